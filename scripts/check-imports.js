@@ -1,0 +1,71 @@
+// Fails when an import points up or sideways in the layers of docs/architecture.md.
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { dirname, join, relative, sep } from "node:path";
+
+const LAYERS = [
+  ["cli"],
+  ["index.ts"],
+  ["server.ts"],
+  ["runtime.ts"],
+  ["ingress", "operator", "testing"],
+  ["http", "openapi"],
+  ["queue"],
+  ["invocation"],
+  ["run"],
+  ["tools"],
+  ["gate"],
+  ["project"],
+  ["policy"],
+  ["dsl", "toolclad", "providers", "store", "senders"],
+  ["sandbox", "journal", "secrets", "egress"],
+  ["client"],
+  ["system"],
+  ["problems"],
+  ["protocol"],
+];
+const PORTABLE = { protocol: [], problems: ["protocol"], client: ["problems", "protocol"] };
+const CONSOLE_MAY_IMPORT = ["client", "protocol", "problems"];
+
+const depthOf = (part) => LAYERS.findIndex((layer) => layer.includes(part));
+const partOf = (path) => relative("src", path).split(sep)[0];
+
+function* importsUnder(folder) {
+  if (!existsSync(folder)) return;
+  for (const name of readdirSync(folder, { recursive: true })) {
+    if (!/\.tsx?$/.test(name)) continue;
+    const file = join(folder, name);
+    for (const match of readFileSync(file, "utf8").matchAll(/(?:\bfrom |\bimport\(|^import )"([^"\s]+)"/gm)) {
+      yield { file, target: match[1] };
+    }
+  }
+}
+
+function sourceFault({ file, target }) {
+  const from = partOf(file);
+  if (depthOf(from) < 0) return `${from} is in no layer`;
+  if (!target.startsWith(".")) {
+    return from in PORTABLE && target.startsWith("node:") ? `${from} must run in browsers too` : undefined;
+  }
+  const to = partOf(join(dirname(file), target));
+  if (to === from) return undefined;
+  const allowed = from in PORTABLE ? PORTABLE[from].includes(to) : depthOf(to) > depthOf(from);
+  return allowed ? undefined : `${from} may not import ${to}`;
+}
+
+function consoleFault({ file, target }) {
+  if (!target.startsWith(".")) return undefined;
+  const to = partOf(join(dirname(file), target));
+  return to === ".." || CONSOLE_MAY_IMPORT.includes(to) ? undefined : `the console may not import ${to}`;
+}
+
+for (const [folder, faultOf] of [
+  ["src", sourceFault],
+  ["console", consoleFault],
+]) {
+  for (const found of importsUnder(folder)) {
+    const fault = faultOf(found);
+    if (!fault) continue;
+    console.error(`${found.file}: ${found.target}: ${fault}`);
+    process.exitCode = 1;
+  }
+}

@@ -1,0 +1,34 @@
+export interface OutboundRequest {
+  method: string;
+  url: string;
+  headers: Readonly<Record<string, string>>;
+  body?: string;
+  maxResponseBytes: number;
+  signal: AbortSignal;
+}
+
+export type OutboundResult =
+  | {
+      kind: "response";
+      status: number;
+      /** Names in lower case. */
+      headers: Record<string, string | string[] | undefined>;
+      body: Buffer;
+      /** The body is only a prefix: it passed `maxResponseBytes`, or broke off after the status arrived. */
+      truncated: boolean;
+    }
+  /** The guard refused the address. Nothing was sent. */
+  | { kind: "refused"; detail: string }
+  /** No connection opened. Nothing was sent. */
+  | { kind: "not_sent"; detail: string }
+  /** The request may have arrived, and no answer did. */
+  | { kind: "lost"; detail: string; aborted: boolean };
+
+/** Outbound HTTP that dials only the address it checked and follows no redirect. */
+export interface Egress {
+  /** Resolves for every failure. Each `detail` is a sentence of our own, with no path, query or secret. */
+  send(request: OutboundRequest): Promise<OutboundResult>;
+  /** The same guard behind the `fetch` interface, for streaming clients. */
+  fetch(url: string | URL, init?: RequestInit): Promise<Response>;
+  close(): Promise<void>;
+}

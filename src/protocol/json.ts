@@ -1,0 +1,84 @@
+/** A number that a double would respell or round, such as `9007199254740993` or `1.0`. */
+export class ExactNumber {
+  readonly digits: string;
+
+  constructor(digits: string) {
+    this.digits = digits;
+  }
+
+  toString(): string {
+    return this.digits;
+  }
+}
+
+export type Json = null | boolean | number | ExactNumber | string | Json[] | JsonObject;
+export type JsonObject = { [key: string]: Json };
+
+/** The value of a JSON number literal: a plain number wherever that prints back as the same digits. */
+export function numberFromDigits(digits: string): number | ExactNumber {
+  const value = Number(digits);
+  return String(value) === digits ? value : new ExactNumber(digits);
+}
+
+export function isJsonNumber(value: unknown): value is number | ExactNumber {
+  return typeof value === "number" || value instanceof ExactNumber;
+}
+
+export function isJsonObject(value: unknown): value is JsonObject {
+  return (
+    typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof ExactNumber)
+  );
+}
+
+/** An object's own member, so that a name such as `constructor` never finds an inherited one. */
+export function memberOf(value: Json | undefined, name: string): Json | undefined {
+  return isJsonObject(value) && Object.hasOwn(value, name) ? value[name] : undefined;
+}
+
+/** Like `JSON.stringify`, with every `ExactNumber` written as its digits. */
+export function stringifyJson(value: unknown, indent = 0): string {
+  if (!holdsExactNumber(value)) return JSON.stringify(value, undefined, indent);
+  return write(value, indent ? "\n" : "", " ".repeat(indent));
+}
+
+function holdsExactNumber(value: unknown): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return value instanceof ExactNumber || Object.values(value).some(holdsExactNumber);
+}
+
+function write(value: unknown, margin: string, step: string): string {
+  if (value instanceof ExactNumber) return value.digits;
+  if (typeof value !== "object" || value === null) return JSON.stringify(value ?? null);
+  const inner = margin + step;
+  const isArray = Array.isArray(value);
+  const items = isArray
+    ? value.map((item) => write(item, inner, step))
+    : Object.entries(value)
+        .filter(([, member]) => member !== undefined)
+        .map(([name, member]) => `${JSON.stringify(name)}:${step && " "}${write(member, inner, step)}`);
+  const body = items.length ? inner + items.join(`,${inner}`) + margin : "";
+  return isArray ? `[${body}]` : `{${body}}`;
+}
+
+/** One spelling per JSON value, whatever its key order, spacing or number notation. For hashing and equality. */
+export function canonicalJson(value: unknown): string {
+  if (isJsonNumber(value)) return canonicalNumber(String(value));
+  if (typeof value !== "object" || value === null) return JSON.stringify(value ?? null);
+  if (Array.isArray(value)) return `[${value.map(canonicalJson).join(",")}]`;
+  const members = Object.entries(value)
+    .filter(([, member]) => member !== undefined)
+    .sort(([left], [right]) => (left < right ? -1 : 1))
+    .map(([name, member]) => `${JSON.stringify(name)}:${canonicalJson(member)}`);
+  return `{${members.join(",")}}`;
+}
+
+function canonicalNumber(digits: string): string {
+  const [mantissa = "", exponent = "0"] = digits.toLowerCase().split("e");
+  const [whole = "", fraction = ""] = mantissa.replace("-", "").split(".");
+  const all = (whole + fraction).replace(/^0+/, "");
+  let end = all.length;
+  while (all[end - 1] === "0") end--;
+  if (end === 0) return "0";
+  const power = BigInt(exponent) + BigInt(all.length - end - fraction.length);
+  return `${mantissa.startsWith("-") ? "-" : ""}${all.slice(0, end)}e${power}`;
+}

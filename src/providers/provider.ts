@@ -1,0 +1,76 @@
+import type { Json, JsonObject } from "../protocol/json.ts";
+
+export interface ToolSchema {
+  /** 1 to 64 letters, digits, underscores or hyphens. */
+  name: string;
+  description: string;
+  /** A JSON Schema of type `object`. */
+  parameters: JsonObject;
+}
+
+export type ContentBlock =
+  | { type: "text"; text: string }
+  /** `malformed` is set, and `input` null, where the model's arguments were not JSON: it says what was wrong. */
+  | { type: "tool_use"; id: string; name: string; input: Json; malformed?: string };
+
+export interface Usage {
+  prompt_tokens: number;
+  completion_tokens: number;
+}
+
+export interface ModelReply {
+  content: ContentBlock[];
+  /** `pause_turn` asks for the conversation to be sent again as it stands. */
+  stop_reason: "end_turn" | "tool_use" | "pause_turn";
+  /** The provider's own message, which later requests send back unchanged. */
+  message: Json;
+  /** Absent where the provider reported none. */
+  usage?: Usage;
+}
+
+export interface ToolResult {
+  /** The `id` of the `tool_use` block that this answers. */
+  id: string;
+  content: string;
+  isError: boolean;
+}
+
+/** One earlier reply, with a result for each of its calls, in order. */
+export interface Exchange {
+  reply: ModelReply;
+  results: ToolResult[];
+}
+
+export interface ModelRequest {
+  model: string;
+  system: string;
+  user: string;
+  tools: readonly ToolSchema[];
+  history: readonly Exchange[];
+  maxOutputTokens: number;
+}
+
+export interface ModelFailure {
+  /** Only `unavailable` can pass with time. */
+  kind: "unavailable" | "quota_exhausted" | "rejected" | "truncated" | "refused" | "invalid_reply";
+  /** A sentence of our own, safe to show a caller. */
+  detail: string;
+  /** What the provider said, cut short, for the operator's log and the journal. */
+  providerMessage?: string;
+  retryAfterMs?: number;
+  usage?: Usage;
+  /** Whether the provider may have spent tokens that it did not report. */
+  mayHaveSpent: boolean;
+}
+
+export type ModelOutcome = { ok: true; reply: ModelReply } | { ok: false; failure: ModelFailure };
+
+export interface Provider {
+  /** Shown as `provider` in results. */
+  readonly name: string;
+  /** The wire format of `ModelReply.message`. A conversation continues only in the format that began it. */
+  readonly format: string;
+  readonly defaultModel: string;
+  /** Makes one attempt. It resolves for every failure, and as `unavailable` once `signal` aborts. */
+  complete(request: ModelRequest, signal: AbortSignal): Promise<ModelOutcome>;
+}

@@ -1,0 +1,43 @@
+import type { JsonObject } from "../protocol/json.ts";
+
+export type ToolEffect = "read" | "idempotent" | "write";
+export type ArgumentKind = "string" | "integer" | "boolean";
+
+/** What policy, the gate and the model know of a tool, whatever its backend. */
+export interface ToolContract {
+  name: string;
+  version: string;
+  description: string;
+  /** The manifest's path in the project, and the hex SHA-256 of its text. */
+  file: string;
+  digest: string;
+  backend: "command" | "http" | "mcp" | "callback";
+  effect: ToolEffect;
+  riskTier: "info" | "low" | "medium" | "high" | "critical";
+  /** From `human_approval` or the risk tier. */
+  requiresApproval: boolean;
+  timeoutSeconds?: number;
+  /** `[tool.cedar]` */
+  cedar?: { resource: string; action: string };
+  /** `always` where normalised arguments cannot lack it: it is required or has a default. */
+  arguments: { name: string; kind: ArgumentKind; always: boolean }[];
+  /** The JSON Schema of the arguments, as the model is shown it. */
+  parameters: JsonObject;
+}
+
+/** Where a call would go, for `context.invocation.resolved`. It holds no secret. */
+export type ResolvedTarget =
+  | { argv: string[] }
+  | { http_method: string; http_url: string }
+  | { mcp_server: string; mcp_tool: string; upstream_arguments: JsonObject }
+  | Record<string, never>;
+
+/** A validated call. It is plain data, and the same input always prepares the same call. */
+export interface PreparedCall {
+  /**
+   * By `ArgumentKind`: strings, booleans, and 64-bit integers as numbers or `ExactNumber`s. An optional
+   * argument that was left out and has no default is absent.
+   */
+  arguments: JsonObject;
+  resolved: ResolvedTarget;
+}

@@ -1,0 +1,28 @@
+import { accessSync, constants } from "node:fs";
+import { delimiter, join } from "node:path";
+import { describe } from "vitest";
+
+/** The full path of a program on PATH or in one of `extraFolders`. */
+export function findProgram(name, extraFolders = []) {
+  return [...(process.env.PATH ?? "").split(delimiter), ...extraFolders]
+    .map((folder) => join(folder, name))
+    .find((path) => {
+      try {
+        accessSync(path, constants.X_OK);
+        return true;
+      } catch {
+        return false;
+      }
+    });
+}
+
+/** A suite that needs programs, given as `{ name: how to install it }`. Without one it skips and says so. */
+export function describeWith(programs, title, suite, extraFolders = []) {
+  const missing = Object.keys(programs).filter((name) => !findProgram(name, extraFolders));
+  if (missing.length === 0) return describe(title, suite);
+  const advice = missing.map((name) => `${name} is absent; install it with: ${programs[name]}`).join(". ");
+  console.warn(`Skipping "${title}": ${advice}`);
+  return describe.skip(`${title} (${advice})`, suite);
+}
+
+export const BUBBLEWRAP = { bwrap: "apt-get install bubblewrap" };
