@@ -1,4 +1,5 @@
 import type { JsonObject } from "../protocol/json.ts";
+import type { WorkerLimits } from "../sandbox/sandbox.ts";
 
 export type ToolEffect = "read" | "idempotent" | "write";
 export type ArgumentKind = "string" | "integer" | "boolean";
@@ -40,4 +41,16 @@ export interface PreparedCall {
    */
   arguments: JsonObject;
   resolved: ResolvedTarget;
+}
+
+/** A compiled manifest. */
+export interface Tool extends ToolContract {
+  /** Each `key` of a `{_secret:key}`, as the dispatcher will ask for it. */
+  secrets: string[];
+  mcpServer?: string;
+  /** A command, or a tool of a stdio MCP server. */
+  sandboxed: boolean;
+  network: boolean;
+  /** `[tool.limits]`. The dispatcher applies the tighter of these and the order's. */
+  limits: WorkerLimits;
 }
