@@ -17,7 +17,7 @@ export type OutboundResult =
       /** The body is only a prefix: it passed `maxResponseBytes`, or broke off after the status arrived. */
       truncated: boolean;
     }
-  /** The guard refused the address. Nothing was sent. */
+  /** The guard refused the address, or the request is malformed. Nothing was sent, and no retry can help. */
   | { kind: "refused"; detail: string }
   /** No connection opened. Nothing was sent. */
   | { kind: "not_sent"; detail: string }
@@ -28,7 +28,7 @@ export type OutboundResult =
 export interface Egress {
   /** Resolves for every failure. Each `detail` is a sentence of our own, with no path, query or secret. */
   send(request: OutboundRequest): Promise<OutboundResult>;
-  /** The same guard behind the `fetch` interface, for streaming clients. */
+  /** The same guard behind the `fetch` interface, for streaming clients. It rejects with an `EgressError`. */
   fetch(url: string | URL, init?: RequestInit): Promise<Response>;
   close(): Promise<void>;
 }

@@ -1,0 +1,61 @@
+import { lookup } from "node:dns/promises";
+import { createRequire } from "node:module";
+import { isIP, type LookupFunction } from "node:net";
+import type * as Undici from "undici";
+import { isPublicAddress, withoutBrackets } from "./addresses.ts";
+import type { AllowList } from "./allow-list.ts";
+import { EgressError } from "./failure.ts";
+
+/** Every address of a host name. */
+export type Resolve = (hostname: string) => Promise<readonly string[]>;
+
+export async function resolveWithSystem(hostname: string): Promise<string[]> {
+  return (await lookup(hostname, { all: true })).map(({ address }) => address);
+}
+
+/** A keep-alive dispatcher that checks each new connection and hands the socket only the checked addresses. */
+export function createGuardedAgent(allows: AllowList, resolve: Resolve): Undici.Dispatcher {
+  // These modules load in a quarter of the time of undici's index, which also sets a global dispatcher.
+  const require = createRequire(import.meta.url);
+  const Agent: typeof Undici.Agent = require("undici/lib/dispatcher/agent.js");
+  const Pool: typeof Undici.Pool = require("undici/lib/dispatcher/pool.js");
+  const buildConnector: typeof Undici.buildConnector = require("undici/lib/core/connect.js");
+
+  return new Agent({
+    factory(origin) {
+      const url = new URL(origin);
+      const host = withoutBrackets(url.hostname);
+      const port = Number(url.port || (url.protocol === "https:" ? 443 : 80));
+      const check = (addresses: readonly string[]): void => {
+        if (addresses.every((address) => isPublicAddress(address) || allows(host, port, address))) return;
+        const target = `${url.hostname}:${port}`;
+        const detail = `${target} leads to a non-public address. To permit it, list "${target}" in [egress] allow_private.`;
+        throw new EgressError({ kind: "refused", detail });
+      };
+      // A socket looks up names only, so a literal address is checked here.
+      if (isIP(host)) check([host]);
+      const connect = buildConnector({ autoSelectFamily: true, lookup: checkedLookup(resolve, check) });
+      // The caller's signal is the only deadline.
+      return new Pool(origin, { connect, headersTimeout: 0, bodyTimeout: 0 });
+    },
+  });
+}
+
+function checkedLookup(resolve: Resolve, check: (addresses: readonly string[]) => void): LookupFunction {
+  const find = async (hostname: string): Promise<readonly string[]> => {
+    const addresses = await resolve(hostname);
+    if (addresses.length === 0) throw Object.assign(new Error("no address"), { code: "ENOTFOUND" });
+    check(addresses);
+    return addresses;
+  };
+  return (hostname, _options, done) => {
+    find(hostname).then(
+      (addresses) =>
+        done(
+          null,
+          addresses.map((address) => ({ address, family: isIP(address) })),
+        ),
+      (error: Error) => done(error, []),
+    );
+  };
+}
