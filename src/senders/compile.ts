@@ -1,0 +1,108 @@
+import type { Json } from "../protocol/json.ts";
+import { readPayload } from "./body.ts";
+import { createProvider } from "./create-provider.ts";
+import { compileFacts } from "./facts.ts";
+import { compileFilters } from "./filters.ts";
+import type { Handshake, Hook, HookEvent, HookRequest, Ignored, Refused, Verifier } from "./hook.ts";
+import { compileKey, compileMarks } from "./marks.ts";
+import { compilePayloadFields } from "./payload-fields.ts";
+import type { Bytes, Provider, SetupFault } from "./provider.ts";
+import { headerOf } from "./request.ts";
+import type { HookSettings, SignatureSettings } from "./settings.ts";
+
+type Opened = { kind: "opened"; payload: Json; signed: Bytes[] };
+
+const LONGEST_SHOWN_ID = 200;
+/** Event headers are unsigned and reach the model, so one that is not a plain name is left out. */
+const EVENT_NAME = /^[\w ./:-]{1,100}$/;
+
+/** `secrets` are the resolved values of `settings.secret`. */
+export function compileHook(
+  settings: HookSettings,
+  secrets: string[],
+): { ok: true; hook: Hook } | SetupFault {
+  const provider = createProvider(settings, secrets);
+  if ("ok" in provider) return provider;
+  const interpret = compileInterpreter(settings, provider);
+  const hook: Hook = {
+    methods: provider.methods ?? ["POST"],
+    receive(request) {
+      const opened = open(provider, request);
+      return opened.kind === "opened" ? interpret(request, opened) : opened;
+    },
+    acknowledge: (status, invocationId, request) =>
+      provider.acknowledge?.(request) ?? {
+        status: 200,
+        headers: { "content-type": "application/json" },
+        body: JSON.stringify({ status, invocation_id: invocationId }),
+      },
+  };
+  return { ok: true, hook };
+}
+
+export function compileVerifier(
+  settings: SignatureSettings,
+  secrets: string[],
+): { ok: true; verify: Verifier } | SetupFault {
+  const provider = createProvider(settings, secrets);
+  if ("ok" in provider) return provider;
+  const verify: Verifier = (request) => {
+    const verified = provider.verify(request);
+    return verified.kind === "refused" ? verified : undefined;
+  };
+  return { ok: true, verify };
+}
+
+function open(provider: Provider, request: HookRequest): Opened | Handshake | Refused {
+  const unsigned = provider.answerUnsigned?.(request);
+  if (unsigned) return unsigned;
+  const verified = provider.verify(request);
+  if (verified.kind === "refused") return verified;
+  let { payload } = verified;
+  if (payload === undefined) {
+    const read = readPayload(request, provider.sendsForms ?? false);
+    if (read.kind === "refused") return read;
+    payload = read.payload;
+  }
+  return provider.answerSigned?.(payload) ?? { kind: "opened", payload, signed: verified.signed };
+}
+
+function compileInterpreter(
+  settings: HookSettings,
+  provider: Provider,
+): (request: HookRequest, opened: Opened) => HookEvent | Ignored {
+  const reasonToDrop = compileFilters(settings);
+  const marksOf = compileMarks(settings);
+  const factsOf = compileFacts(settings.facts);
+  const trim = settings.payload_fields && compilePayloadFields(settings.payload_fields);
+  const burst = settings.coalesce && {
+    keyOf: compileKey(settings.coalesce.key),
+    windowMs: settings.coalesce.window,
+  };
+  return (request, { payload, signed }) => {
+    const identity = provider.identify(request, payload);
+    const named = identity.id === undefined ? {} : { deliveryId: identity.id.slice(0, LONGEST_SHOWN_ID) };
+    const reason = reasonToDrop(request, payload);
+    if (reason) return { kind: "ignored", reason, ...named };
+    const shown = provider.redact?.(payload) ?? payload;
+    const key = burst?.keyOf(payload);
+    return {
+      kind: "event",
+      ...named,
+      marks: marksOf({ identity, signed, body: request.body, payload }),
+      payload: trim ? trim(shown) : shown,
+      headers: eventHeadersOf(provider, request),
+      facts: factsOf(payload),
+      ...(burst && key && { coalesce: { key, windowMs: burst.windowMs } }),
+    };
+  };
+}
+
+function eventHeadersOf(provider: Provider, request: HookRequest): Record<string, string> {
+  const headers: Record<string, string> = {};
+  for (const name of provider.eventHeaders ?? []) {
+    const value = headerOf(request, name);
+    if (value !== undefined && EVENT_NAME.test(value)) headers[name] = value;
+  }
+  return headers;
+}

@@ -1,0 +1,42 @@
+import type { Bytes, Provider } from "../provider.ts";
+import { headerBytes, headerOf } from "../request.ts";
+import { type SignatureSettings, signsId } from "../settings.ts";
+import { missingHeader, timestampHeader, verifySignature, verifyTimedSignature } from "../verify.ts";
+
+export function custom(keys: string[], settings: SignatureSettings): Provider {
+  const { timestamp_header, id_header, tolerance } = settings;
+  const scheme = {
+    keys,
+    header: settings.signature_header ?? "X-Signature",
+    prefix: settings.signature_prefix,
+    encoding: settings.signature_encoding,
+    algorithm: settings.signature_algorithm,
+  };
+  const template = settings.signed_content ?? (timestamp_header ? "{timestamp}.{body}" : "{body}");
+  const pieces = template.split(/(\{\w+\})/);
+  const idBasis = signsId(settings) ? "id" : "unsigned_id";
+  return {
+    sendsForms: true,
+    verify(request) {
+      const id = id_header && headerOf(request, id_header);
+      if (id_header && !id && idBasis === "id") return missingHeader(id_header);
+      const signedAt = (timestamp: string): Bytes[] => {
+        const values = new Map<string, Bytes>([
+          ["{id}", headerBytes(id ?? "")],
+          ["{timestamp}", timestamp],
+          ["{body}", request.body],
+        ]);
+        return pieces.map((piece) => values.get(piece) ?? piece);
+      };
+      if (!timestamp_header) return verifySignature(request, scheme, signedAt(""));
+      return verifyTimedSignature(
+        request,
+        scheme,
+        timestampHeader(request, timestamp_header, tolerance),
+        signedAt,
+      );
+    },
+    identify: (request) =>
+      id_header ? { basis: idBasis, id: headerOf(request, id_header) } : { basis: "bytes" },
+  };
+}
