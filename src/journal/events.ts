@@ -1,0 +1,152 @@
+import type { Effects } from "../problems/problem.ts";
+import type { ToolProblem } from "../problems/tool-problems.ts";
+import type { Json } from "../protocol/json.ts";
+import type { ModelReply, Usage } from "../providers/provider.ts";
+
+/** The hashes of the three stored sources that a run is frozen to. */
+export interface DefinitionHashes {
+  agent: string;
+  tools: string;
+  policies: string;
+}
+
+export type Origin = "direct" | "hook" | "schedule" | "cli";
+
+export interface Started {
+  type: "started";
+  invocation_id: string;
+  request_id: string;
+  origin: Origin;
+  route: string;
+  /** As policies see it. `caller_id` also tells one credential from its successor. */
+  caller: string;
+  caller_id: string;
+  fingerprint: string;
+  detached: boolean;
+  retry_of?: string;
+  agent: string;
+  agent_id: string;
+  mode: "reason" | "script";
+  input: string;
+  definition: DefinitionHashes;
+}
+
+/** A conversation begins. `system`, `user` and `tools` are hashes. */
+export interface Prompted {
+  type: "prompted";
+  turn: number;
+  provider: string;
+  format: string;
+  model: string;
+  system: string;
+  user: string;
+  tools: string;
+}
+
+export interface ModelFailed {
+  type: "model_failed";
+  turn: number;
+  kind: string;
+  detail: string;
+  provider_message?: string;
+  usage?: Usage;
+  /** Tokens that the provider may have spent without saying so. */
+  uncertain: number;
+}
+
+export interface Ruling {
+  decision: "allow" | "deny" | "ask";
+  /** The inline rules and Cedar policies that decided. */
+  policies: string[];
+  /** Policies that could not be evaluated, each of which denies. */
+  errors?: string[];
+}
+
+/** The gate's decision on a tool call, which is known by `<turn>.<position>`. */
+export interface Decided extends Ruling {
+  type: "decided";
+  call: string;
+  tool: string;
+  /** Normalised, or as proposed where they were invalid. */
+  arguments: Json;
+  fingerprint: string;
+  /** What policy read beside the arguments. Absent where the call was refused before policy. */
+  context?: { has_human_approval: boolean; run: { calls: number; totals: Record<string, Json> } };
+  problem?: ToolProblem;
+}
+
+/** The gate's decision on calling the model, or on answering. */
+export interface Screened extends Ruling {
+  type: "screened";
+  action: "llm" | "respond";
+}
+
+export interface ApprovalRequested {
+  type: "approval_requested";
+  call: string;
+  approval_id: string;
+  expires_at: string;
+}
+
+export interface ApprovalDecided {
+  type: "approval_decided";
+  call: string;
+  approval_id: string;
+  fingerprint: string;
+  verdict: "approved" | "denied" | "expired";
+  approver?: string;
+  reason?: string;
+}
+
+export interface Intent {
+  type: "intent";
+  call: string;
+  tool: string;
+  effect: "read" | "idempotent" | "write";
+  idempotency_key: string;
+}
+
+export type Outcome = { type: "outcome"; call: string } & (
+  | { result: "ok"; content: string; cut?: { bytes: number; sha256: string } }
+  | { result: "error" | "in_doubt"; problem: ToolProblem }
+);
+
+export interface Terminated {
+  type: "terminated";
+  status: "completed" | "failed" | "unresolved";
+  reason?: string;
+  effects: Effects;
+  result_hash: string;
+}
+
+export type SuspensionCause = "approval" | "outage" | "shutdown";
+
+export type JournalEvent =
+  | Started
+  | {
+      type: "resumed" /** The sources in force today, which the run must pass too. */;
+      current?: DefinitionHashes;
+    }
+  | Screened
+  | Prompted
+  | { type: "model_replied"; turn: number; reply: ModelReply; reserved: number }
+  | ModelFailed
+  | Decided
+  | ApprovalRequested
+  | ApprovalDecided
+  | Intent
+  | { type: "published"; call: string; topic: string; message_id: string }
+  | Outcome
+  | { type: "clock_read"; time: string }
+  | { type: "suspended"; cause: SuspensionCause }
+  | Terminated;
+
+export interface LinePayload {
+  version: 1;
+  run_id: string;
+  key_id: string;
+  sequence: number;
+  previous_hash: string;
+  timestamp: string;
+  events: JournalEvent[];
+}

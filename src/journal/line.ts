@@ -1,0 +1,35 @@
+import { stringifyJson } from "../protocol/json.ts";
+import type { JournalEvent, LinePayload } from "./events.ts";
+import { keyIdOf, type Signer } from "./keys.ts";
+
+export const FIRST_PREVIOUS_HASH = "0".repeat(64);
+export const LINE_START = '{"payload":';
+const LINE_END = /^,"signature":"([A-Za-z0-9+/]{86}==)"\}$/;
+const LINE_END_LENGTH = ',"signature":""}'.length + 88;
+
+/** Where the next line of a journal goes. */
+export interface ChainHead {
+  sequence: number;
+  previousHash: string;
+}
+
+/** A signed line, with its newline. */
+export function sealLine(signer: Signer, runId: string, head: ChainHead, events: JournalEvent[]): string {
+  const payload = stringifyJson({
+    version: 1,
+    run_id: runId,
+    key_id: keyIdOf(signer.publicKey),
+    sequence: head.sequence,
+    previous_hash: head.previousHash,
+    timestamp: new Date().toISOString(),
+    events,
+  } satisfies LinePayload);
+  return `${LINE_START}${payload},"signature":"${signer.sign(payload)}"}\n`;
+}
+
+/** Cuts a line, without its newline, by position: the signed bytes are never serialised a second time. */
+export function splitLine(line: string): { payload: string; signature: string } | undefined {
+  const signature = LINE_END.exec(line.slice(-LINE_END_LENGTH))?.[1];
+  if (!signature || !line.startsWith(LINE_START)) return undefined;
+  return { payload: line.slice(LINE_START.length, -LINE_END_LENGTH), signature };
+}

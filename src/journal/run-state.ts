@@ -1,0 +1,147 @@
+import type { Effects } from "../problems/problem.ts";
+import type { ModelReply, Usage } from "../providers/provider.ts";
+import type {
+  ApprovalDecided,
+  ApprovalRequested,
+  Decided,
+  Intent,
+  JournalEvent,
+  LinePayload,
+  Outcome,
+  Prompted,
+  Started,
+  Terminated,
+} from "./events.ts";
+
+/** All that the journal says of one tool call. */
+export interface CallRecord {
+  decided: Decided;
+  approvalRequest?: ApprovalRequested;
+  approval?: ApprovalDecided;
+  intent?: Intent;
+  /** The outcome of the latest intent, and when it was recorded. */
+  outcome?: Outcome;
+  finishedAtMs?: number;
+}
+
+/** A run's state, folded from its events. A live run, a resumed one and an inspection all read this. */
+export class RunState {
+  started?: Started;
+  terminated?: Terminated;
+  readonly conversations = new Map<number, Prompted>();
+  readonly replies = new Map<number, ModelReply>();
+  readonly calls = new Map<string, CallRecord>();
+  readonly clockReadings: string[] = [];
+  readonly usage: Usage = { prompt_tokens: 0, completion_tokens: 0 };
+  /** Executing time up to the last stored line. */
+  executedMs = 0;
+  /** When the present wait for a provider or a sandbox began. */
+  outageSinceMs?: number;
+  #unreportedTokens = 0;
+  // Charged once a turn, or a long outage's lost attempts would spend the budget of a run that did nothing.
+  readonly #lostAttemptTokens = new Map<number, number>();
+
+  static of(payloads: readonly LinePayload[]): RunState {
+    const state = new RunState();
+    let previousMs: number | undefined;
+    for (const { timestamp, events } of payloads) {
+      const atMs = Date.parse(timestamp);
+      const idle = events.some((event) => event.type === "resumed" || isOutage(event));
+      if (previousMs !== undefined && !idle) state.executedMs += Math.max(0, atMs - previousMs);
+      previousMs = atMs;
+      for (const event of events) state.apply(event, atMs);
+    }
+    return state;
+  }
+
+  get uncertainTokens(): number {
+    return [...this.#lostAttemptTokens.values()].reduce(
+      (sum, tokens) => sum + tokens,
+      this.#unreportedTokens,
+    );
+  }
+
+  get usedTokens(): number {
+    return this.usage.prompt_tokens + this.usage.completion_tokens;
+  }
+
+  /** The calls that may have changed something, with no known outcome. */
+  get callsInDoubt(): CallRecord[] {
+    return [...this.calls.values()].filter(isInDoubt);
+  }
+
+  get effects(): Effects {
+    const each = Array.from(this.calls.values(), effectsOf);
+    return each.includes("unknown") ? "unknown" : each.includes("applied") ? "applied" : "none";
+  }
+
+  apply(event: JournalEvent, atMs: number): void {
+    switch (event.type) {
+      case "started":
+        this.started = event;
+        break;
+      case "prompted":
+        this.conversations.set(event.turn, event);
+        break;
+      case "model_replied":
+        this.replies.set(event.turn, event.reply);
+        this.outageSinceMs = undefined;
+        this.#spend(event.reply.usage);
+        if (!event.reply.usage) this.#unreportedTokens += event.reserved;
+        break;
+      case "model_failed":
+        this.#spend(event.usage);
+        if (event.uncertain > 0) this.#lostAttemptTokens.set(event.turn, event.uncertain);
+        break;
+      case "decided":
+        this.calls.set(event.call, { ...this.calls.get(event.call), decided: event });
+        break;
+      case "approval_requested":
+        this.#update(event.call, { approvalRequest: event });
+        break;
+      case "approval_decided":
+        this.#update(event.call, { approval: event });
+        break;
+      case "intent":
+        this.#update(event.call, { intent: event, outcome: undefined });
+        break;
+      case "outcome":
+        this.#update(event.call, { outcome: event, finishedAtMs: atMs });
+        break;
+      case "clock_read":
+        this.clockReadings.push(event.time);
+        break;
+      case "suspended":
+        if (isOutage(event)) this.outageSinceMs ??= atMs;
+        break;
+      case "terminated":
+        this.terminated = event;
+        break;
+    }
+  }
+
+  #spend(usage: Usage | undefined): void {
+    this.usage.prompt_tokens += usage?.prompt_tokens ?? 0;
+    this.usage.completion_tokens += usage?.completion_tokens ?? 0;
+  }
+
+  #update(call: string, change: Partial<CallRecord>): void {
+    const record = this.calls.get(call);
+    if (!record) throw new Error(`The journal names call ${call} before any decision on it.`);
+    Object.assign(record, change);
+  }
+}
+
+function isOutage(event: JournalEvent): boolean {
+  return event.type === "suspended" && event.cause === "outage";
+}
+
+export function isInDoubt({ intent, outcome }: CallRecord): boolean {
+  return outcome ? outcome.result === "in_doubt" : intent !== undefined && intent.effect !== "read";
+}
+
+function effectsOf(call: CallRecord): Effects {
+  if (isInDoubt(call)) return "unknown";
+  if (!call.outcome || call.intent?.effect === "read") return "none";
+  return call.outcome.result === "ok" ? "applied" : call.outcome.problem.effects;
+}

@@ -1,0 +1,95 @@
+import { parseStoredJson } from "../protocol/parse-json.ts";
+import { sha256 } from "../system/hash.ts";
+import type { LinePayload } from "./events.ts";
+import type { Keyring } from "./keys.ts";
+import { type ChainHead, FIRST_PREVIOUS_HASH, LINE_START, splitLine } from "./line.ts";
+
+export type Verification =
+  | {
+      ok: true;
+      payloads: LinePayload[];
+      head: ChainHead;
+      /** The key that signed the last line. */
+      publicKey: string;
+      /** The text ends in the middle of a further line. */
+      tornTail: boolean;
+    }
+  | { ok: false; line: number; fault: string };
+
+const KEY_ID = /^\{"version":\d+,"run_id":"[^"]{36}","key_id":"([0-9a-f]{16})"/;
+
+/**
+ * Checks that `text` is the journal of `runId`, or a prefix of it. Each line's hash covers all before it, so
+ * `signatures: "last"` proves as much as `"all"`; it only cannot name the first line that was changed.
+ */
+export function verifyJournal(
+  text: string,
+  runId: string,
+  keyring: Keyring,
+  signatures: "all" | "last",
+): Verification {
+  const lines = text.split("\n");
+  const tail = lines.pop() ?? "";
+  const tornTail = tail !== "" && !splitLine(tail) && tail.startsWith(LINE_START.slice(0, tail.length));
+  if (tail !== "" && !tornTail) lines.push(tail);
+
+  const payloads: LinePayload[] = [];
+  let head: ChainHead = { sequence: 0, previousHash: FIRST_PREVIOUS_HASH };
+  for (const line of lines) {
+    const checkSignature = signatures === "all" || head.sequence === lines.length - 1;
+    const read = readLine(line, keyring, checkSignature);
+    const fault = typeof read === "string" ? read : placeFault(read, runId, head, payloads.at(-1));
+    if (fault !== undefined) return { ok: false, line: head.sequence + 1, fault };
+    payloads.push(read as LinePayload);
+    head = { sequence: head.sequence + 1, previousHash: sha256(`${line}\n`) };
+  }
+
+  const last = payloads.at(-1);
+  const publicKey = last && keyring.publicKeyOf(last.key_id);
+  if (!publicKey)
+    return { ok: false, line: 1, fault: "The journal holds no whole line, so it proves nothing." };
+  if (tornTail && terminates(last)) return { ok: false, line: lines.length + 1, fault: AFTER_END };
+  return { ok: true, payloads, head, publicKey, tornTail };
+}
+
+const AFTER_END = "Text follows the line that ended the run.";
+
+/** The line's payload, or what is wrong with it. */
+function readLine(line: string, keyring: Keyring, checkSignature: boolean): LinePayload | string {
+  if (line.endsWith("\r")) return "The line ends in CR LF, so something rewrote the file. Copy it as binary.";
+  const parts = splitLine(line);
+  const keyId = parts && KEY_ID.exec(parts.payload)?.[1];
+  if (!parts || !keyId) return "The line is not a signed journal line.";
+  if (!keyring.publicKeyOf(keyId))
+    return `The line names the key ${keyId}, which is not among the public keys given.`;
+  if (checkSignature && !keyring.verifies(keyId, parts.payload, parts.signature)) {
+    return "The signature does not match the line, so the line was changed.";
+  }
+  try {
+    const payload = parseStoredJson<LinePayload>(parts.payload);
+    if (payload.version !== 1) return "The line has a newer format than this release reads. Upgrade Sekisho.";
+    return Array.isArray(payload.events) ? payload : "The line holds no events.";
+  } catch {
+    return "The line's payload is not JSON.";
+  }
+}
+
+function placeFault(
+  payload: LinePayload,
+  runId: string,
+  head: ChainHead,
+  previous?: LinePayload,
+): string | undefined {
+  if (payload.run_id !== runId) return "The line belongs to another run.";
+  if (payload.sequence !== head.sequence) {
+    return `The line has sequence ${payload.sequence} where ${head.sequence} belongs, so lines were moved or removed.`;
+  }
+  if (payload.previous_hash !== head.previousHash) return "The line does not follow from the one before it.";
+  if (!previous)
+    return payload.events[0]?.type === "started" ? undefined : "The first line does not start a run.";
+  return terminates(previous) ? AFTER_END : undefined;
+}
+
+function terminates(payload: LinePayload): boolean {
+  return payload.events.at(-1)?.type === "terminated";
+}

@@ -1,0 +1,45 @@
+import type { Fault } from "./problem.ts";
+
+const ask = (task: string): string => `Give request_id to an operator, who must ${task}.`;
+
+/** Why a run ended as `failed`: whose fault that is, and what would make another attempt go differently. */
+export const FAILURE_REASONS = {
+  policy_denied: { fault: "caller", advice: ask("change the policy if this input should be allowed") },
+  budget_exhausted: {
+    fault: "operator",
+    advice: ask("raise the token budget, unless the task can be made smaller"),
+  },
+  max_iterations: {
+    fault: "operator",
+    advice: ask("raise max_iterations, unless the task can be made smaller"),
+  },
+  timeout: { fault: "operator", advice: ask("raise the time limit, unless the task can be made smaller") },
+  provider_error: { fault: "upstream", advice: ask("check the model provider") },
+  model_refused: { fault: "upstream", advice: "Reword the task." },
+  model_truncated: {
+    fault: "upstream",
+    advice: ask("raise max_output_tokens, unless a shorter answer will do"),
+  },
+  tool_loop: {
+    fault: "upstream",
+    advice: "Read tool_runs for the call that kept failing, and remove its cause.",
+  },
+  tool_failed: {
+    fault: "upstream",
+    advice: "Read tool_runs for the call that failed, and remove its cause.",
+  },
+  script_error: {
+    fault: "operator",
+    advice: ask("correct the agent's script, unless the input lacks a field"),
+  },
+  script_limit: {
+    fault: "operator",
+    advice: ask("make the script do less, unless the input can be made smaller"),
+  },
+  agent_unavailable: { fault: "operator", advice: ask("run sekisho check and fix what it lists") },
+  cancelled: { fault: "caller", advice: "Keep the connection open, or send Prefer: respond-async." },
+  shutdown: { fault: "server", advice: "Send Prefer: respond-async for runs that must outlive a deploy." },
+  internal: { fault: "server", advice: ask("read the server's log") },
+} satisfies Record<string, { fault: Fault; advice: string }>;
+
+export type FailureReason = keyof typeof FAILURE_REASONS;

@@ -1,0 +1,109 @@
+import type { Json } from "../protocol/json.ts";
+import type { AuditReference, Resolution, ToolRun } from "../protocol/results.ts";
+import { CATALOGUE, type CatalogueEntry, type ProblemCode } from "./catalogue.ts";
+import { FAILURE_REASONS, type FailureReason } from "./failure-reasons.ts";
+import { type CompactProblem, type Effects, type Fault, type FieldError, listErrors } from "./problem.ts";
+
+/** What a problem says of the run that it is about. */
+export interface RunMembers {
+  invocation_id?: string;
+  reason?: FailureReason;
+  replayed?: boolean;
+  audit?: AuditReference;
+  resolution?: Resolution;
+  tool_runs?: ToolRun[];
+  input?: Json;
+}
+
+/** A failure as the code that meets it describes it. The catalogue supplies the rest. */
+export interface Failure {
+  code: ProblemCode;
+  detail: string;
+  effects?: Effects;
+  retryAfterSeconds?: number;
+  errors?: readonly FieldError[];
+  members?: RunMembers;
+  headers?: Record<string, string>;
+}
+
+export interface Problem extends CompactProblem, RunMembers {
+  type: string;
+  title: string;
+  /** The HTTP status; for a state error in `application/json`, the code. */
+  status: number | string;
+  instance: string;
+  code: ProblemCode;
+  fault: Fault;
+  request_id: string;
+}
+
+export interface RenderOptions {
+  requestId: string;
+  /** The caller asked for `application/problem+json`, so state errors take that form too. */
+  strict: boolean;
+  /** Replaces the status of `internal`. */
+  errorStatus?: number;
+}
+
+export interface RenderedProblem {
+  status: number;
+  headers: Record<string, string>;
+  body: Problem;
+}
+
+// With the longest template, this keeps a body under the contract's 1,000 bytes.
+const MAX_DETAIL_BYTES = 330;
+
+export function renderProblem(failure: Failure, options: RenderOptions): RenderedProblem {
+  const entry: CatalogueEntry = CATALOGUE[failure.code];
+  const status = failure.code === "internal" ? (options.errorStatus ?? entry.status) : entry.status;
+  const asState = entry.isState && !options.strict;
+  const effects = failure.effects ?? entry.effects ?? "none";
+  const wait = entry.waitSeconds && Math.max(1, Math.ceil(failure.retryAfterSeconds ?? entry.waitSeconds));
+  const reason = failure.members?.reason;
+  const body: Problem = {
+    type: `urn:sekisho:problem:${failure.code}`,
+    title: entry.title,
+    status: asState ? failure.code : status,
+    instance: `urn:sekisho:request:${options.requestId}`,
+    code: failure.code,
+    detail: shorten(failure.detail),
+    fault: reason ? FAILURE_REASONS[reason].fault : entry.fault,
+    retryable: wait !== undefined,
+    ...(wait !== undefined && { retry_after_seconds: wait }),
+    next_action: reason ? adviseOnFailure(reason, effects) : entry.nextAction,
+    effects,
+    request_id: options.requestId,
+    ...listErrors(failure.errors),
+    ...failure.members,
+  };
+  const headers = {
+    "content-type": asState ? "application/json" : "application/problem+json",
+    "cache-control": "no-store",
+    "x-request-id": options.requestId,
+    ...(entry.isState && { "idempotency-replayed": String(body.replayed ?? false) }),
+    ...(wait !== undefined && { "retry-after": String(wait) }),
+    ...(entry.status === 401 && {
+      "www-authenticate": failure.code === "unauthorized" ? "Bearer" : "Signature",
+    }),
+    ...failure.headers,
+  };
+  return { status, headers, body };
+}
+
+function adviseOnFailure(reason: FailureReason, effects: Effects): string {
+  const afterwards =
+    effects === "none"
+      ? "Nothing was changed, so a new key is then safe."
+      : "A new key could repeat its effects.";
+  return `Do not retry with this key. ${FAILURE_REASONS[reason].advice} ${afterwards}`;
+}
+
+function shorten(detail: string): string {
+  const fits = (text: string): boolean =>
+    new TextEncoder().encode(JSON.stringify(text)).length <= MAX_DETAIL_BYTES;
+  if (fits(detail)) return detail;
+  const characters = Array.from(detail.slice(0, MAX_DETAIL_BYTES));
+  while (!fits(`${characters.join("")}...`)) characters.pop();
+  return `${characters.join("")}...`;
+}

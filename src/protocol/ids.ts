@@ -1,0 +1,38 @@
+const UUID = /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
+const REQUEST_ID_WITH_KEY = /^req_[0-9a-f]{12}([0-9a-f]{32})$/;
+
+/** A UUID, bare or quoted and in either letter case, in its one stored spelling. */
+export function parseKey(text: string): string | undefined {
+  const bare = text.startsWith('"') && text.endsWith('"') ? text.slice(1, -1) : text;
+  const key = bare.toLowerCase();
+  return UUID.test(key) ? key : undefined;
+}
+
+/** A version 8 UUID from the start of a hex digest. */
+export function uuidFromDigest(hex: string): string {
+  const variant = "89ab"[Number.parseInt(hex.charAt(16), 16) % 4];
+  return hyphenate(`${hex.slice(0, 12)}8${hex.slice(13, 16)}${variant}${hex.slice(17, 32)}`);
+}
+
+/**
+ * A request's id ends in its key, where it has one. So the id of any retry leads to the run, with no
+ * write per request and even if the store was down when the error was sent.
+ */
+export function newRequestId(key?: string): string {
+  return `req_${crypto.randomUUID().slice(-12)}${key?.replaceAll("-", "") ?? ""}`;
+}
+
+export function keyOfRequestId(requestId: string): string | undefined {
+  const hex = REQUEST_ID_WITH_KEY.exec(requestId)?.[1];
+  return hex && hyphenate(hex);
+}
+
+/** A version 7 UUID. Its time order keeps inserts at the end of an index. */
+export function newOrderedId(): string {
+  const time = Date.now().toString(16).padStart(12, "0");
+  return `${time.slice(0, 8)}-${time.slice(8)}-7${crypto.randomUUID().slice(15)}`;
+}
+
+function hyphenate(hex: string): string {
+  return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-${hex.slice(12, 16)}-${hex.slice(16, 20)}-${hex.slice(20)}`;
+}

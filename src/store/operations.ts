@@ -1,0 +1,57 @@
+import { acquireWorker, addDailyTokens, releaseWorker, reserveDailyTokens } from "./operations/allowances.ts";
+import { checkApproval, decideApproval } from "./operations/approvals.ts";
+import { acceptDelivery, recordDelivery } from "./operations/deliveries.ts";
+import { advanceCursor, join, lockMeta, ping } from "./operations/meta.ts";
+import { markDelivered, postponeMessage, takeMessages } from "./operations/outbox.ts";
+import { abandonRun, heldRuns, reap, registerOwner, renewOwner, retireOwner } from "./operations/owners.ts";
+import { enqueue, enqueueRetry, takeRuns } from "./operations/queue.ts";
+import { append, claim, readBlob, readRun, reconcile } from "./operations/runs.ts";
+import type { Operation } from "./sql.ts";
+
+/** These change nothing, so they take no lock and still work on a full disk. */
+const READS = {
+  heldRuns,
+  ping,
+  readBlob,
+  readRun,
+};
+
+/** Each of these is one transaction, durable before it resolves. */
+const WRITES = {
+  abandonRun,
+  acceptDelivery,
+  acquireWorker,
+  addDailyTokens,
+  advanceCursor,
+  append,
+  checkApproval,
+  claim,
+  decideApproval,
+  enqueue,
+  enqueueRetry,
+  join,
+  lockMeta,
+  markDelivered,
+  postponeMessage,
+  reap,
+  reconcile,
+  recordDelivery,
+  registerOwner,
+  releaseWorker,
+  renewOwner,
+  reserveDailyTokens,
+  retireOwner,
+  takeMessages,
+  takeRuns,
+};
+
+export const OPERATIONS = { ...READS, ...WRITES };
+export type OperationName = keyof typeof OPERATIONS;
+
+export function isRead(name: OperationName): boolean {
+  return name in READS;
+}
+
+export function startOperation(name: OperationName, args: unknown[]): Operation<unknown> {
+  return (OPERATIONS[name] as (...args: unknown[]) => Operation<unknown>)(...args);
+}

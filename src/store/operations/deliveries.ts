@@ -1,0 +1,115 @@
+import type { DeliveryRow, InvocationRow } from "../records.ts";
+import { first, type Operation, run } from "../sql.ts";
+import { enqueue, lockRoute, type QueuedRun, type QueueLimits } from "./queue.ts";
+import { addToBacklog, storePayloads, storeSources } from "./runs.ts";
+
+export type NewDelivery = Omit<DeliveryRow, "id" | "received_at">;
+
+/** Something by which a delivery is recognised: for ever, or for `ttlMs`. */
+export interface Mark {
+  mark: string;
+  ttlMs?: number;
+  /** Recorded for a later delivery that has this mark. */
+  reason: string;
+}
+
+export interface Arrival extends QueuedRun {
+  deliveryId: string | null;
+  marks: Mark[];
+  coalesce?: { key: string; windowMs: number };
+}
+
+export type Admission = {
+  status: "accepted" | "coalesced" | "duplicate";
+  key: string;
+  reason: string | null;
+};
+
+export function* recordDelivery(delivery: NewDelivery): Operation<void> {
+  yield* run(
+    `INSERT INTO deliveries (route, request_id, delivery_id, status, reason, key, received_at)
+     VALUES (?, ?, ?, ?, ?, ?, now_ms())`,
+    delivery.route,
+    delivery.request_id,
+    delivery.delivery_id,
+    delivery.status,
+    delivery.reason,
+    delivery.key,
+  );
+}
+
+/** Records a delivery, as a duplicate, as part of a waiting burst, or as a new queued run. */
+export function* acceptDelivery(arrival: Arrival, limits: QueueLimits): Operation<Admission | "full"> {
+  const { route, request_id } = arrival.invocation;
+  yield* lockRoute(route);
+  const admission = (yield* findDuplicate(arrival.marks)) ?? (yield* admit(arrival, limits));
+  if (admission === "full") return admission;
+  yield* recordDelivery({ route, request_id, delivery_id: arrival.deliveryId, ...admission });
+  return admission;
+}
+
+function* findDuplicate(marks: Mark[]): Operation<Admission | undefined> {
+  for (const { mark, reason } of marks) {
+    const known = yield* first<{ key: string }>(
+      "SELECT key FROM marks WHERE mark = ? AND (expires_at IS NULL OR expires_at > now_ms())",
+      mark,
+    );
+    if (known) return { status: "duplicate", key: known.key, reason };
+  }
+  return undefined;
+}
+
+function* admit(arrival: Arrival, limits: QueueLimits): Operation<Admission | "full"> {
+  const admission = (yield* joinBurst(arrival)) ?? (yield* startRun(arrival, limits));
+  if (admission === "full") return admission;
+  for (const { mark, ttlMs } of arrival.marks) {
+    yield* run(
+      `INSERT INTO marks VALUES (?, ?, now_ms() + ?)
+       ON CONFLICT (mark) DO UPDATE SET key = excluded.key, expires_at = excluded.expires_at`,
+      mark,
+      admission.key,
+      ttlMs ?? null,
+    );
+  }
+  return admission;
+}
+
+function* startRun(arrival: Arrival, limits: QueueLimits): Operation<Admission | "full"> {
+  const { key } = arrival.invocation;
+  const outcome = yield* enqueue(arrival, limits, arrival.coalesce);
+  if (outcome === "full") return outcome;
+  return outcome === "queued"
+    ? { status: "accepted", key, reason: null }
+    : { status: "duplicate", key, reason: "Its key has already run." };
+}
+
+/** Makes this the input of the run that still waits out the burst's window, if one does. */
+function* joinBurst({ invocation, input, sources, coalesce }: Arrival): Operation<Admission | undefined> {
+  if (!coalesce) return undefined;
+  const waiting = yield* first<InvocationRow>(
+    `SELECT id, key, input_bytes FROM invocations WHERE route = ? AND coalesce_key = ? AND not_before > now_ms()
+     LIMIT 1 FOR UPDATE SKIP LOCKED`,
+    invocation.route,
+    coalesce.key,
+  );
+  if (!waiting) return undefined;
+  yield* run(
+    `UPDATE invocations SET agent = ?, definition = ?, fingerprint = ?, input_hash = ?, input_bytes = ?
+     WHERE id = ?`,
+    invocation.agent,
+    invocation.definition,
+    invocation.fingerprint,
+    invocation.input_hash,
+    invocation.input_bytes,
+    waiting.id,
+  );
+  yield* run("DELETE FROM payloads WHERE invocation = ?", waiting.id);
+  yield* storeSources(sources);
+  yield* storePayloads(waiting.id, [input]);
+  yield* addToBacklog(invocation.route, 0, invocation.input_bytes - waiting.input_bytes);
+  return {
+    status: "coalesced",
+    key: waiting.key,
+    reason: "It replaced the input of a run that was still waiting.",
+  };
+}

@@ -1,0 +1,98 @@
+import type { Blob, InvocationRow, NewInvocation } from "../records.ts";
+import { all, first, type Operation, run, wakeNodes } from "../sql.ts";
+import {
+  addToBacklog,
+  insertInvocation,
+  readBlob,
+  readJournal,
+  storePayloads,
+  storeSources,
+} from "./runs.ts";
+
+/** How much unsettled work one route may hold. */
+export interface QueueLimits {
+  runs: number;
+  bytes: number;
+}
+
+export interface QueuedRun {
+  invocation: NewInvocation;
+  input: Blob;
+  sources: Blob[];
+}
+
+export interface Backlog {
+  backlog: number;
+  backlog_bytes: number;
+}
+
+/** Reads a route's backlog, and keeps other writers of that route waiting until the commit. */
+export function* lockRoute(route: string): Operation<Backlog> {
+  const row = yield* first<Backlog>(
+    `INSERT INTO routes VALUES (?, 0, 0) ON CONFLICT (route) DO UPDATE SET backlog = routes.backlog
+     RETURNING backlog, backlog_bytes`,
+    route,
+  );
+  return row as Backlog;
+}
+
+export function* enqueue(
+  { invocation, input, sources }: QueuedRun,
+  limits: QueueLimits,
+  coalesce?: { key: string; windowMs: number },
+): Operation<"queued" | "spent" | "full"> {
+  const { backlog, backlog_bytes } = yield* lockRoute(invocation.route);
+  if (backlog >= limits.runs || backlog_bytes + invocation.input_bytes > limits.bytes) {
+    return (yield* first("SELECT 1 FROM invocations WHERE key = ?", invocation.key)) ? "spent" : "full";
+  }
+  const start = { delayMs: coalesce?.windowMs ?? 0, coalesceKey: coalesce?.key ?? null };
+  const id = yield* insertInvocation(invocation, start);
+  if (id === undefined) return "spent";
+  yield* storeSources(sources);
+  yield* storePayloads(id, [input]);
+  yield* addToBacklog(invocation.route, 1, invocation.input_bytes);
+  yield* wakeNodes();
+  return "queued";
+}
+
+/** Queues a linked run, once: the key of the run that stands as the retry, which may be an earlier one. */
+export function* enqueueRetry(retry: QueuedRun, limits: QueueLimits): Operation<{ key: string } | "full"> {
+  const { key, retry_of } = retry.invocation;
+  const failed = yield* first<InvocationRow>(
+    "SELECT retried_as FROM invocations WHERE key = ? FOR UPDATE",
+    retry_of,
+  );
+  if (failed?.retried_as) return { key: failed.retried_as };
+  if ((yield* enqueue(retry, limits)) === "full") return "full";
+  yield* run("UPDATE invocations SET retried_as = ? WHERE key = ?", key, retry_of);
+  return { key };
+}
+
+export interface TakenRun {
+  invocation: InvocationRow;
+  journal: string;
+  input: string | null;
+}
+
+/** Gives `owner` up to `limit` due runs, one route at a time, starting with the route after `lastRoute`. */
+export function* takeRuns(owner: string, limit: number, lastRoute: string): Operation<TakenRun[]> {
+  const rows = yield* all<{ route: string }>("SELECT route FROM routes WHERE backlog > 0");
+  const names = rows.map((row) => row.route).sort();
+  const turns = [...names.filter((name) => name > lastRoute), ...names.filter((name) => name <= lastRoute)];
+  const taken: TakenRun[] = [];
+  for (let route = turns.shift(); route !== undefined && taken.length < limit; route = turns.shift()) {
+    const invocation = yield* first<InvocationRow>(
+      `UPDATE invocations SET state = 'running', owner = ?, epoch = epoch + 1, not_before = NULL, coalesce_key = NULL
+       WHERE id = (SELECT id FROM invocations WHERE route = ? AND not_before <= now_ms()
+                   ORDER BY not_before, id LIMIT 1 FOR UPDATE SKIP LOCKED)
+       RETURNING *`,
+      owner,
+      route,
+    );
+    if (!invocation) continue;
+    const journal = invocation.line_count > 0 ? yield* readJournal(invocation.id) : "";
+    taken.push({ invocation, journal, input: yield* readBlob(invocation.id, invocation.input_hash) });
+    turns.push(route);
+  }
+  return taken;
+}

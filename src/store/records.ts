@@ -1,0 +1,137 @@
+import type { Origin } from "../journal/events.ts";
+import type { Effects } from "../problems/problem.ts";
+
+export type InvocationState =
+  "queued" | "running" | "parked" | "completed" | "failed" | "unresolved" | "reconciled";
+
+/** Text stored under its SHA-256. It is always JSON, which keeps NUL and lone surrogates out of the database. */
+export interface Blob {
+  hash: string;
+  body: string;
+}
+
+/** What a claim binds to a key. */
+export interface NewInvocation {
+  key: string;
+  run_id: string;
+  request_id: string;
+  agent: string;
+  origin: Origin;
+  /** `direct:<agent>`, `hook:<name>`, `schedule:<name>` or `cli`. The queue is fair between routes. */
+  route: string;
+  caller: string;
+  caller_id: string;
+  fingerprint: string;
+  /** `DefinitionHashes`, as JSON. */
+  definition: string;
+  input_hash: string;
+  input_bytes: number;
+  retry_of: string | null;
+}
+
+/** Times are milliseconds since the epoch, on the database's clock. */
+export interface InvocationRow extends NewInvocation {
+  id: number;
+  detached: 0 | 1;
+  state: InvocationState;
+  owner: string | null;
+  /** Grows whenever the run changes hands. An append must name it. */
+  epoch: number;
+  line_count: number;
+  /** Set exactly while the run is queued or parked. */
+  not_before: number | null;
+  retried_as: string | null;
+  reason: string | null;
+  /** Null where the run has not settled, or lost its owner; the journal then tells. */
+  effects: Effects | null;
+  tokens: number;
+  result_hash: string | null;
+  resolution: string | null;
+  created_at: number;
+  settled_at: number | null;
+  pruned_at: number | null;
+}
+
+/** A process's right to append to one run. */
+export interface Hold {
+  id: number;
+  key: string;
+  epoch: number;
+}
+
+export interface NewMessage {
+  id: string;
+  topic: string | null;
+  /** `topic:<name>`, `hook:<name>` or `approvals`; null where it is only stored. The settings give its URL. */
+  destination: string | null;
+  body: string;
+}
+
+export interface MessageRow extends NewMessage {
+  key: string;
+  state: "stored" | "pending" | "delivered";
+  attempts: number;
+  not_before: number | null;
+  last_error: string | null;
+  created_at: number;
+}
+
+export interface NewApproval {
+  id: string;
+  agent: string;
+  /** `ApprovalCall`, as JSON. */
+  call: string;
+  lifetimeMs: number;
+}
+
+export interface ApprovalRow {
+  id: string;
+  key: string;
+  agent: string;
+  call: string;
+  /** A `pending` row past `expires_at` has expired, whether or not anyone has marked it so. */
+  state: "pending" | "approved" | "denied" | "expired" | "cancelled";
+  approver: string | null;
+  reason: string | null;
+  created_at: number;
+  expires_at: number;
+  decided_at: number | null;
+}
+
+export interface DeliveryRow {
+  id: number;
+  route: string;
+  request_id: string;
+  delivery_id: string | null;
+  status: "accepted" | "coalesced" | "duplicate" | "ignored";
+  reason: string | null;
+  key: string | null;
+  received_at: number;
+}
+
+export interface Settlement {
+  state: "completed" | "failed" | "unresolved";
+  reason: string | null;
+  effects: Effects;
+  tokens: number;
+  resultHash: string;
+}
+
+export interface Suspension {
+  state: "queued" | "parked";
+  delayMs: number;
+}
+
+/** One durable step: a signed line, and all that must be stored with it or not at all. */
+export interface Step {
+  sequence: number;
+  line: string;
+  /** Shared between runs, and never pruned. */
+  sources: Blob[];
+  /** This run's own. */
+  payloads: Blob[];
+  messages: NewMessage[];
+  approval?: NewApproval;
+  /** Set on the step after which the process no longer holds the run. */
+  release?: Settlement | Suspension;
+}

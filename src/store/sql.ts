@@ -1,0 +1,37 @@
+export type SqlValue = string | number | null;
+
+export interface Statement {
+  /**
+   * In the dialect that SQLite and PostgreSQL share, with `?` for each value. Both define `now_ms()` and
+   * `wake_nodes()`. SQLite has one writer at a time, so it drops `FOR UPDATE [SKIP LOCKED]`.
+   */
+  sql: string;
+  values: SqlValue[];
+}
+
+/**
+ * One atomic operation, written once for both databases: it yields statements and is sent their rows.
+ * SQLite drives it synchronously in its thread, and PostgreSQL over a connection.
+ */
+export type Operation<Result> = Generator<Statement, Result, unknown[]>;
+
+export function* all<Row>(sql: string, ...values: SqlValue[]): Operation<Row[]> {
+  return (yield { sql, values }) as Row[];
+}
+
+export function* first<Row>(sql: string, ...values: SqlValue[]): Operation<Row | undefined> {
+  return (yield { sql, values })[0] as Row | undefined;
+}
+
+export function* run(sql: string, ...values: SqlValue[]): Operation<void> {
+  yield { sql, values };
+}
+
+/** Tells every process, after the commit, that the queue, the outbox or an approval has news. */
+export function* wakeNodes(): Operation<void> {
+  yield* run("SELECT wake_nodes()");
+}
+
+export function placeholders(values: readonly unknown[]): string {
+  return values.map(() => "?").join(", ");
+}

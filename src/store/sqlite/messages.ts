@@ -1,0 +1,12 @@
+import type { OperationName } from "../operations.ts";
+
+export interface Request {
+  id: number;
+  name: OperationName;
+  args: unknown[];
+}
+
+export type Answer = { id: number; value: unknown } | { id: number; error: string };
+
+export type ToWorker = Request[] | "close";
+export type FromWorker = { opened: true } | { openError: string } | { answers: Answer[]; wake: boolean };
