@@ -3,7 +3,16 @@ import { readPayload } from "./body.ts";
 import { createProvider } from "./create-provider.ts";
 import { compileFacts } from "./facts.ts";
 import { compileFilters } from "./filters.ts";
-import type { Handshake, Hook, HookEvent, HookRequest, Ignored, Refused, Verifier } from "./hook.ts";
+import {
+  type Handshake,
+  type Hook,
+  type HookEvent,
+  type HookRequest,
+  type Ignored,
+  type Refused,
+  refused,
+  type Verifier,
+} from "./hook.ts";
 import { compileKey, compileMarks } from "./marks.ts";
 import { compilePayloadFields } from "./payload-fields.ts";
 import type { Bytes, Provider, SetupFault } from "./provider.ts";
@@ -28,7 +37,18 @@ export function compileHook(
     methods: provider.methods ?? ["POST"],
     receive(request) {
       const opened = open(provider, request);
-      return opened.kind === "opened" ? interpret(request, opened) : opened;
+      if (opened.kind !== "opened") return opened;
+      try {
+        return interpret(request, opened);
+      } catch (error) {
+        // Inside [?...], json-p3 passes a whole list as arguments, which overflows the stack past some
+        // 100,000 items. To call that "no match" would let the event slip past an ignore test.
+        if (!(error instanceof RangeError)) throw error;
+        return refused(
+          "validation_failed",
+          "The payload has a list too long for a [?...] selector of this hook.",
+        );
+      }
     },
     acknowledge: (status, invocationId, request) =>
       provider.acknowledge?.(request) ?? {

@@ -5,7 +5,9 @@ import { jsonPathFault } from "./json-path.ts";
 export function oneOrMore<Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> {
   return z.preprocess(
     (written) => (Array.isArray(written) || written === undefined ? written : [written]),
-    z.array(item).min(1, "The list is empty. Give it an item, or remove the key."),
+    z
+      .array(item, "This key is missing. Give it one value or a list.")
+      .min(1, "The list is empty. Give it an item, or remove the key."),
   );
 }
 
