@@ -1,5 +1,12 @@
+import { z } from "zod";
 import type { Diagnostic, SourceText } from "../protocol/diagnostic.ts";
+import { readToml } from "../system/toml.ts";
+import { compileTool, type ToolSetting } from "./compile-tool.ts";
+import { readCustomTypes } from "./custom-types.ts";
+import { Findings } from "./findings.ts";
+import { manifestSchema } from "./manifest.ts";
 import type { McpServer } from "./mcp-config.ts";
+import { readScope } from "./scope.ts";
 import type { Tool } from "./tool.ts";
 
 export interface ToolSources {
@@ -12,6 +19,43 @@ export interface ToolSources {
   mcpServers?: ReadonlyMap<string, McpServer>;
 }
 
-export function loadTools(_sources: ToolSources): { tools: Tool[]; diagnostics: Diagnostic[] } {
-  throw new Error("loadTools is not built yet.");
+/** Compiles manifests, and reads no file. A manifest with an error gives no tool. */
+export function loadTools(sources: ToolSources): { tools: Tool[]; diagnostics: Diagnostic[] } {
+  const types = sources.types && readCustomTypes(sources.types);
+  const scope = sources.scope && readScope(sources.scope);
+  const diagnostics = [...(types?.diagnostics ?? []), ...(scope?.diagnostics ?? [])];
+  const setting: ToolSetting = {
+    types: types?.types ?? new Map(),
+    scope: scope?.scope,
+    mcpServers: sources.mcpServers,
+  };
+  const tools = new Map<string, Tool>();
+  for (const source of sources.manifests) {
+    const file = readToml(source, manifestSchema);
+    if (!file.value) {
+      diagnostics.push(...(unsupportedKind(source) ?? file.diagnostics));
+      continue;
+    }
+    const findings = new Findings(source.file, file);
+    const other = tools.get(file.value.tool.name);
+    if (other) findings.error(["tool", "name"], "duplicate_tool", `is taken by ${other.file}. Rename one.`);
+    const tool = compileTool(source, file.value, setting, findings);
+    if (tool) tools.set(tool.name, tool);
+    diagnostics.push(...findings.diagnostics.sort((left, right) => left.line - right.line));
+  }
+  return { tools: [...tools.values()], diagnostics };
+}
+
+const kindSchema = z.looseObject({ tool: z.looseObject({}).optional() });
+
+/** One clear refusal for a kind of tool that we do not run, in place of a list of its unknown keys. */
+function unsupportedKind(source: SourceText): Diagnostic[] | undefined {
+  const file = readToml(source, kindSchema);
+  const mode = file.value?.tool?.mode;
+  const kind = ["session", "browser", "source"].find((name) => mode === name || file.value?.[name]);
+  if (!kind) return undefined;
+  const findings = new Findings(source.file, file);
+  const rule = `makes this a ${kind} tool, which Sekisho does not run. Use a command, HTTP, MCP or callback tool.`;
+  findings.error(mode === kind ? ["tool", "mode"] : [kind], "unsupported", rule);
+  return findings.diagnostics;
 }

@@ -4,6 +4,7 @@ import type { Mount } from "../sandbox/sandbox.ts";
 import { readToml } from "../system/toml.ts";
 import type { KeyPath } from "../system/toml-lines.ts";
 import { Findings } from "./findings.ts";
+import { headerNameSchema, variableNameSchema } from "./manifest.ts";
 
 /** As read, `env` and `headers` may hold secret references, and a mount's `source` may be project-relative. */
 export type McpServer =
@@ -26,11 +27,11 @@ const mountSchema = z.strictObject({
 const serverSchema = z.strictObject({
   command: z.string().min(1).optional(),
   args: z.array(z.string()).optional(),
-  env: z.record(z.string().regex(/^[A-Za-z_]\w*$/, "is not a variable name"), z.string()).optional(),
+  env: z.record(variableNameSchema, z.string()).optional(),
   network: z.boolean().optional(),
   mounts: z.array(mountSchema).optional(),
   url: z.url({ protocol: /^https?$/, error: "must be an http or https URL" }).optional(),
-  headers: z.record(z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "is not a header name"), z.string()).optional(),
+  headers: z.record(headerNameSchema, z.string()).optional(),
   public_key_url: z.string().optional(),
   public_key_pem: z.string().optional(),
 });

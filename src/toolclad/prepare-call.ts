@@ -1,9 +1,92 @@
 import type { FieldError } from "../problems/problem.ts";
-import type { Json } from "../protocol/json.ts";
-import type { PreparedCall, Tool } from "./tool.ts";
+import { isJsonObject, type Json, type JsonObject, memberOf } from "../protocol/json.ts";
+import { didYouMean } from "../protocol/suggest.ts";
+import { type ArgumentSpec, type ArgumentValue, Refusal } from "./argument-types.ts";
+import { optionLikeArguments, renderArgv } from "./command-line.ts";
+import { exampleOf } from "./example.ts";
+import { misplacedArguments, renderUrl } from "./http-request.ts";
+import { upstreamArguments } from "./mcp-plan.ts";
+import { checkDestination, namesTarget } from "./network-values.ts";
+import type { PreparedCall, ResolvedTarget, Tool } from "./tool.ts";
+import { checkValue } from "./values.ts";
 
 export type Preparation = { ok: true; call: PreparedCall } | { ok: false; errors: FieldError[] };
 
-export function prepareCall(_tool: Tool, _input: Json): Preparation {
-  throw new Error("prepareCall is not built yet.");
+const MISSING = new Refusal("required", "is required");
+const LONGEST_FIELD_NAME = 64;
+const MAX_SUGGESTIONS = 20;
+
+/** Validates and normalises a model's arguments. Every bad field is reported at once. */
+export function prepareCall(tool: Tool, input: Json): Preparation {
+  if (!isJsonObject(input)) {
+    const message = "The arguments must be one JSON object.";
+    return { ok: false, errors: [{ field: "", code: "invalid_type", message, example: exampleCall(tool) }] };
+  }
+  const args: JsonObject = {};
+  const refusals = new Map<string, Refusal>();
+  for (const spec of tool.specs.values()) {
+    const value = argumentValue(spec, memberOf(input, spec.name));
+    if (value instanceof Refusal) refusals.set(spec.name, value);
+    else if (value !== undefined) args[spec.name] = value;
+  }
+  for (const [name, refusal] of outOfPlace(tool, args)) if (!refusals.has(name)) refusals.set(name, refusal);
+  const errors = [...refusalErrors(tool, refusals), ...unknownFields(tool, input)];
+  if (errors.length > 0) return { ok: false, errors };
+  return { ok: true, call: { arguments: args, resolved: resolve(tool, args) } };
+}
+
+function argumentValue(spec: ArgumentSpec, input: Json | undefined): ArgumentValue | Refusal | undefined {
+  // Models write null or "" for an optional argument that they mean to leave out.
+  const isBlank =
+    input === "" && !spec.required && spec.type !== "literal_text" && !spec.allowed?.includes("");
+  if (input !== undefined && input !== null && !isBlank) return checkValue(spec, input);
+  if (spec.required) return MISSING;
+  return (spec.default && namesTarget(spec) && checkDestination(spec, String(spec.default))) || spec.default;
+}
+
+function outOfPlace({ plan, specs }: Tool, args: JsonObject): [string, Refusal][] {
+  if (plan.backend === "command") return optionLikeArguments(plan, specs, args);
+  return plan.backend === "http" ? misplacedArguments(plan, args) : [];
+}
+
+function resolve({ plan }: Tool, args: JsonObject): ResolvedTarget {
+  switch (plan.backend) {
+    case "command":
+      return { argv: renderArgv(plan, args) };
+    case "http":
+      return { http_method: plan.method, http_url: renderUrl(plan, args) };
+    case "mcp":
+      return {
+        mcp_server: plan.server,
+        mcp_tool: plan.tool,
+        upstream_arguments: upstreamArguments(plan, args, false),
+      };
+    case "callback":
+      return {};
+  }
+}
+
+function refusalErrors({ specs }: Tool, refusals: ReadonlyMap<string, Refusal>): FieldError[] {
+  if (refusals.size === 0) return [];
+  return [...specs].flatMap(([field, spec]) => {
+    const refusal = refusals.get(field);
+    if (!refusal) return [];
+    return { field, code: refusal.code, message: `${field} ${refusal.rule}.`, example: exampleOf(spec) };
+  });
+}
+
+function unknownFields(tool: Tool, input: JsonObject): FieldError[] {
+  return Object.keys(input)
+    .filter((name) => !tool.specs.has(name))
+    .map((name, index) => ({
+      field: name.slice(0, LONGEST_FIELD_NAME).toWellFormed(),
+      code: "unknown_argument",
+      message: `This tool has no such argument.${(index < MAX_SUGGESTIONS && didYouMean(name, tool.specs.keys())) || " Leave it out."}`,
+      example: null,
+    }));
+}
+
+function exampleCall({ specs }: Tool): JsonObject {
+  const required = [...specs.values()].filter((spec) => spec.required);
+  return Object.fromEntries(required.map((spec) => [spec.name, exampleOf(spec)]));
 }

@@ -1,5 +1,10 @@
 import type { JsonObject } from "../protocol/json.ts";
 import type { WorkerLimits } from "../sandbox/sandbox.ts";
+import type { ArgumentSpec } from "./argument-types.ts";
+import type { CommandPlan } from "./command-line.ts";
+import type { HttpPlan } from "./http-request.ts";
+import type { McpPlan } from "./mcp-plan.ts";
+import type { OutputPlan } from "./output-plan.ts";
 
 export type ToolEffect = "read" | "idempotent" | "write";
 export type ArgumentKind = "string" | "integer" | "boolean";
@@ -48,9 +53,13 @@ export interface Tool extends ToolContract {
   /** Each `key` of a `{_secret:key}`, as the dispatcher will ask for it. */
   secrets: string[];
   mcpServer?: string;
-  /** A command, or a tool of a stdio MCP server. */
+  /** A command, a tool of a stdio MCP server, or a tool with a parser program. */
   sandboxed: boolean;
   network: boolean;
   /** `[tool.limits]`. The dispatcher applies the tighter of these and the order's. */
   limits: WorkerLimits;
+  /** The rest is for `prepareCall` and the backends. */
+  specs: ReadonlyMap<string, ArgumentSpec>;
+  plan: CommandPlan | HttpPlan | McpPlan | { backend: "callback" };
+  output: OutputPlan;
 }

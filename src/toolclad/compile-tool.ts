@@ -1,0 +1,161 @@
+import type { SourceText } from "../protocol/diagnostic.ts";
+import type { WorkerLimits } from "../sandbox/sandbox.ts";
+import { sha256 } from "../system/hash.ts";
+import { type ArgumentSpec, factsOf } from "./argument-types.ts";
+import { compileArguments, parametersOf } from "./arguments.ts";
+import { compileCommand } from "./command-plan.ts";
+import type { CustomTypes } from "./custom-types.ts";
+import type { Findings } from "./findings.ts";
+import { compileHttp } from "./http-plan.ts";
+import type { Manifest } from "./manifest.ts";
+import type { McpServer } from "./mcp-config.ts";
+import { compileMcp } from "./mcp-plan.ts";
+import { compileOutput } from "./output-plan.ts";
+import type { Scope } from "./scope.ts";
+import type { Placeholder } from "./template.ts";
+import type { Tool } from "./tool.ts";
+
+/** What manifests share. */
+export interface ToolSetting {
+  types: CustomTypes;
+  scope?: Scope;
+  mcpServers?: ReadonlyMap<string, McpServer>;
+}
+
+const RESERVED_NAMES = new Set(["publish", "reason"]);
+const BACKEND_TABLES = ["command", "http", "mcp"] as const;
+
+/** The tool, unless `findings` gains an error. */
+export function compileTool(
+  source: SourceText,
+  manifest: Manifest,
+  setting: ToolSetting,
+  findings: Findings,
+): Tool | undefined {
+  const { tool, http, mcp } = manifest;
+  if (RESERVED_NAMES.has(tool.name)) {
+    findings.error(
+      ["tool", "name"],
+      "reserved_name",
+      `is "${tool.name}", which is built in. Rename the tool.`,
+    );
+  }
+  const backend = chooseBackend(manifest, findings);
+  if (!backend) return undefined;
+  const server = backend === "mcp" && mcp ? setting.mcpServers?.get(mcp.server) : undefined;
+  const runsWorker = backend === "command" || (backend === "mcp" && server?.transport !== "http");
+  const serverHasNetwork = server !== undefined && (server.transport === "http" || server.network);
+  const network = backend === "http" || serverHasNetwork || (tool.network_egress ?? false);
+  const { types, scope } = setting;
+  const forCommand = backend === "command";
+  const specs = compileArguments(manifest.args, { types, scope, forCommand, network, findings });
+  const output = compileOutput(manifest, findings);
+  const sandboxed = runsWorker || output.parserProgram !== undefined;
+  warnOfIdleKeys(manifest, backend, sandboxed, findings);
+  // A broken argument would show up again as an unknown name wherever it is used.
+  if (specs.size < Object.keys(manifest.args).length) return undefined;
+  const { plan, placeholders } = compilePlan(backend, manifest, specs, setting, findings);
+  if (findings.failed) return undefined;
+  const isQuery = backend === "http" && (http?.method === "GET" || http?.method === "HEAD");
+  return {
+    name: tool.name,
+    version: tool.version,
+    description: tool.description,
+    file: source.file,
+    digest: sha256(source.text),
+    backend,
+    effect: tool.effect ?? (isQuery ? "read" : "write"),
+    riskTier: tool.risk_tier,
+    requiresApproval: tool.human_approval || tool.risk_tier === "high" || tool.risk_tier === "critical",
+    timeoutSeconds: tool.timeout_seconds,
+    cedar: tool.cedar,
+    arguments: [...specs.values()].map((spec) => ({
+      name: spec.name,
+      kind: factsOf(spec.type).kind,
+      always: spec.required || spec.default !== undefined,
+    })),
+    parameters: parametersOf([...specs.values()]),
+    secrets: [...new Set(placeholders.filter(({ kind }) => kind === "secret").map(({ name }) => name))],
+    mcpServer: plan.backend === "mcp" ? plan.server : undefined,
+    sandboxed,
+    network,
+    limits: limitsOf(manifest),
+    specs,
+    plan,
+    output,
+  };
+}
+
+function chooseBackend(manifest: Manifest, findings: Findings): Tool["backend"] | undefined {
+  const present = BACKEND_TABLES.filter((table) => manifest[table]);
+  if (manifest.tool.dispatch === "callback") {
+    for (const table of present)
+      findings.warn([table], "ignored_key", "is not used by a callback. Remove it.");
+    return "callback";
+  }
+  const [backend, second] = present;
+  if (second) findings.error([second], "ambiguous_backend", `cannot go with [${backend}]. Keep one of them.`);
+  if (!backend) {
+    findings.error(
+      ["tool"],
+      "missing_backend",
+      'needs [command], [http], [mcp] or dispatch = "callback". Add one.',
+    );
+  }
+  return backend;
+}
+
+function compilePlan(
+  backend: Tool["backend"],
+  manifest: Manifest,
+  specs: ReadonlyMap<string, ArgumentSpec>,
+  { mcpServers }: ToolSetting,
+  findings: Findings,
+): { plan: Tool["plan"]; placeholders: Placeholder[] } {
+  const { command, http, mcp } = manifest;
+  if (backend === "mcp" && mcp)
+    return { plan: compileMcp(mcp, specs, mcpServers, findings), placeholders: [] };
+  const compiled =
+    (backend === "command" && command && compileCommand(manifest, command, specs, findings)) ||
+    (backend === "http" && http && compileHttp(http, specs, findings));
+  if (!compiled) return { plan: { backend: "callback" }, placeholders: [] };
+  const used = new Set(
+    compiled.placeholders.filter(({ kind }) => kind === "argument").map(({ name }) => name),
+  );
+  for (const name of [...specs.keys()].filter((name) => !used.has(name))) {
+    findings.note(
+      ["args", name],
+      "unused_argument",
+      `reaches policy and the journal, but [${backend}] omits it.`,
+    );
+  }
+  return compiled;
+}
+
+function warnOfIdleKeys(
+  { tool, filesystem }: Manifest,
+  backend: Tool["backend"],
+  sandboxed: boolean,
+  findings: Findings,
+): void {
+  const warn = (path: string[], rule: string): void => findings.warn(path, "ignored_key", rule);
+  if (tool.limits && !sandboxed) warn(["tool", "limits"], "binds only sandboxed programs. Remove it.");
+  if (backend === "command") return;
+  if (filesystem) warn(["filesystem"], "applies only to a command. Remove it.");
+  if (tool.allow_interpreter) warn(["tool", "allow_interpreter"], "applies only to a command. Remove it.");
+  if (tool.network_egress !== undefined && !(backend === "http" && tool.network_egress)) {
+    warn(["tool", "network_egress"], "opens or closes the network only for a command. Remove it.");
+  }
+}
+
+function limitsOf({ tool: { limits }, filesystem }: Manifest): WorkerLimits {
+  const fileLimits = [limits?.fsize_bytes, filesystem?.max_file_bytes].filter((bytes) => bytes !== undefined);
+  const all = {
+    processes: limits?.nproc,
+    openFiles: limits?.nofile,
+    fileBytes: fileLimits.length > 0 ? Math.min(...fileLimits) : undefined,
+    addressSpaceBytes: limits?.address_space_bytes,
+    cpuSeconds: limits?.cpu_seconds,
+  };
+  return Object.fromEntries(Object.entries(all).filter(([, limit]) => limit !== undefined));
+}

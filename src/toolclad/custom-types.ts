@@ -1,0 +1,55 @@
+import { z } from "zod";
+import type { Diagnostic, SourceText } from "../protocol/diagnostic.ts";
+import { didYouMean } from "../protocol/suggest.ts";
+import { readToml } from "../system/toml.ts";
+import { ARGUMENT_TYPES, type ArgumentType, isBuiltInType } from "./argument-types.ts";
+import { checkConstraints } from "./constraints.ts";
+import { Findings } from "./findings.ts";
+import { type Constraints, constraintsSchema } from "./manifest.ts";
+
+export type CustomTypes = ReadonlyMap<string, { type: ArgumentType; constraints: Constraints }>;
+
+const typesSchema = z.strictObject({
+  types: z.record(z.string(), constraintsSchema.extend({ base: z.string() })).default({}),
+});
+
+/** Reads `toolclad.toml`, and folds each type down to a built-in one. */
+export function readCustomTypes(source: SourceText): { types: CustomTypes; diagnostics: Diagnostic[] } {
+  const file = readToml(source, typesSchema);
+  const findings = new Findings(source.file, file);
+  const declared = new Map(Object.entries(file.value?.types ?? {}));
+  const types = new Map<string, { type: ArgumentType; constraints: Constraints }>();
+  for (const name of declared.keys()) {
+    const path = ["types", name];
+    if (isBuiltInType(name)) {
+      findings.error(path, "invalid_type", "has the name of a built-in type. Rename it.");
+      continue;
+    }
+    const chain = new Set<string>();
+    let constraints: Constraints = {};
+    let at = name;
+    for (
+      let table = declared.get(at);
+      table && !isBuiltInType(at) && !chain.has(at);
+      table = declared.get(at)
+    ) {
+      chain.add(at);
+      const { base, ...own } = table;
+      constraints = { ...own, ...constraints };
+      at = base;
+    }
+    if (isBuiltInType(at)) {
+      if (checkConstraints(at, constraints, path, findings)) types.set(name, { type: at, constraints });
+    } else if (chain.has(at)) {
+      findings.error(
+        [...path, "base"],
+        "invalid_type",
+        "leads round in a circle. End it at a built-in type.",
+      );
+    } else {
+      const advice = didYouMean(at, [...Object.keys(ARGUMENT_TYPES), ...declared.keys()]) || " Define it.";
+      findings.error([...path, "base"], "unknown_type", `leads to the unknown type "${at}".${advice}`);
+    }
+  }
+  return { types, diagnostics: findings.diagnostics };
+}

@@ -1,0 +1,129 @@
+import type { JSONValue } from "json-p3";
+import { canonicalJson, numberFromDigits } from "../protocol/json.ts";
+import { didYouMean } from "../protocol/suggest.ts";
+import type { KeyPath } from "../system/toml-lines.ts";
+import type { ArgumentSpec } from "./argument-types.ts";
+import type { Findings } from "./findings.ts";
+import { compileBody, compileFields, fieldOf, splitTemplate } from "./http-body.ts";
+import { type Field, HEADER_VALUE, type HttpPlan } from "./http-request.ts";
+import { jsonP3 } from "./libraries.ts";
+import type { HttpTable } from "./manifest.ts";
+import { type Placeholder, parseTemplate, secretPlaceholder, type Template } from "./template.ts";
+
+type Parse = (text: string, path: KeyPath) => Template;
+
+const URL_PARTS = /^(https?:\/\/[^/?#{}@\\\s]+)(\/[^?#\\]*)?(?:\?([^#]*))?$/i;
+const RUNTIME_HEADERS = new Set(
+  "host content-length transfer-encoding connection keep-alive upgrade expect idempotency-key".split(" "),
+);
+
+export function compileHttp(
+  http: HttpTable,
+  specs: ReadonlyMap<string, ArgumentSpec>,
+  findings: Findings,
+): { plan: HttpPlan; placeholders: Placeholder[] } {
+  const placeholders: Placeholder[] = [];
+  const parse: Parse = (text, path) =>
+    parseTemplate(text, (name) => {
+      const piece = specs.has(name) ? { kind: "argument" as const, name } : secretPlaceholder(name);
+      if (piece) placeholders.push(piece);
+      else warnOfLiteralBraces(name, specs, path, findings);
+      return piece;
+    });
+  const refuser = (key: string) => (rule: string) => findings.error(["http", key], "invalid_template", rule);
+
+  const [, origin = "", path = "/", query = ""] = URL_PARTS.exec(http.url) ?? [];
+  if (!URL.canParse(origin)) {
+    refuser("url")("must start with a literal http:// or https:// host, and hold no user or fragment.");
+  }
+  const headers = compileHeaders(http, parse, findings);
+  const { body_template: text, success_status: successes, error_status: errors } = http;
+  const mediaType =
+    String(headers.get("content-type")?.template[0]).split(";")[0]?.trim().toLowerCase() ?? "";
+  const parseBody = (trim: boolean): Template =>
+    parse((trim ? text?.trim() : text) ?? "", ["http", "body_template"]);
+  if (successes.some((status) => errors.includes(status))) {
+    findings.error(
+      ["http", "error_status"],
+      "invalid_value",
+      "shares a status with success_status. Remove one.",
+    );
+  }
+  if (http.capability !== undefined) {
+    const rule = "names an [outbound] capability, which Sekisho does not have. Remove it, and see [egress].";
+    findings.error(["http", "capability"], "unsupported", rule);
+  }
+  const plan: HttpPlan = {
+    backend: "http",
+    method: http.method,
+    origin,
+    segments: splitTemplate(parse(path, ["http", "url"]), "/"),
+    query: compileFields(parse(query, ["http", "url"]), refuser("url")),
+    headers: [...headers],
+    body: text ? compileBody(parseBody, mediaType, specs, refuser("body_template")) : undefined,
+    isSuccess: (status) =>
+      successes.length > 0 ? successes.includes(status) : status < 300 && !errors.includes(status),
+    successWhen: compileSuccessWhen(http, findings),
+  };
+  return { plan, placeholders };
+}
+
+/** A body may hold such braces for its own reasons, as GraphQL does, so there only a near miss is suspect. */
+function warnOfLiteralBraces(
+  name: string,
+  specs: ReadonlyMap<string, ArgumentSpec>,
+  path: KeyPath,
+  findings: Findings,
+): void {
+  const nearest = didYouMean(name, specs.keys());
+  if (!nearest && path.includes("body_template") && !name.startsWith("_")) return;
+  findings.warn(
+    path,
+    "unknown_placeholder",
+    `sends {${name}} as it stands, since it is no argument.${nearest}`,
+  );
+}
+
+function compileHeaders(http: HttpTable, parse: Parse, findings: Findings): Map<string, Field> {
+  const headers = new Map<string, Field>();
+  for (const [written, text] of Object.entries(http.headers)) {
+    const name = written.toLowerCase();
+    const path = ["http", "headers", written];
+    const template = parse(text, path);
+    const refuse = (rule: string): void => findings.error(path, "invalid_value", rule);
+    if (RUNTIME_HEADERS.has(name)) refuse("is set by Sekisho itself. Remove it.");
+    else if (headers.has(name)) refuse("is given twice. Keep one.");
+    else if (!HEADER_VALUE.test(text)) refuse("must be printable ASCII on one line.");
+    else if (name === "content-type" && template.some((piece) => typeof piece !== "string")) {
+      refuse("decides how the body is encoded, so it must be literal.");
+    }
+    headers.set(name, fieldOf(template));
+  }
+  // Some services, GitHub among them, refuse a request that has no User-Agent.
+  if (!headers.has("user-agent")) headers.set("user-agent", { template: ["sekisho"] });
+  if (http.body_template && !headers.has("content-type")) {
+    headers.set("content-type", { template: ["application/json"] });
+  }
+  return headers;
+}
+
+function compileSuccessWhen({ success_when: test }: HttpTable, findings: Findings): HttpPlan["successWhen"] {
+  if (!test) return undefined;
+  const { json_path: jsonPath, equals } = test;
+  const expected = canonicalJson(typeof equals === "bigint" ? numberFromDigits(String(equals)) : equals);
+  try {
+    const query = jsonP3().jsonpath.compile(jsonPath);
+    const holds = (body: unknown): boolean => {
+      const values = query.query(body as JSONValue).values();
+      return values.length > 0 && values.every((value) => canonicalJson(value) === expected);
+    };
+    return { jsonPath, holds };
+  } catch {
+    findings.error(
+      ["http", "success_when", "json_path"],
+      "invalid_value",
+      "must be a JSONPath, such as $.ok.",
+    );
+    return undefined;
+  }
+}

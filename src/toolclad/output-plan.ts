@@ -1,0 +1,95 @@
+import type { AnySchemaObject, CodeOptions } from "ajv";
+import { ExactNumber, type Json } from "../protocol/json.ts";
+import type { Findings } from "./findings.ts";
+import { ajv, re2js } from "./libraries.ts";
+import type { Manifest } from "./manifest.ts";
+
+const FORMATS = ["text", "json", "jsonl", "csv", "xml"] as const;
+export type OutputFormat = (typeof FORMATS)[number];
+
+export interface OutputPlan {
+  /** Absent where the manifest names none: then JSON that announces itself is parsed, and the rest is text. */
+  format?: OutputFormat;
+  /** A program that turns the output into JSON, in place of the format's parser. */
+  parserProgram?: string;
+  envelope: boolean;
+  maxBytes: number;
+  /** The rule of the schema that results break, in the manifest's own words. */
+  brokenRule?(results: Json): string | undefined;
+  /** Where a call's evidence goes under the evidence folder. It holds `{scan_id}`. */
+  evidenceFolder: string;
+  capture: boolean;
+}
+
+export function compileOutput({ output, tool }: Manifest, findings: Findings): OutputPlan {
+  const builtIn = FORMATS.find((format) => output.parser === `builtin:${format}`);
+  if (!builtIn && output.parser?.startsWith("builtin:")) {
+    const known = FORMATS.map((format) => `builtin:${format}`).join(", ");
+    findings.error(["output", "parser"], "invalid_value", `must be one of ${known}, or a program's path.`);
+  }
+  if (tool.evidence?.screenshots) {
+    findings.warn(["tool", "evidence", "screenshots"], "ignored_key", "is for browser tools. Remove it.");
+  }
+  return {
+    format: builtIn ?? output.format,
+    parserProgram: builtIn ? undefined : output.parser?.replace(/^custom:/, ""),
+    envelope: output.envelope,
+    maxBytes: output.max_bytes,
+    brokenRule: output.schema && compileSchema(output.schema, findings),
+    evidenceFolder: compileEvidenceFolder(tool.evidence?.output_dir ?? "", findings),
+    capture: tool.evidence?.capture ?? false,
+  };
+}
+
+function compileEvidenceFolder(written: string, findings: Findings): string {
+  const folder = written.replaceAll("{_", "{").replace(/^\{evidence_dir\}\/*/, "");
+  if (/^\/|[{}\0]/.test(folder.replaceAll("{scan_id}", "x")) || folder.split("/").includes("..")) {
+    const rule = "must stay under {evidence_dir}, and may use only {scan_id} after it.";
+    findings.error(["tool", "evidence", "output_dir"], "invalid_value", rule);
+  }
+  // Without the id, one call's evidence would overwrite another's.
+  return folder.includes("{scan_id}") ? folder : `${folder}/{scan_id}`;
+}
+
+const linearRegExp: NonNullable<CodeOptions["regExp"]> = Object.assign(
+  (pattern: string) => {
+    const compiled = re2js().RE2JS.compile(pattern);
+    // Ajv tells its patterns apart by their text.
+    return { test: (text: string) => compiled.test(text), toString: () => pattern };
+  },
+  { code: "re2js" },
+);
+
+function compileSchema(schema: Record<string, unknown>, findings: Findings): OutputPlan["brokenRule"] {
+  const path = ["output", "schema"];
+  const warn = (message: unknown): void => {
+    findings.warn(path, "ignored_key", `is not enforced in full (${message}). Correct or remove that part.`);
+  };
+  try {
+    const validate = new (ajv().Ajv)({
+      meta: false,
+      validateSchema: false,
+      strict: false,
+      strictSchema: "log",
+      validateFormats: false,
+      ownProperties: true,
+      logger: { log: warn, warn, error: () => undefined },
+      code: { regExp: linearRegExp },
+    }).compile({ ...(withPlainNumbers(schema) as AnySchemaObject), $async: false });
+    return (results) => {
+      if (validate(withPlainNumbers(results))) return undefined;
+      // The place in the schema, unlike the place in the results, holds none of the tool's text.
+      return `${validate.errors?.[0]?.schemaPath} (${validate.errors?.[0]?.message})`;
+    };
+  } catch (error) {
+    findings.error(path, "invalid_schema", `is not a valid JSON Schema: ${(error as Error).message}.`);
+    return undefined;
+  }
+}
+
+function withPlainNumbers(value: unknown): unknown {
+  if (value instanceof ExactNumber || typeof value === "bigint") return Number(String(value));
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map(withPlainNumbers);
+  return Object.fromEntries(Object.entries(value).map(([name, member]) => [name, withPlainNumbers(member)]));
+}
