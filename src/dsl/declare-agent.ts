@@ -80,7 +80,8 @@ function constraintsPolicy({ settings, line, column }: Section): PolicyBlock {
   const block: PolicyBlock = { name: "constraints", rules: [], others: [], line, column };
   for (const setting of settings) {
     const { key, value: subject, line, column } = setting;
-    if (key === "deny_capabilities" && subject) block.rules.push({ effect: "deny", subject, line, column });
+    if ((key === "deny_capabilities" || key === "deny") && subject)
+      block.rules.push({ effect: "deny", subject, line, column });
     else block.others.push(setting);
   }
   return block;

@@ -20,6 +20,7 @@ export class SyntaxFault extends Error {
 }
 
 const MAX_NUMBER_LENGTH = 100;
+const MAX_WORD_LENGTH = 128;
 const SPACE = /\s+|(?:\/\/|#)[^\n]*/y;
 const SECRET = /(?:vault|env|file):\/\/[\w\-/.]+/y;
 const VARIABLE = /\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})/y;
@@ -54,6 +55,8 @@ export class Lexer {
     const secret = this.#take(SECRET);
     if (secret) return { kind: "secret", text: secret[0] };
     const word = this.#take(WORD);
+    if (word && word[0].length > MAX_WORD_LENGTH)
+      throw new SyntaxFault(place, `Expected a name of at most ${MAX_WORD_LENGTH} characters.`);
     if (word) return { kind: "word", text: word[0] };
     const mark = this.#take(MARK);
     if (mark) return { kind: "mark", text: mark[0] };

@@ -1,5 +1,7 @@
 import type { TokenReader } from "./token-reader.ts";
 
+const MAX_PARAMETERS = 64;
+
 /** Types must be well formed, but nothing is checked against them, so none is kept. */
 export function skipType(reader: TokenReader): void {
   do {
@@ -43,6 +45,7 @@ export function parseSignature(reader: TokenReader): string[] {
   const names = new Set<string>();
   if (reader.at("(")) {
     reader.list("(", "the parameters", "optional", () => {
+      if (names.size === MAX_PARAMETERS) reader.fail(`at most ${MAX_PARAMETERS} parameters`);
       if (names.has(reader.spelling())) reader.fail("a parameter name that is not taken");
       names.add(reader.word('a parameter name or ")"'));
       if (reader.take(":")) skipType(reader);

@@ -9,6 +9,7 @@ import type { CompiledInlinePolicy } from "./inline-policy.ts";
 import { type Selector, selectorsOf } from "./selector.ts";
 
 const MAX_RULES = 128;
+const EFFECTS = ["allow", "deny", "require", "audit"];
 
 interface Compilation {
   parameters: readonly string[];
@@ -51,7 +52,7 @@ function compileBlock({ name, rules, others, ...place }: PolicyBlock, compilatio
       `The policy ${name} is empty. Add a rule, or remove it.`,
     );
   for (const { key, line } of others) {
-    const advice = didYouMean(key, key.length < 9 ? ["allow", "deny", "require", "audit"] : []);
+    const advice = didYouMean(key, key.length < 9 && !EFFECTS.includes(key) ? EFFECTS : []);
     compilation.unenforced.push({
       line,
       message: `"${key}" in ${name} is not a rule, and is not enforced.${advice || " Say it with allow or deny, or remove it."}`,

@@ -13,6 +13,7 @@ export interface ScriptHost {
   reason(prompt: string): Promise<string>;
   /** An ISO time, which the host journals so that a resumed run sees it again. */
   now(): string;
+  /** `level` is `debug`, `info`, `warn` or `error`. The message may hold outside text, secrets included. */
   log(level: string, message: string): void;
   signal: AbortSignal;
 }
