@@ -1,0 +1,81 @@
+import { isJsonNumber, isJsonObject, type Json, type JsonObject } from "../protocol/json.ts";
+import { compileMatcher, type Span } from "./matcher.ts";
+import { spellingsOf } from "./spellings.ts";
+
+/** A shorter secret would match ordinary text, so it is not redacted. */
+export const MIN_REDACTED_LENGTH = 6;
+
+const MARK = "[REDACTED]";
+const PROBE_LENGTH = 12;
+
+export interface Redactor {
+  text(text: string): string;
+  /** Covers strings, member names and the digits of numbers. Returns `value` itself where nothing matched. */
+  json(value: Json): Json;
+}
+
+type Redact = (text: string) => string;
+
+export function createRedactor(secrets: Iterable<string>): Redactor {
+  // A header or a shell drops the space around a value, so the trimmed form is a secret too.
+  const known = [...secrets].flatMap((secret) => [secret, secret.trim()]);
+  const long = new Set(known.filter((secret) => secret.length >= MIN_REDACTED_LENGTH));
+  if (long.size === 0) return { text: (text) => text, json: (value) => value };
+  const patterns = new Set([...long].flatMap(spellingsOf));
+  const probe = compileProbe(patterns);
+  let findSpans: ((text: string) => Span[]) | undefined;
+
+  const redact: Redact = (text) => {
+    if (text.length < MIN_REDACTED_LENGTH || !probe.test(text)) return text;
+    findSpans ??= compileMatcher(patterns);
+    let redacted = "";
+    let position = 0;
+    for (const { start, end } of findSpans(text)) {
+      redacted += text.slice(position, start) + MARK;
+      position = end;
+    }
+    return redacted + text.slice(position);
+  };
+  return { text: redact, json: (value) => redactJson(value, redact) };
+}
+
+/** Clears most text at native speed. Its alternatives are short literals, so the work per character is bounded. */
+function compileProbe(patterns: Set<string>): RegExp {
+  const beginnings = new Set(Array.from(patterns, (pattern) => pattern.slice(0, PROBE_LENGTH)));
+  return new RegExp(Array.from(beginnings, (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|"));
+}
+
+function redactJson(value: Json, redact: Redact): Json {
+  if (typeof value === "string") return redact(value);
+  if (isJsonNumber(value)) {
+    const digits = String(value);
+    const redacted = redact(digits);
+    return redacted === digits ? value : redacted;
+  }
+  if (isJsonObject(value)) return redactObject(value, redact);
+  if (!Array.isArray(value)) return value;
+  const items = value.map((item) => redactJson(item, redact));
+  return items.every((item, index) => item === value[index]) ? value : items;
+}
+
+function redactObject(object: JsonObject, redact: Redact): JsonObject {
+  const members = Object.entries(object);
+  let changed = false;
+  let renamed: Set<string> | undefined;
+  let serial = 1;
+  for (const member of members) {
+    const [name, value] = member;
+    const redactedName = redact(name);
+    if (redactedName !== name) {
+      // Two names may redact to the same text, and neither member may be lost.
+      renamed ??= new Set();
+      member[0] = redactedName;
+      while (renamed.has(member[0]) || Object.hasOwn(object, member[0]))
+        member[0] = `${redactedName}#${++serial}`;
+      renamed.add(member[0]);
+    }
+    member[1] = redactJson(value, redact);
+    changed ||= member[0] !== name || member[1] !== value;
+  }
+  return changed ? Object.fromEntries(members) : object;
+}
