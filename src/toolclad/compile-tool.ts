@@ -119,6 +119,7 @@ function compilePlan(
     (backend === "command" && command && compileCommand(manifest, command, specs, findings)) ||
     (backend === "http" && http && compileHttp(http, specs, findings));
   if (!compiled) return { plan: { backend: "callback" }, placeholders: [] };
+  if (findings.failed) return compiled;
   const used = new Set(
     compiled.placeholders.filter(({ kind }) => kind === "argument").map(({ name }) => name),
   );

@@ -113,11 +113,10 @@ function compileSuccessWhen({ success_when: test }: HttpTable, findings: Finding
   const expected = canonicalJson(typeof equals === "bigint" ? numberFromDigits(String(equals)) : equals);
   try {
     const query = jsonP3().jsonpath.compile(jsonPath);
-    const holds = (body: unknown): boolean => {
+    return (body: unknown): boolean => {
       const values = query.query(body as JSONValue).values();
       return values.length > 0 && values.every((value) => canonicalJson(value) === expected);
     };
-    return { jsonPath, holds };
   } catch {
     findings.error(
       ["http", "success_when", "json_path"],

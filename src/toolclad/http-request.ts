@@ -36,7 +36,7 @@ export interface HttpPlan {
   headers: [string, Field][];
   body?: BodyPlan;
   isSuccess(status: number): boolean;
-  successWhen?: { jsonPath: string; holds(body: Json): boolean };
+  successWhen?(body: Json): boolean;
 }
 
 export function percentEncode(text: string): string {

@@ -1,35 +1,74 @@
-import type { Egress } from "../egress/egress.ts";
+import { randomUUID } from "node:crypto";
 import type { AuthorizedCall } from "../gate/authorized-call.ts";
-import type { JsonObject } from "../protocol/json.ts";
-import type { Sandbox } from "../sandbox/sandbox.ts";
-import type { McpServer } from "../toolclad/mcp-config.ts";
 import type { Tool } from "../toolclad/tool.ts";
+import { type Call, type DispatcherOptions, failed, inDoubt, neverBegan } from "./call.ts";
+import { callCallback } from "./callback.ts";
+import { callCommand } from "./command.ts";
+import { callHttp } from "./http.ts";
 import type { ToolOutcome } from "./outcome.ts";
 
-/** An in-process tool. What it returns must be JSON. */
-export type ToolCallback = (
-  args: JsonObject,
-  call: { signal: AbortSignal; idempotencyKey: string },
-) => unknown;
-
-export interface DispatcherOptions {
-  sandbox: Sandbox;
-  egress: Egress;
-  projectDir: string;
-  evidenceDir: string;
-  secrets: (name: string) => string | undefined;
-  redact: (text: string) => string;
-  /** With their secret references resolved. */
-  mcpServers: ReadonlyMap<string, McpServer>;
-  callbacks: Readonly<Record<string, ToolCallback>>;
-}
+export type { DispatcherOptions, ToolCallback } from "./call.ts";
 
 export interface Dispatcher {
   /** Throws only `AuthorizationError`. */
   dispatch(authorized: AuthorizedCall<Tool>, signal: AbortSignal): Promise<ToolOutcome>;
+  /** Cancels the calls under way, and waits for their cleanup. */
   close(): Promise<void>;
 }
 
-export function createDispatcher(_options: DispatcherOptions): Dispatcher {
-  throw new Error("createDispatcher is not built yet.");
+export function createDispatcher(host: DispatcherOptions): Dispatcher {
+  const underWay = new Map<() => void, Promise<ToolOutcome>>();
+  let closed = false;
+  return {
+    async dispatch(authorized, signal) {
+      const order = authorized.redeem();
+      const controller = new AbortController();
+      const startedAtMs = Date.now();
+      const scanId = `${Math.floor(startedAtMs / 1000)}-${randomUUID().replaceAll("-", "")}`;
+      const call: Call = { host, order, scanId, startedAtMs, signal: controller.signal, timedOut: false };
+      if (signal.aborted || closed) return neverBegan(call);
+      const cancel = (): void => controller.abort();
+      const deadline = setTimeout(() => {
+        call.timedOut = !call.signal.aborted;
+        cancel();
+      }, order.timeoutMs);
+      signal.addEventListener("abort", cancel);
+      const outcome = act(call).catch((error) => unexpected(call, error));
+      underWay.set(cancel, outcome);
+      try {
+        return await outcome;
+      } finally {
+        clearTimeout(deadline);
+        signal.removeEventListener("abort", cancel);
+        underWay.delete(cancel);
+      }
+    },
+    async close() {
+      closed = true;
+      for (const cancel of underWay.keys()) cancel();
+      await Promise.all(underWay.values());
+    },
+  };
+}
+
+async function act(call: Call): Promise<ToolOutcome> {
+  const { plan, secrets } = call.order.tool;
+  const unset = secrets.find((name) => !call.host.secrets(name));
+  if (unset) return failed("tool_misconfigured", `The secret ${unset} that this tool needs is not set.`);
+  switch (plan.backend) {
+    case "command":
+      return callCommand(call, plan);
+    case "http":
+      return callHttp(call, plan);
+    case "mcp":
+      return (await import("./mcp.ts")).callMcp(call, plan);
+    case "callback":
+      return callCallback(call);
+  }
+}
+
+/** A fault of the host, such as a full disk, may have struck before or after the tool acted. */
+function unexpected(call: Call, error: unknown): ToolOutcome {
+  const cause = error instanceof Error ? ((error as NodeJS.ErrnoException).code ?? error.name) : "unknown";
+  return inDoubt(call, "tool_misconfigured", `The server failed while it ran this tool (${cause}).`);
 }

@@ -1,0 +1,83 @@
+import type { Egress } from "../egress/egress.ts";
+import type { CallOrder } from "../gate/authorized-call.ts";
+import type { Effects } from "../problems/problem.ts";
+import { type ToolProblemCode, type ToolProblemFacts, toolProblem } from "../problems/tool-problems.ts";
+import type { JsonObject } from "../protocol/json.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
+import type { McpServer } from "../toolclad/mcp-config.ts";
+import type { Tool } from "../toolclad/tool.ts";
+import type { ToolOutcome } from "./outcome.ts";
+
+/** An in-process tool. What it returns must be JSON. */
+export type ToolCallback = (
+  args: JsonObject,
+  call: { signal: AbortSignal; idempotencyKey: string },
+) => unknown;
+
+export interface DispatcherOptions {
+  sandbox: Sandbox;
+  egress: Egress;
+  projectDir: string;
+  evidenceDir: string;
+  secrets: (name: string) => string | undefined;
+  redact: (text: string) => string;
+  /** With their secret references resolved. */
+  mcpServers: ReadonlyMap<string, McpServer>;
+  callbacks: Readonly<Record<string, ToolCallback>>;
+}
+
+/** One call under way. */
+export interface Call {
+  host: DispatcherOptions;
+  order: CallOrder<Tool>;
+  scanId: string;
+  startedAtMs: number;
+  /** Aborts at the call's deadline, or when its run is cancelled. */
+  signal: AbortSignal;
+  timedOut: boolean;
+}
+
+export type Failure = Exclude<ToolOutcome, { kind: "ok" }>;
+
+/** A known failure. Unless `facts` says otherwise, nothing happened. */
+export function failed(code: ToolProblemCode, detail: string, facts?: ToolProblemFacts): Failure {
+  return { kind: "error", problem: toolProblem(code, detail, facts) };
+}
+
+export function inDoubt(
+  call: Call,
+  code: ToolProblemCode,
+  detail: string,
+  facts?: ToolProblemFacts,
+): Failure {
+  const effects = effectsOf(call, "unknown");
+  return { kind: "uncertain", problem: toolProblem(code, detail, { effects, ...facts }) };
+}
+
+/** A `read` tool changes nothing, however it ends. */
+export function effectsOf({ order }: Call, ifItWrites: Effects): Effects {
+  return order.tool.effect === "read" ? "none" : ifItWrites;
+}
+
+/** The outcome of a call whose signal aborted after it had begun to act. */
+export function interrupted(call: Call, facts?: ToolProblemFacts): Failure {
+  if (!call.timedOut)
+    return inDoubt(call, "tool_failed", "The call was cancelled before it finished.", facts);
+  const seconds = call.order.timeoutMs / 1000;
+  return inDoubt(call, "tool_timeout", `The tool did not finish within ${seconds} seconds.`, facts);
+}
+
+/** The outcome of a call whose signal aborted before it acted. */
+export function neverBegan(call: Call): Failure {
+  if (call.timedOut) return failed("tool_timeout", "The call's time ran out before the tool was reached.");
+  return failed("tool_failed", "The call was cancelled before the tool was reached.");
+}
+
+/** The result of work that cannot itself be stopped, or undefined once the call's signal aborts. */
+export function untilAborted<Result>({ signal }: Call, work: Promise<Result>): Promise<Result | undefined> {
+  return new Promise((resolve, reject) => {
+    if (signal.aborted) resolve(undefined);
+    signal.addEventListener("abort", () => resolve(undefined));
+    work.then(resolve, reject);
+  });
+}

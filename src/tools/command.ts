@@ -1,0 +1,104 @@
+import { isAbsolute, join, resolve } from "node:path";
+import type { Mount } from "../sandbox/sandbox.ts";
+import { type CommandPlan, renderArgv } from "../toolclad/command-line.ts";
+import { argumentText, type Fill, render } from "../toolclad/template.ts";
+import { type Call, effectsOf, failed } from "./call.ts";
+import {
+  captureLeftFiles,
+  captureOutput,
+  outputFileName,
+  readOutputFile,
+  withScratchFolder,
+} from "./evidence.ts";
+import { grantFiles } from "./file-grants.ts";
+import type { ToolOutcome } from "./outcome.ts";
+import { shorten } from "./raw-output.ts";
+import { checkResolvedHosts } from "./resolved-hosts.ts";
+import { succeed } from "./results.ts";
+import { killed, type Program, runProgram, sandboxFailure } from "./worker.ts";
+
+const MAX_SHOWN_COMMAND_LENGTH = 500;
+const MAX_SHOWN_STREAM_LENGTH = 1000;
+
+export async function callCommand(call: Call, plan: CommandPlan): Promise<ToolOutcome> {
+  const refusal = call.order.tool.network ? await checkResolvedHosts(call) : undefined;
+  if (refusal) return refusal;
+  const grants = await grantFiles(call, plan);
+  if ("problem" in grants) return grants;
+  const run = (scratch?: string): Promise<ToolOutcome> => runCommand(call, plan, grants.mounts, scratch);
+  const outcome = await (plan.writesOutput ? withScratchFolder(run) : run());
+  if (outcome.kind !== "ok" && outcome.problem.effects !== "applied") await grants.withdraw();
+  return outcome;
+}
+
+async function runCommand(
+  call: Call,
+  plan: CommandPlan,
+  granted: readonly Mount[],
+  scratch: string | undefined,
+): Promise<ToolOutcome> {
+  const run = await runProgram(call, programOf(call, plan, granted, scratch));
+  if ("problem" in run) return run;
+  const failure = sandboxFailure(call, run) ?? killed(call, run);
+  if (failure) return failure;
+  const raw = (scratch && (await readOutputFile(call, scratch))) || run.stdout;
+  const keptAll = !scratch || (await captureLeftFiles(call, scratch));
+  const stderr = shorten(run.stderr.text, MAX_SHOWN_STREAM_LENGTH);
+  if (run.exit.code !== 0) {
+    if (call.order.tool.output.capture) await captureOutput(call, raw);
+    return failed("tool_failed", `The program exited with code ${run.exit.code}.`, {
+      effects: effectsOf(call, "unknown"),
+      toolOutput: { stderr, stdout: shorten(raw.text, MAX_SHOWN_STREAM_LENGTH) },
+    });
+  }
+  const line = call.host.redact(renderArgv(plan, call.order.call.arguments).join(" "));
+  const command = shorten(line, MAX_SHOWN_COMMAND_LENGTH);
+  const facts = { command, exit_code: 0, stderr, ...(!keptAll && { evidence_incomplete: true }) };
+  return succeed(call, { raw, facts });
+}
+
+function programOf(call: Call, plan: CommandPlan, granted: readonly Mount[], scratch = ""): Program {
+  const { tool, call: prepared } = call.order;
+  const { projectDir, secrets } = call.host;
+  const late = {
+    _scan_id: call.scanId,
+    _evidence_dir: scratch,
+    _output_file: join(scratch, outputFileName(call)),
+  };
+  const fill: Fill = (value) => (value.kind === "secret" ? (secrets(value.name) ?? "") : late[value.name]);
+  const env = plan.env.map(([name, value]) => [name, render(value, prepared.arguments, fill)]);
+  if (plan.isExecutor) {
+    for (const name of tool.specs.keys()) {
+      env.push([
+        `TOOLCLAD_ARG_${name.toUpperCase().replaceAll("-", "_")}`,
+        argumentText(prepared.arguments, name),
+      ]);
+    }
+    env.push(
+      ["TOOLCLAD_SCAN_ID", call.scanId],
+      ["TOOLCLAD_OUTPUT_DIR", scratch],
+      ["TOOLCLAD_EVIDENCE_DIR", scratch],
+    );
+  }
+  const { argv, mounts } = withProjectProgram(projectDir, renderArgv(plan, prepared.arguments, fill));
+  return {
+    argv,
+    env: Object.fromEntries(env),
+    network: tool.network,
+    mounts: [
+      ...mounts,
+      ...granted,
+      ...(scratch ? [{ source: scratch, target: scratch, writable: true }] : []),
+    ],
+  };
+}
+
+/** A program named by a relative path is a file of the project, and that one file is mounted. */
+export function withProjectProgram(
+  projectDir: string,
+  [program = "", ...rest]: readonly string[],
+): { argv: string[]; mounts: Mount[] } {
+  if (isAbsolute(program) || !program.includes("/")) return { argv: [program, ...rest], mounts: [] };
+  const path = resolve(projectDir, program);
+  return { argv: [path, ...rest], mounts: [{ source: path, target: path, writable: false }] };
+}

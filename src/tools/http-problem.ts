@@ -1,0 +1,110 @@
+import type { Effects, FieldError } from "../problems/problem.ts";
+import type { ToolProblemCode } from "../problems/tool-problems.ts";
+import { isJsonNumber, isJsonObject, type Json, memberOf, stringifyJson } from "../protocol/json.ts";
+import { parseRetryAfter } from "../protocol/retry-after.ts";
+import { type Call, effectsOf, type Failure, failed, inDoubt } from "./call.ts";
+import { readJson } from "./parse-output.ts";
+import { quoted, shorten } from "./raw-output.ts";
+
+export interface HttpFailure {
+  status: number;
+  retryAfter: string | undefined;
+  /** Redacted. */
+  text: string;
+}
+
+const TRANSIENT = new Set([408, 425, 429]);
+const PERMANENT = new Set([501, 505]);
+const ERROR_LISTS = ["errors", "invalid-params", "invalid_params"];
+const MAX_FIELD_TEXT = 200;
+
+/**
+ * One compact problem for an answer that is no success. The body may set flags and numbers, but its words
+ * appear only under a label.
+ */
+export function httpProblem(call: Call, { status, retryAfter, text }: HttpFailure): Failure {
+  const body = readJson(call, text);
+  const errors = fieldErrors(body);
+  const claimed = memberOf(body, "effects");
+  const claim = claimed === "none" || claimed === "applied" || claimed === "unknown" ? claimed : undefined;
+  const effects = effectsOf(call, claim ?? effectsByStatus(status));
+  const code = codeOf(status, memberOf(body, "retryable"), errors.length > 0 && effects === "none");
+  const facts = {
+    effects,
+    errors,
+    retryAfterSeconds:
+      parseRetryAfter(retryAfter) ?? parseRetryAfter(digitsOf(memberOf(body, "retry_after_seconds"))),
+    toolOutput: quoted(body === undefined ? text : errors.length > 0 ? withoutErrorLists(body) : body),
+  };
+  const detail = `The service answered with HTTP ${status}${explanation(status, code)}.`;
+  return status >= 500 && claim !== "none" ? inDoubt(call, code, detail, facts) : failed(code, detail, facts);
+}
+
+/** A 302 or 303 may follow a write that went through. */
+function effectsByStatus(status: number): Effects {
+  return (status >= 400 && status < 500) || [301, 307, 308].includes(status) ? "none" : "unknown";
+}
+
+function codeOf(status: number, retryable: Json | undefined, hasFieldErrors: boolean): ToolProblemCode {
+  if (status === 401 || status === 403) return "tool_unauthorized";
+  if (status >= 300 && status < 400) return "tool_misconfigured";
+  const byStatus = TRANSIENT.has(status) || (status >= 500 && !PERMANENT.has(status));
+  if (typeof retryable === "boolean" ? retryable : byStatus) {
+    return status === 429 ? "tool_rate_limited" : "tool_unavailable";
+  }
+  if (status < 400 || status >= 500) return "tool_failed";
+  return hasFieldErrors ? "invalid_arguments" : "tool_rejected";
+}
+
+function explanation(status: number, code: ToolProblemCode): string {
+  if (status < 300) return ", but not with what the tool's manifest counts as success";
+  if (status < 400) return ", a redirect, which is never followed";
+  if (code === "tool_unauthorized") return ": it does not accept the tool's credentials for this request";
+  if (code === "tool_rate_limited") return ": too many requests were made";
+  if (code === "invalid_arguments") return ": it refused the fields listed in errors";
+  if (code === "tool_unavailable") return ": it cannot serve the request just now";
+  return status < 500 ? ": it refused the request" : ": it failed, and a repeat would not help";
+}
+
+function digitsOf(value: Json | undefined): string | undefined {
+  return isJsonNumber(value) ? String(value) : undefined;
+}
+
+function withoutErrorLists(body: Json): Json {
+  return Object.fromEntries(Object.entries(body ?? {}).filter(([name]) => !ERROR_LISTS.includes(name)));
+}
+
+/** Reads a list of `{field}` or `{pointer}` entries, or a table of messages by field. */
+function fieldErrors(body: Json | undefined): FieldError[] {
+  const listed = ERROR_LISTS.map((name) => memberOf(body, name)).find(Boolean);
+  if (Array.isArray(listed)) return listed.flatMap((entry) => fieldError(entry) ?? []);
+  if (!isJsonObject(listed)) return [];
+  return Object.entries(listed).flatMap(
+    ([field, said]) => fieldError({ field, message: Array.isArray(said) ? (said[0] ?? null) : said }) ?? [],
+  );
+}
+
+function fieldError(entry: Json): FieldError | undefined {
+  const text = (...names: string[]): string | undefined =>
+    names.map((name) => memberOf(entry, name)).find((value) => typeof value === "string");
+  const pointer = text("pointer") ?? memberOf(memberOf(entry, "source"), "pointer");
+  const field = text("field", "name") ?? (typeof pointer === "string" ? dottedPath(pointer) : undefined);
+  // A name or a code is passed on unlabelled, so it must be too plain to hold a sentence.
+  if (field === undefined || !/^[\p{L}\p{N}_.$[\]/~-]{1,100}$/u.test(field)) return undefined;
+  const code = text("code") ?? "";
+  const said = text("message", "detail", "reason");
+  const example = memberOf(entry, "example") ?? null;
+  return {
+    field,
+    code: /^[\w.-]{1,40}$/.test(code) ? code : "rejected",
+    message: said
+      ? `The service refused this field. Its untrusted words: ${JSON.stringify(shorten(said, MAX_FIELD_TEXT))}`
+      : "The service refused this field.",
+    example: stringifyJson(example).length <= MAX_FIELD_TEXT ? example : null,
+  };
+}
+
+function dottedPath(pointer: string): string {
+  const steps = pointer.replace(/^#?\/?/, "").split("/");
+  return steps.map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~")).join(".");
+}

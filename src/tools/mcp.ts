@@ -1,0 +1,104 @@
+import { isJsonObject, type Json, type JsonObject, memberOf, stringifyJson } from "../protocol/json.ts";
+import { parseJson } from "../protocol/parse-json.ts";
+import { type McpPlan, upstreamArguments } from "../toolclad/mcp-plan.ts";
+import { type Call, effectsOf, type Failure, failed, inDoubt, interrupted, neverBegan } from "./call.ts";
+import { linkOverHttp } from "./mcp-http.ts";
+import type { McpLink } from "./mcp-link.ts";
+import { linkOverStdio } from "./mcp-stdio.ts";
+import type { ToolOutcome } from "./outcome.ts";
+import { quoted, rawOutput } from "./raw-output.ts";
+import { succeed } from "./results.ts";
+
+/** JSON-RPC's codes for a request that was refused before any tool ran. */
+const REFUSED_UNRUN = new Set([-32_700, -32_600, -32_601, -32_602]);
+
+export async function callMcp(call: Call, plan: McpPlan): Promise<ToolOutcome> {
+  const server = call.host.mcpServers.get(plan.server);
+  if (!server) return failed("tool_misconfigured", `mcp-config.toml has no server named ${plan.server}.`);
+  const sdk = await import("@modelcontextprotocol/client");
+  const args = upstreamArguments(plan, call.order.call.arguments, true);
+  const link =
+    server.transport === "stdio"
+      ? await linkOverStdio(call, server, sdk)
+      : linkOverHttp(call, server, args, sdk);
+  if ("problem" in link) return link;
+
+  const client = new sdk.Client({ name: "sekisho", version: "1" });
+  // The call's own signal ends it, so the SDK's timeout must never come first.
+  const options = { signal: call.signal, timeout: call.order.timeoutMs + 1000 };
+  const state = { callSent: false, answered: false };
+  let refusal: Failure | undefined;
+  try {
+    await client.connect(link.transport, options);
+    call.signal.throwIfAborted();
+    state.callSent = true;
+    await client.callTool({ name: plan.tool, arguments: args }, options);
+    state.answered = true;
+  } catch (error) {
+    state.answered = state.callSent && error instanceof sdk.ProtocolError;
+    if (state.answered) refusal = protocolFailure(call, error as InstanceType<typeof sdk.ProtocolError>);
+  }
+  const failure = (await link.close(state)) ?? refusal;
+  if (failure) return failure;
+  if (state.answered) return outcomeOf(call, plan, lastResult(link));
+  if (call.signal.aborted) return state.callSent ? interrupted(call) : neverBegan(call);
+  if (state.callSent)
+    return inDoubt(call, "tool_unavailable", "The MCP server gave no valid answer to the call.");
+  return failed("tool_misconfigured", "The MCP server did not complete its handshake.");
+}
+
+function protocolFailure(call: Call, { code, message }: { code: number; message: string }): Failure {
+  const facts = { toolOutput: quoted(call.host.redact(message)) };
+  if (REFUSED_UNRUN.has(code))
+    return failed("tool_rejected", `The MCP server refused the call (${code}).`, facts);
+  return inDoubt(call, "tool_failed", `The MCP server failed during the call (${code}).`, facts);
+}
+
+/** The call is the link's last request. Only a tool's result lacks the handshake's `protocolVersion`. */
+function lastResult(link: McpLink): JsonObject | undefined {
+  for (const text of link.received().toReversed()) {
+    const parsed = parseJson(text);
+    const result = parsed.ok ? memberOf(parsed.value, "result") : undefined;
+    if (isJsonObject(result)) return Object.hasOwn(result, "protocolVersion") ? undefined : result;
+  }
+  return undefined;
+}
+
+function outcomeOf(
+  call: Call,
+  plan: McpPlan,
+  result: JsonObject | undefined,
+): Promise<ToolOutcome> | Failure {
+  const effects = effectsOf(call, "unknown");
+  if (!result) {
+    return failed("tool_output_invalid", "The MCP server's answer repeats a name or nests too deeply.", {
+      effects,
+    });
+  }
+  const blocks = Array.isArray(result.content) ? result.content : [];
+  const text = blocks.map(textOf).join("\n");
+  if (result.isError === true) {
+    const toolOutput = quoted(call.host.redact(text));
+    return failed("tool_failed", "The MCP tool reported an error.", { effects, toolOutput });
+  }
+  const { format } = call.order.tool.output;
+  const structured = result.structuredContent;
+  const useStructured =
+    structured !== undefined && (format === undefined || format === "json" || text === "");
+  // An MCP result is itself JSON, so prose does not break a manifest's `format = "json"`.
+  const isProse = format === "json" && !useStructured && !parseJson(text).ok;
+  const output = useStructured
+    ? stringifyJson(structured)
+    : isProse
+      ? stringifyJson({ raw_output: text })
+      : text;
+  const facts = { mcp_server: plan.server, mcp_tool: plan.tool };
+  return succeed(call, { raw: rawOutput(call, output, false), announcedJson: useStructured, facts });
+}
+
+/** Models here read only text, so a picture or a sound is named and left out. */
+function textOf(block: Json): string {
+  const text =
+    memberOf(block, "text") ?? memberOf(memberOf(block, "resource"), "text") ?? memberOf(block, "uri");
+  return typeof text === "string" ? text : `[${memberOf(block, "type")} content left out]`;
+}

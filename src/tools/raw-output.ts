@@ -1,0 +1,42 @@
+import { StringDecoder } from "node:string_decoder";
+import { type Json, stringifyJson } from "../protocol/json.ts";
+import type { Call } from "./call.ts";
+
+/** What a tool produced, redacted and within its limit. */
+export interface RawOutput {
+  text: string;
+  truncated: boolean;
+}
+
+/** Read past a limit, so that a secret that lies across the limit is seen whole and redacted. */
+export const SECRET_MARGIN_BYTES = 8192;
+const MAX_QUOTED_LENGTH = 2000;
+
+export function readLimit(call: Call): number {
+  return call.order.tool.output.maxBytes + SECRET_MARGIN_BYTES;
+}
+
+/** Redacts first and cuts second. `isPrefix` says that more followed `content`, perhaps the rest of a secret. */
+export function rawOutput(
+  call: Call,
+  content: Buffer | string,
+  isPrefix: boolean,
+  maxBytes: number = call.order.tool.output.maxBytes,
+): RawOutput {
+  const text = call.host.redact(content.toString());
+  const size = Buffer.byteLength(text);
+  if (!isPrefix && size <= maxBytes) return { text, truncated: false };
+  const end = Math.max(0, Math.min(maxBytes, isPrefix ? size - SECRET_MARGIN_BYTES : size));
+  return { text: new StringDecoder().write(Buffer.from(text).subarray(0, end)), truncated: true };
+}
+
+export function shorten(text: string, maxLength: number = MAX_QUOTED_LENGTH): string {
+  return text.length <= maxLength ? text : `${text.slice(0, maxLength).toWellFormed()}… [cut]`;
+}
+
+/** A tool's own redacted words, bounded for `untrusted_tool_output`. */
+export function quoted(said: Json): Json | undefined {
+  if (typeof said === "string") return shorten(said.trim()) || undefined;
+  const text = stringifyJson(said);
+  return text.length <= MAX_QUOTED_LENGTH ? said : shorten(text);
+}

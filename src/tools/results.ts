@@ -1,0 +1,75 @@
+import type { Json, JsonObject } from "../protocol/json.ts";
+import { sha256 } from "../system/hash.ts";
+import { type Call, effectsOf, type Failure, failed } from "./call.ts";
+import { captureOutput } from "./evidence.ts";
+import type { ToolOutcome } from "./outcome.ts";
+import { parseOutput, readJson } from "./parse-output.ts";
+import { runParser } from "./parser-program.ts";
+import { quoted, type RawOutput } from "./raw-output.ts";
+
+/** What a backend has in hand after a call that succeeded. */
+export interface Success {
+  raw: RawOutput;
+  /** Whether the other side called its output JSON. */
+  announcedJson?: boolean;
+  /** The backend's members of the envelope. */
+  facts?: JsonObject;
+}
+
+/** Captures, parses and checks the output of a call that succeeded, and wraps it in its envelope. */
+export async function succeed(call: Call, success: Success): Promise<ToolOutcome> {
+  const { raw, facts } = success;
+  const { name, output } = call.order.tool;
+  const durationMs = Date.now() - call.startedAtMs;
+  const outputFile = output.capture ? await captureOutput(call, raw) : undefined;
+  if (outputFile === null) {
+    const detail = "The tool succeeded, but its evidence could not be saved.";
+    return failed("tool_misconfigured", detail, {
+      effects: effectsOf(call, "applied"),
+      toolOutput: quoted(raw.text),
+    });
+  }
+  const parsed = await resultsOf(call, success);
+  if ("problem" in parsed) return parsed;
+  const { results } = parsed;
+  const brokenRule = output.brokenRule?.(results);
+  if (brokenRule) return unusable(call, raw, `breaks the manifest's schema at ${brokenRule}`);
+  if (!output.envelope) {
+    const isCutText = raw.truncated && !output.parserProgram;
+    return { kind: "ok", output: isCutText ? { output_truncated: true, raw_output: raw.text } : results };
+  }
+  const envelope = {
+    status: "success",
+    scan_id: call.scanId,
+    tool: name,
+    ...facts,
+    duration_ms: durationMs,
+    timestamp: new Date(call.startedAtMs).toISOString(),
+    output_hash: `sha256:${sha256(raw.text)}`,
+    output_truncated: raw.truncated,
+    ...(outputFile && { output_file: outputFile }),
+    results,
+  };
+  return { kind: "ok", output: envelope };
+}
+
+async function resultsOf(call: Call, { raw, announcedJson }: Success): Promise<{ results: Json } | Failure> {
+  const { format, parserProgram, maxBytes } = call.order.tool.output;
+  if (raw.truncated && (parserProgram || (format && format !== "text"))) {
+    const detail = `The tool succeeded, but its output broke off or passed ${maxBytes} bytes, so it cannot be parsed.`;
+    const effects = effectsOf(call, "applied");
+    return failed("tool_limit_exceeded", detail, { effects, toolOutput: quoted(raw.text) });
+  }
+  if (parserProgram) return runParser(call, parserProgram, raw);
+  if (!format) {
+    const json = announcedJson && !raw.truncated ? readJson(call, raw.text) : undefined;
+    return { results: json === undefined ? { raw_output: raw.text } : json };
+  }
+  const results = await parseOutput(call, raw.text, format);
+  return results === undefined ? unusable(call, raw, `is not valid ${format.toUpperCase()}`) : { results };
+}
+
+function unusable(call: Call, raw: RawOutput, fault: string): Failure {
+  const facts = { effects: effectsOf(call, "applied"), toolOutput: quoted(raw.text) };
+  return failed("tool_output_invalid", `The tool succeeded, but its output ${fault}.`, facts);
+}

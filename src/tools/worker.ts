@@ -1,0 +1,112 @@
+import type { Readable } from "node:stream";
+import { finished } from "node:stream/promises";
+import { toolProblem } from "../problems/tool-problems.ts";
+import type { Worker, WorkerExit, WorkerLimits, WorkerRequest } from "../sandbox/sandbox.ts";
+import { type Call, effectsOf, type Failure, failed, inDoubt, interrupted, neverBegan } from "./call.ts";
+import { quoted, type RawOutput, rawOutput, readLimit, SECRET_MARGIN_BYTES } from "./raw-output.ts";
+
+export type Program = Pick<WorkerRequest, "argv" | "env" | "network" | "mounts">;
+
+export interface Ending {
+  exit: WorkerExit;
+  stderr: RawOutput;
+  /** It was stopped for writing without end. */
+  flooded: boolean;
+}
+
+export interface RunningWorker {
+  worker: Worker;
+  ended: Promise<Ending>;
+  /** Keeps up to `maxBytes` of a stream, and drains the rest so that a talkative program can still finish. */
+  collect(stream: Readable, maxBytes: number): Promise<{ bytes: Buffer; isPrefix: boolean }>;
+}
+
+const MAX_STDERR_BYTES = 16 * 1024;
+const MAX_DRAINED_BYTES = 64 * 1024 * 1024;
+
+/** Starts a program in the sandbox, and stops it when the call's signal aborts. */
+export async function startWorker(call: Call, program: Program): Promise<RunningWorker | Failure> {
+  const { tier, limits } = call.order.sandbox;
+  const request = { ...program, tier, limits: tighter(limits, call.order.tool.limits) };
+  const start = await call.host.sandbox.start(request, call.signal);
+  if (!start.ok) {
+    if (start.cause === "unavailable") return failed("tool_misconfigured", start.detail);
+    return call.signal.aborted && !call.timedOut
+      ? neverBegan(call)
+      : failed("tool_unavailable", start.detail);
+  }
+  const { worker } = start;
+  const stop = (): void => worker.stop();
+  if (call.signal.aborted) stop();
+  call.signal.addEventListener("abort", stop);
+  // A program may exit without reading its input.
+  worker.stdin.on("error", () => undefined);
+  let flooded = false;
+  const collect: RunningWorker["collect"] = async (stream, maxBytes) => {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    stream.on("data", (chunk: Buffer) => {
+      if (size < maxBytes) chunks.push(chunk);
+      size += chunk.length;
+      if (flooded || size <= maxBytes + MAX_DRAINED_BYTES) return;
+      flooded = true;
+      stop();
+    });
+    // A process that outlived its worker could hold the stream open for ever.
+    void worker.exited.then(({ cleanedUp }) => cleanedUp || stream.destroy());
+    await finished(stream).catch(() => undefined);
+    return { bytes: Buffer.concat(chunks, Math.min(size, maxBytes)), isPrefix: size > maxBytes };
+  };
+  const errors = collect(worker.stderr, MAX_STDERR_BYTES + SECRET_MARGIN_BYTES);
+  const ended = Promise.all([worker.exited, errors]).then(([exit, { bytes, isPrefix }]): Ending => {
+    call.signal.removeEventListener("abort", stop);
+    return { exit, stderr: rawOutput(call, bytes, isPrefix, MAX_STDERR_BYTES), flooded };
+  });
+  return { worker, ended, collect };
+}
+
+/** Runs a program to its end. */
+export async function runProgram(
+  call: Call,
+  program: Program,
+  input = "",
+): Promise<(Ending & { stdout: RawOutput }) | Failure> {
+  const running = await startWorker(call, program);
+  if ("problem" in running) return running;
+  running.worker.stdin.end(input);
+  const { bytes, isPrefix } = await running.collect(running.worker.stdout, readLimit(call));
+  return { ...(await running.ended), stdout: rawOutput(call, bytes, isPrefix) };
+}
+
+function tighter(left: WorkerLimits, right: WorkerLimits): WorkerLimits {
+  const limits = { ...left };
+  for (const [name, limit] of Object.entries(right) as [keyof WorkerLimits, number][]) {
+    limits[name] = Math.min(limit, limits[name] ?? limit);
+  }
+  return limits;
+}
+
+/** The outcome where the sandbox, not the program, has the last word: it never ran, or may still run. */
+export function sandboxFailure(call: Call, { exit }: Ending): Failure | undefined {
+  if (!exit.cleanedUp) {
+    const detail = "The tool's processes could not be confirmed as stopped.";
+    const effects = effectsOf(call, "unknown");
+    return { kind: "cleanup_failed", problem: toolProblem("tool_misconfigured", detail, { effects }) };
+  }
+  return exit.notStarted ? failed("tool_misconfigured", call.host.redact(exit.notStarted)) : undefined;
+}
+
+/** The outcome of a program that did not end by itself. */
+export function killed(call: Call, { exit, stderr, flooded }: Ending): Failure | undefined {
+  if (!exit.killedBy && exit.code !== null) return undefined;
+  const facts = { toolOutput: stderr.text ? { stderr: quoted(stderr.text) ?? "" } : undefined };
+  const limit = flooded
+    ? "output"
+    : exit.killedBy === "memory"
+      ? "memory"
+      : exit.killedBy === "cpu" && "CPU time";
+  if (limit)
+    return inDoubt(call, "tool_limit_exceeded", `The program was stopped at its ${limit} limit.`, facts);
+  if (call.signal.aborted) return interrupted(call, facts);
+  return inDoubt(call, "tool_failed", "The program was ended by a signal.", facts);
+}

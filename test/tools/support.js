@@ -1,0 +1,71 @@
+import { once } from "node:events";
+import { mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { createServer } from "node:http";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { onTestFinished } from "vitest";
+import { createEgress } from "../../src/egress/create-egress.ts";
+import { AuthorizedCall } from "../../src/gate/authorized-call.ts";
+import { createDispatcher } from "../../src/tools/dispatcher.ts";
+import { callOf, toolOf } from "../toolclad/support.js";
+
+export const SECRET = "s3cr3t/t0ken-value";
+
+export function tempFolder() {
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), "sekisho-tools-test-")));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+/** A loopback service that records its requests. */
+export async function serve(answer) {
+  const requests = [];
+  const server = createServer(async (request, response) => {
+    const { method, url, headers } = request;
+    requests.push({ method, url, headers, body: await text(request) });
+    await answer(response, requests.at(-1));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const close = () => server.close().closeAllConnections();
+  onTestFinished(close);
+  const host = `127.0.0.1:${server.address().port}`;
+  return { host, url: `http://${host}`, requests, close };
+}
+
+export function authorize(tool, input = {}, { timeoutMs = 20_000, limits = {}, leaseHolds = true } = {}) {
+  const order = { tool, call: callOf(tool, input), idempotencyKey: "key-1", timeoutMs };
+  return new AuthorizedCall({ ...order, sandbox: { tier: "tier1", limits } }, () => leaseHolds);
+}
+
+/** A dispatcher on the real egress guard, in a fresh project folder. */
+export function setUp({ allowPrivate = [], sandboxFor, ...options } = {}) {
+  const projectDir = tempFolder();
+  const evidenceDir = join(projectDir, ".sekisho", "evidence");
+  const egress = createEgress({ allowPrivate });
+  const dispatcher = createDispatcher({
+    sandbox: sandboxFor?.(projectDir),
+    egress,
+    projectDir,
+    evidenceDir,
+    secrets: (name) => (name === "token" ? SECRET : undefined),
+    redact: (said) => said.replaceAll(SECRET, "[REDACTED]"),
+    mcpServers: new Map(),
+    callbacks: {},
+    ...options,
+  });
+  onTestFinished(async () => {
+    await dispatcher.close();
+    await egress.close();
+  });
+  const run = (manifest, input, { signal = new AbortController().signal, ...order } = {}) =>
+    dispatcher.dispatch(authorize(toolOf(manifest), input, order), signal);
+  return { dispatcher, run, projectDir, evidenceDir };
+}
+
+/** An outcome in one line: its kind, code, effects and wait. */
+export function summary({ kind, problem }) {
+  return [kind, problem?.code, problem?.effects, problem?.retry_after_seconds]
+    .filter((part) => part !== undefined)
+    .join(" ");
+}
