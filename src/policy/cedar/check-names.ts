@@ -1,0 +1,164 @@
+import type { Diagnostic } from "../../protocol/diagnostic.ts";
+import { didYouMean } from "../../protocol/suggest.ts";
+import { type Entity, entityText, mentionsOf } from "./expression.ts";
+import type { Policy } from "./parse.ts";
+import { DEFAULT_RESOURCE, toolCallAction } from "./request.ts";
+import { type Fact, shapeAt } from "./shape.ts";
+import { canHold, simplify } from "./simplify.ts";
+import { asNamedBy, mentionsEntity, type Target } from "./target.ts";
+
+/** All that a project's policies may name. */
+export interface Vocabulary {
+  /** Ids by entity type. */
+  entities: Map<string, Set<string>>;
+  targets: Target[];
+  facts: readonly Fact[];
+}
+
+interface Fault {
+  /** The word whose line is reported. */
+  word: string;
+  code: string;
+  message: string;
+}
+
+const MAX_LISTED = 12;
+const NOUNS = new Map([
+  ["Agent", "agent"],
+  ["Topic", "topic"],
+  ["context.event", "fact"],
+  ["context.invocation.arguments", "argument"],
+  ["context.run.totals", "integer argument"],
+]);
+
+export function vocabularyOf(
+  targets: Target[],
+  project: { agents: readonly string[]; topics: readonly string[]; facts: readonly Fact[] },
+): Vocabulary {
+  const entities = new Map([
+    ["Agent", new Set(project.agents)],
+    ["Topic", new Set(project.topics)],
+    // Symbiont's default policy permits `terminate`, which is never asked for here.
+    ["Action", new Set(["terminate"])],
+  ]);
+  for (const { action, resource, tool } of targets) {
+    for (const { type, id } of [action, resource, tool ? toolCallAction(tool) : DEFAULT_RESOURCE]) {
+      if (id !== undefined) entities.set(type, (entities.get(type) ?? new Set<string>()).add(id));
+    }
+  }
+  return { entities, targets, facts: project.facts };
+}
+
+/**
+ * Finds names that mean nothing in this project. Cedar's validator is not enough: to it, `has` with a
+ * misspelt name is merely false, which switches a forbid off.
+ */
+export function checkNames(policy: Policy, vocabulary: Vocabulary): Diagnostic[] {
+  const faults = [
+    ...entityFaults(policy, vocabulary),
+    ...accessFaults(policy, vocabulary),
+    ...doubleNameFaults(policy, vocabulary),
+  ];
+  const distinct = new Map(faults.map((fault) => [fault.message, fault]));
+  return [...distinct.values()].map(({ word, code, message }) => ({
+    file: policy.file,
+    line: lineOfWord(policy, word),
+    severity: "error",
+    code,
+    message,
+  }));
+}
+
+function entityFaults({ mentions }: Policy, { entities }: Vocabulary): Fault[] {
+  const unknown = mentions.entities.filter(({ type, id }) => !entities.get(type)?.has(id));
+  const reported = new Set(unknown.map(({ type }) => type));
+  const unknownTypes = [...mentions.types].filter((type) => !entities.has(type) && !reported.has(type));
+  return [
+    ...unknown.map((entity) => {
+      const noun = NOUNS.get(entity.type) ?? (/(^|::)Action$/.test(entity.type) ? "action" : "entity");
+      return unknownName(
+        entity.id,
+        `This project has no ${noun} ${entityText(entity)}.${entityAdvice(entity, entities)}`,
+      );
+    }),
+    ...unknownTypes.map((type) =>
+      unknownName(type, `This project has no entity type ${type}.${advice(type, entities.keys())}`),
+    ),
+  ];
+}
+
+function entityAdvice({ type, id }: Entity, entities: Vocabulary["entities"]): string {
+  const elsewhere = [...entities].flatMap(([other, ids]) =>
+    [id, `tool_call::${id}`]
+      .filter((near) => ids.has(near))
+      .map((near) => entityText({ type: other, id: near })),
+  );
+  if (elsewhere.length > 0) return ` Did you mean ${elsewhere.slice(0, MAX_LISTED).join(" or ")}?`;
+  const ids = entities.get(type);
+  return ids ? advice(id, ids) : advice(type, entities.keys());
+}
+
+function accessFaults(policy: Policy, { targets, facts }: Vocabulary): Fault[] {
+  const inScope = targets.filter((target) =>
+    canHold(simplify(policy.scope, { target: asNamedBy(policy.mentions, target) })),
+  );
+  const candidates = inScope.length > 0 ? inScope : targets;
+  const where = candidates.length === 1 ? candidates[0]?.label : "the actions in this policy's scope";
+  return policy.mentions.accesses.flatMap(({ path }) => {
+    const exists = (length: number): boolean =>
+      candidates.some(({ variables }) => shapeAt(variables, path.slice(0, length)));
+    const missingAt = path.findIndex((_, index) => !exists(index + 1));
+    const name = path[missingAt];
+    if (name === undefined) return factFaults(path, facts);
+    const parent = path.slice(0, missingAt);
+    const known = candidates.flatMap(({ variables }) => {
+      const record = shapeAt(variables, parent);
+      return typeof record === "object" ? [...record.keys()] : [];
+    });
+    const noun = NOUNS.get(parent.join(".")) ?? "attribute";
+    const cause = `There is no ${noun} "${name}" in ${parent.join(".")} for ${where}.`;
+    return [unknownName(name, cause + advice(name, known))];
+  });
+}
+
+function factFaults([variable, member, name]: string[], facts: readonly Fact[]): Fault[] {
+  if (variable !== "context" || member !== "event" || name === undefined) return [];
+  const types = new Set(facts.filter((fact) => fact.name === name).map(({ type }) => type));
+  if (types.size < 2) return [];
+  const message = `Hooks declare the fact "${name}" as ${[...types].join(" and as ")}. Give it one type, or two names.`;
+  return [{ word: name, code: "policy_invalid", message }];
+}
+
+/** A policy sees a tool under one action, so a condition on its other action would be silently false. */
+function doubleNameFaults(policy: Policy, { targets }: Vocabulary): Fault[] {
+  const inCondition = mentionsOf(policy.condition);
+  return targets.flatMap(({ tool, action, label }) => {
+    if (!tool?.cedar) return [];
+    const names = [action, toolCallAction(tool)];
+    if (!names.every((name) => mentionsEntity(policy.mentions, name))) return [];
+    if (!names.some((name) => mentionsEntity(inCondition, name))) return [];
+    const message = `This policy names ${label} both as ${names.map(entityText).join(" and as ")}. Keep one, and single the tool out with resource.tool_name == "${tool.name}".`;
+    return [{ word: toolCallAction(tool).id, code: "policy_invalid", message }];
+  });
+}
+
+function unknownName(word: string, message: string): Fault {
+  return { word, code: "policy_unknown_name", message };
+}
+
+function advice(name: string, known: Iterable<string>): string {
+  const names = [...new Set(known)];
+  if (names.length === 0) return " None is declared: declare it, or take it out of the policy.";
+  const listed = names.slice(0, MAX_LISTED).join(", ") + (names.length > MAX_LISTED ? " and others" : "");
+  return didYouMean(name, names) || ` Use one of: ${listed}.`;
+}
+
+/** Cedar's syntax tree has no positions, so this looks for the word outside comments. */
+function lineOfWord(policy: Policy, word: string): number {
+  if (policy.embedded) return policy.line;
+  const holdsWord = (line: string): boolean =>
+    [...line.matchAll(/\/\/.*|"([^"]*)"|\w+(?:::\w+)*/g)].some(
+      ([token, quoted]) => (quoted ?? token) === word,
+    );
+  return policy.line + Math.max(0, policy.text.split("\n").findIndex(holdsWord));
+}

@@ -1,0 +1,78 @@
+import { type Diagnostic, hasErrors, type SourceText } from "../../protocol/diagnostic.ts";
+import type { ToolContract } from "../../toolclad/tool.ts";
+import { checkNames, vocabularyOf } from "./check-names.ts";
+import { type Policy, parsePolicyFile } from "./parse.ts";
+import type { CedarDecision, CedarRequest } from "./request.ts";
+import type { Fact } from "./shape.ts";
+import { type Slice, sliceOf } from "./slice.ts";
+import { type Target, type Targets, targetsOf } from "./target.ts";
+import { validatePolicies } from "./validate.ts";
+
+export interface CedarProject {
+  files: readonly SourceText[];
+  tools: readonly ToolContract[];
+  agents: readonly string[];
+  topics: readonly string[];
+  /** Of every hook; a name may repeat. */
+  facts: readonly Fact[];
+}
+
+export interface CedarPolicies {
+  decide(request: CedarRequest): CedarDecision;
+  /** Whether some permit can match this agent's calls of this tool. */
+  couldAllow(agent: string, tool: ToolContract): boolean;
+}
+
+/** Parses and validates a project's policies. If `diagnostics` has an error, `policies` denies everything. */
+export async function compileCedar(
+  project: CedarProject,
+): Promise<{ policies: CedarPolicies; diagnostics: Diagnostic[] }> {
+  const targets = targetsOf(project.tools, project.facts);
+  const everyTarget = [...targets.tools, targets.publish, targets.respond];
+  const vocabulary = vocabularyOf(everyTarget, project);
+  const diagnostics: Diagnostic[] = [];
+  const policies = project.files
+    .flatMap((file) => parsePolicyFile(file, diagnostics))
+    .filter((policy) => {
+      const faults = checkNames(policy, vocabulary);
+      diagnostics.push(...faults);
+      return faults.length === 0;
+    });
+  diagnostics.push(...validatePolicies(policies, everyTarget));
+  diagnostics.sort((left, right) => left.file.localeCompare(right.file) || left.line - right.line);
+  return { policies: hasErrors(diagnostics) ? DENY_ALL : slicedPolicies(policies, targets), diagnostics };
+}
+
+const DENY_ALL: CedarPolicies = {
+  decide: () => denial("The project's policies have errors, which sekisho check lists."),
+  couldAllow: () => false,
+};
+
+function denial(error: string): CedarDecision {
+  return { allowed: false, policies: [], errors: [error] };
+}
+
+function slicedPolicies(policies: Policy[], targets: Targets): CedarPolicies {
+  const tools = new Map(targets.tools.map((target) => [target.tool?.name, target]));
+  // Each slice is cut once, when first needed: most pairs of agent and tool never meet.
+  const slices = new Map<Target, Map<string, Slice>>();
+  const sliceFor = (agent: string, target: Target): Slice => {
+    const byAgent = slices.get(target) ?? new Map<string, Slice>();
+    const slice = byAgent.get(agent) ?? sliceOf(policies, target, agent);
+    slices.set(target, byAgent.set(agent, slice));
+    return slice;
+  };
+  return {
+    decide(request: CedarRequest): CedarDecision {
+      const { agent, action } = request;
+      const target = action.kind === "tool" ? tools.get(action.tool.name) : targets[action.kind];
+      return target
+        ? sliceFor(agent, target).decide(request)
+        : denial("The policies were compiled without this tool.");
+    },
+    couldAllow(agent: string, tool: ToolContract): boolean {
+      const target = tools.get(tool.name);
+      return target !== undefined && sliceFor(agent, target).hasPermit;
+    },
+  };
+}

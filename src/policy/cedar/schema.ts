@@ -1,0 +1,48 @@
+import type { NamespaceDefinition, SchemaJson, Type } from "@cedar-policy/cedar-wasm/nodejs";
+import type { Mentions } from "./expression.ts";
+import { type Shape, shapeAt } from "./shape.ts";
+import type { Target } from "./target.ts";
+
+const PRIMITIVES = { string: "String", integer: "Long", boolean: "Boolean" } as const;
+
+/** A schema in which `target` is the only possible request. What else the policies name is merely declared. */
+export function schemaFor(target: Target, mentions: Mentions[]): SchemaJson<string> {
+  const schema: SchemaJson<string> = Object.create(null);
+  const locate = (type: string): [NamespaceDefinition<string>, string] => {
+    const segments = type.split("::");
+    const name = segments.pop() ?? "";
+    const namespace = segments.join("::");
+    schema[namespace] ??= { entityTypes: Object.create(null), actions: Object.create(null) };
+    return [schema[namespace], name];
+  };
+  for (const type of ["Agent", ...mentions.flatMap(({ types }) => [...types])]) {
+    const [namespace, name] = locate(type);
+    if (name !== "Action") namespace.entityTypes[name] = {};
+  }
+  for (const { type, id } of mentions.flatMap(({ entities }) => entities)) {
+    const [namespace, name] = locate(type);
+    if (name === "Action") namespace.actions[id] = {};
+  }
+  const typeOfVariable = (name: string): Type<string> =>
+    typeOf(shapeAt(target.variables, [name]) ?? new Map());
+  const [resourceNamespace, resourceName] = locate(target.resource.type);
+  resourceNamespace.entityTypes[resourceName] = { shape: typeOfVariable("resource") };
+  locate(target.action.type)[0].actions[target.action.id] = {
+    appliesTo: {
+      principalTypes: ["Agent"],
+      resourceTypes: [target.resource.type],
+      context: typeOfVariable("context"),
+    },
+  };
+  return schema;
+}
+
+function typeOf(shape: Shape): Type<string> {
+  if (shape === "strings") return { type: "Set", element: { type: "String" } };
+  if (typeof shape === "string") return { type: PRIMITIVES[shape] };
+  const attributes = [...shape].map(([name, member]) => [
+    name,
+    { ...typeOf(member.shape), required: !member.optional },
+  ]);
+  return { type: "Record", attributes: Object.fromEntries(attributes) };
+}

@@ -1,0 +1,73 @@
+import type { ArgumentKind, ToolContract } from "../../toolclad/tool.ts";
+
+export interface Fact {
+  name: string;
+  type: ArgumentKind;
+  optional: boolean;
+}
+
+/** The type of a value that policies can read. */
+export type Shape = ArgumentKind | "strings" | RecordShape;
+export type RecordShape = ReadonlyMap<string, { shape: Shape; optional: boolean }>;
+
+const RESOLVED: Record<ToolContract["backend"], Record<string, Shape>> = {
+  command: { argv: "strings" },
+  http: { http_method: "string", http_url: "string" },
+  mcp: { mcp_server: "string", mcp_tool: "string" },
+  callback: {},
+};
+
+export function recordOf(members: Record<string, Shape>, optional: string[] = []): RecordShape {
+  return new Map(
+    Object.entries(members).map(([name, shape]) => [name, { shape, optional: optional.includes(name) }]),
+  );
+}
+
+export function stringsNamed(...names: string[]): Record<string, Shape> {
+  return Object.fromEntries(names.map((name) => [name, "string"]));
+}
+
+export function shapeAt(shape: Shape | undefined, path: readonly string[]): Shape | undefined {
+  return path.reduce(
+    (outer, name) => (typeof outer === "object" ? outer.get(name)?.shape : undefined),
+    shape,
+  );
+}
+
+/** Several hooks may declare one fact. It needs `has` if any of them makes it optional. */
+export function eventShape(facts: readonly Fact[]): RecordShape {
+  const event = new Map<string, { shape: Shape; optional: boolean }>();
+  for (const { name, type, optional } of facts) {
+    event.set(name, { shape: type, optional: optional || event.get(name)?.optional === true });
+  }
+  return event;
+}
+
+/** The shape of `CedarContext` for a call of `tool`, or for publishing and responding. */
+export function contextShape(event: RecordShape, tool?: ToolContract): RecordShape {
+  const common = { has_human_approval: "boolean", caller: "string", event } as const;
+  if (!tool) return recordOf(common);
+  const integers = tool.arguments.filter(({ kind }) => kind === "integer");
+  const totals = recordOf(Object.fromEntries(integers.map(({ name }) => [name, "integer"])));
+  const invocation = recordOf({
+    ...stringsNamed("fingerprint", "action", "source_policy"),
+    arguments: new Map(
+      tool.arguments.map(({ name, kind, always }) => [name, { shape: kind, optional: !always }]),
+    ),
+    contract: recordOf({
+      ...stringsNamed(
+        "name",
+        "version",
+        "digest",
+        "action_type",
+        "action_id",
+        "resource_type",
+        "resource_id",
+      ),
+      requires_approval: "boolean",
+    }),
+    resolved: recordOf(RESOLVED[tool.backend]),
+  });
+  const run = recordOf({ calls: "integer", totals });
+  return recordOf({ ...common, approved_fingerprint: "string", run, invocation }, ["approved_fingerprint"]);
+}
