@@ -1,0 +1,64 @@
+import { type Json, stringifyJson } from "../protocol/json.ts";
+import { parseJson } from "../protocol/parse-json.ts";
+import type { ContentBlock, ModelReply, ModelRequest, Usage } from "./provider.ts";
+
+export type ToolUse = Extract<ContentBlock, { type: "tool_use" }>;
+
+export interface WireCall {
+  id: string | undefined;
+  name: string | undefined;
+  arguments: Json | undefined;
+}
+
+/**
+ * Normalises a reply's calls. An id is kept unless it is empty, repeats one of the same reply or fails
+ * `isUsable`, because some models lose track of rewritten ids.
+ */
+export function readCalls(
+  calls: WireCall[],
+  turn: number,
+  isUsable: (id: string) => boolean = () => true,
+): ToolUse[] {
+  const given = new Set(calls.map(({ id }) => id));
+  const used = new Set<string>();
+  let serial = 0;
+  const freshId = (): string => {
+    // Nine letters and digits, the only form that Mistral takes.
+    const id = `s${turn.toString(36).padStart(4, "0")}${(serial++).toString(36).padStart(4, "0")}`;
+    return given.has(id) || !isUsable(id) ? "" : id;
+  };
+  return calls.map((call) => {
+    let id = call.id && !used.has(call.id) && isUsable(call.id) ? call.id : "";
+    while (!id) id = freshId();
+    used.add(id);
+    return { type: "tool_use", id, name: call.name ?? "", ...readArguments(call.arguments) };
+  });
+}
+
+function readArguments(given: Json | undefined): Pick<ToolUse, "input" | "malformed"> {
+  if (typeof given !== "string") return { input: given ?? {} };
+  if (given.trim() === "") return { input: {} };
+  const parsed = parseJson(given);
+  return parsed.ok ? { input: parsed.value ?? {} } : { input: null, malformed: parsed.message };
+}
+
+/** Whether a message of `parseJson` says that the text stopped short. */
+export function endsEarly(parseMessage: string | undefined): boolean {
+  return parseMessage?.endsWith("the end of the text") === true;
+}
+
+/** Some servers label a reply that ran out of tokens as a finished call, and may even close its JSON. */
+export function areCutOff(calls: ToolUse[], usage: Usage | undefined, request: ModelRequest): boolean {
+  if (calls.length === 0) return false;
+  return usage?.completion_tokens === request.maxOutputTokens || endsEarly(calls.at(-1)?.malformed);
+}
+
+export function callsOf(reply: ModelReply): ToolUse[] {
+  return reply.content.filter((block) => block.type === "tool_use");
+}
+
+/** A call's arguments for sending back: unchanged where they were JSON text, which is all that servers take. */
+export function echoedArguments(given: Json | undefined, call: ToolUse | undefined): string {
+  const isJsonText = typeof given === "string" && given.trim() !== "" && call?.malformed === undefined;
+  return isJsonText ? given : stringifyJson(call?.input ?? {});
+}

@@ -1,0 +1,102 @@
+import type {
+  ChatCompletionCreateParamsNonStreaming,
+  ChatCompletionMessageParam,
+} from "openai/resources/chat/completions";
+import { isJsonObject, type Json, type JsonObject, memberOf } from "../protocol/json.ts";
+import { areCutOff, callsOf, echoedArguments, readCalls } from "./calls.ts";
+import { embeddedFailure } from "./errors.ts";
+import type { ContentBlock, Exchange, ModelOutcome, ModelRequest } from "./provider.ts";
+import { objectsIn, replyOf, sendable, textAt, unusable, usageOf, type WireFormat } from "./wire-format.ts";
+
+type ChatHost = "openai" | "openrouter" | "compatible";
+
+/** These refuse `max_tokens`, also behind a gateway. */
+const OPENAI_REASONING_MODEL = /^(gpt-([5-9]|\d\d(?!-turbo))|o\d)/;
+/** On Chat Completions these take tools only with reasoning off. */
+const TOOLS_NEED_NO_REASONING = /^gpt-(5\.6|6-sol)/;
+const CALL_MARKUP = /^(<tool_call>|<function=|\[TOOL_CALLS\]|<\|tool_call|<\|python_tag\|>)|<\/tool_call>$/;
+const FINISHED = new Set(["stop", "tool_calls", "function_call"]);
+
+export function chatFormat(host: ChatHost): WireFormat {
+  return { name: "chat", path: "/chat/completions", write: (request) => write(request, host), read };
+}
+
+function write(request: ModelRequest, host: ChatHost): ChatCompletionCreateParamsNonStreaming {
+  const { model, system, user, tools, history, maxOutputTokens } = request;
+  const body: ChatCompletionCreateParamsNonStreaming = {
+    model,
+    messages: [
+      ...(system ? [{ role: "system", content: sendable(system) } as const] : []),
+      { role: "user", content: sendable(user) },
+      ...history.flatMap((exchange) => messagesOf(exchange, host)),
+    ],
+  };
+  const isLocal = host === "compatible" && !OPENAI_REASONING_MODEL.test(model);
+  body[isLocal ? "max_tokens" : "max_completion_tokens"] = maxOutputTokens;
+  if (tools.length === 0) return body;
+  body.tools = tools.map(({ name, description, parameters }) => ({
+    type: "function",
+    function: { name, description, parameters },
+  }));
+  if (TOOLS_NEED_NO_REASONING.test(model)) body.reasoning_effort = "none";
+  return body;
+}
+
+/** Servers refuse some of what they send: null content, a call without `type`, arguments that are not JSON text. */
+function messagesOf({ reply, results }: Exchange, host: ChatHost): ChatCompletionMessageParam[] {
+  const { tool_calls, ...rest } = reply.message as JsonObject;
+  const calls = callsOf(reply);
+  const echoed = objectsIn(tool_calls).map((call, index) => {
+    const given = call.function as JsonObject;
+    const text = echoedArguments(given.arguments, calls[index]);
+    return { ...call, type: "function", function: { ...given, arguments: text } };
+  });
+  const content = rest.content ?? (host === "compatible" ? "" : null);
+  const message = { ...rest, role: "assistant", content, ...(echoed.length > 0 && { tool_calls: echoed }) };
+  return [
+    message as ChatCompletionMessageParam,
+    ...results.map(
+      ({ id, content }) => ({ role: "tool", tool_call_id: id, content: sendable(content) }) as const,
+    ),
+  ];
+}
+
+function read(body: Json, request: ModelRequest): ModelOutcome {
+  const counts = memberOf(body, "usage");
+  const usage = usageOf(memberOf(counts, "prompt_tokens"), memberOf(counts, "completion_tokens"));
+  const [choice] = objectsIn(memberOf(body, "choices"));
+  const finish = textAt(choice, "finish_reason");
+  if (finish === "error" || choice?.error) return embeddedFailure(choice?.error, usage);
+  const message = choice?.message;
+  const refusal = textAt(message, "refusal");
+  if (refusal || finish === "content_filter") return unusable("refused", usage, refusal || finish);
+  if (finish === "length") return unusable("truncated", usage, finish);
+  if (!isJsonObject(message)) return unusable("wrong_shape", usage);
+  if (!FINISHED.has(finish ?? "")) return unusable("unknown_stop", usage, finish);
+
+  const { function_call: legacy, ...modern } = message;
+  const listed = objectsIn(message.tool_calls);
+  const given = listed.length === 0 && isJsonObject(legacy) ? [{ function: legacy } as JsonObject] : listed;
+  const wireCalls = given.map((call) => ({
+    id: textAt(call, "id"),
+    name: textAt(call.function, "name"),
+    arguments: memberOf(call.function, "arguments"),
+  }));
+  const calls = readCalls(wireCalls, request.history.length);
+  if (areCutOff(calls, usage, request)) return unusable("truncated", usage, finish);
+  const text = textOf(message.content);
+  if (calls.length === 0 && request.tools.length > 0 && CALL_MARKUP.test(text.trim())) {
+    return unusable("call_in_text", usage, text);
+  }
+  if (calls.length === 0 ? finish !== "stop" : calls.some(({ name }) => !name))
+    return unusable("broken_call", usage);
+  const content: ContentBlock[] = text ? [{ type: "text", text }, ...calls] : calls;
+  const tool_calls = calls.map(({ id }, index) => ({ ...given[index], id }));
+  return replyOf(content, calls.length > 0 ? { ...modern, tool_calls } : message, usage);
+}
+
+function textOf(content: Json | undefined): string {
+  if (typeof content === "string") return content;
+  const parts = objectsIn(content).filter(({ type }) => type === "text");
+  return parts.map((part) => textAt(part, "text")).join("");
+}

@@ -1,0 +1,93 @@
+import { ANTHROPIC_VERSION, anthropicFormat } from "./anthropic.ts";
+import { chatFormat } from "./chat.ts";
+import { type Endpoint, httpProvider } from "./http-provider.ts";
+import type { Provider } from "./provider.ts";
+import { responsesFormat } from "./responses.ts";
+
+export interface ProviderChoice {
+  /** Absent, with no `problem`, where the environment names no provider. */
+  provider?: Provider;
+  /** Full sentences: what is wrong with the variables, then the fix. */
+  problem?: string;
+  /** Every provider key that is set, used or not, for redaction. */
+  secrets: string[];
+}
+
+/** A variable's value. A blank one counts as unset. */
+type Setting = (name: string) => string | undefined;
+/** An endpoint, or a problem. */
+type Selection = Endpoint | string;
+
+const KEYS = ["OPENROUTER_API_KEY", "OPENAI_API_KEY", "ANTHROPIC_API_KEY"];
+
+export function providerFromEnv(env: Readonly<Record<string, string | undefined>>): ProviderChoice {
+  const setting: Setting = (name) => env[name]?.trim() || undefined;
+  const secrets = KEYS.flatMap((name) => setting(name) ?? []);
+  const selection = openRouter(setting) ?? openAi(setting) ?? anthropic(setting);
+  if (selection === undefined) return { secrets };
+  if (typeof selection === "string") return { problem: selection, secrets };
+  if (selection.key && /[^!-~]/.test(selection.key)) {
+    const name = KEYS.find((name) => setting(name) === selection.key);
+    return { problem: `${name} holds a space or a character outside ASCII. Copy the key again.`, secrets };
+  }
+  return { provider: httpProvider(selection), secrets };
+}
+
+function openRouter(setting: Setting): Selection | undefined {
+  const key = setting("OPENROUTER_API_KEY");
+  if (!key) return undefined;
+  const baseUrl = baseUrlOf(setting, "OPENROUTER_BASE_URL", "https://openrouter.ai/api/v1");
+  if (typeof baseUrl === "string") return baseUrl;
+  const defaultModel = setting("OPENROUTER_MODEL") ?? "anthropic/claude-sonnet-5.5";
+  return {
+    name: "openrouter",
+    format: chatFormat("openrouter"),
+    baseUrl,
+    headers: bearer(key),
+    key,
+    defaultModel,
+  };
+}
+
+function openAi(setting: Setting): Selection | undefined {
+  const key = setting("OPENAI_API_KEY");
+  const baseUrl = baseUrlOf(setting, "OPENAI_BASE_URL", "https://api.openai.com/v1");
+  if (typeof baseUrl === "string") return baseUrl;
+  const isOwnHost = /(^|\.)api\.openai\.com$/.test(baseUrl.hostname);
+  if (isOwnHost && !key) return undefined;
+  const api = setting("OPENAI_API") ?? (isOwnHost ? "responses" : "chat");
+  if (api !== "chat" && api !== "responses")
+    return 'OPENAI_API must be "chat" or "responses". Correct it, or unset it.';
+  const model = setting("CHAT_MODEL");
+  if (!model && !isOwnHost) {
+    return "OPENAI_BASE_URL names a server other than OpenAI's, which has no default model. Set CHAT_MODEL to a model that it serves.";
+  }
+  if (!model && api === "chat") {
+    return "The default OpenAI model cannot call tools through Chat Completions. Set CHAT_MODEL to one that can, or unset OPENAI_API.";
+  }
+  const format = api === "chat" ? chatFormat(isOwnHost ? "openai" : "compatible") : responsesFormat;
+  return { name: "openai", format, baseUrl, headers: bearer(key), key, defaultModel: model ?? "gpt-6.2-sol" };
+}
+
+function anthropic(setting: Setting): Selection | undefined {
+  const key = setting("ANTHROPIC_API_KEY");
+  if (!key) return undefined;
+  const baseUrl = baseUrlOf(setting, "ANTHROPIC_BASE_URL", "https://api.anthropic.com");
+  if (typeof baseUrl === "string") return baseUrl;
+  // Every other base URL ends in /v1, so people add it here too.
+  baseUrl.pathname = baseUrl.pathname.replace(/\/v1\/?$/, "");
+  const headers = { "x-api-key": key, "anthropic-version": ANTHROPIC_VERSION };
+  const defaultModel = setting("ANTHROPIC_MODEL") ?? "claude-sonnet-5-6";
+  return { name: "anthropic", format: anthropicFormat, baseUrl, headers, key, defaultModel };
+}
+
+function bearer(key: string | undefined): Record<string, string> {
+  return key ? { authorization: `Bearer ${key}` } : {};
+}
+
+function baseUrlOf(setting: Setting, name: string, fallback: string): URL | string {
+  const text = setting(name) ?? fallback;
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password) return url;
+  return `${name} must be an http or https URL with no user name or password, such as ${fallback}.`;
+}
