@@ -11,6 +11,7 @@ import {
 } from "./built-ins.ts";
 import type { AgentDeclaration } from "./declarations.ts";
 import { Findings } from "./findings.ts";
+import { operandsOf } from "./operands.ts";
 import type { Expression, ExpressionOf, Handler, Pattern, Place, Statement } from "./syntax.ts";
 import { Variables } from "./variables.ts";
 
@@ -268,31 +269,5 @@ class Checker {
 
   #refuse(place: Place, message: string): void {
     this.#findings.add("error", "invalid_script", place, message);
-  }
-}
-
-/** The parts that are evaluated before the expression itself, with the same variables. */
-function operandsOf(expression: Expression): Expression[] {
-  switch (expression.kind) {
-    case "array":
-      return expression.items;
-    case "record":
-      return expression.fields.map(({ value }) => value);
-    case "call":
-      return expression.args.map(({ value }) => value);
-    case "member":
-    case "method":
-      return [expression.target];
-    case "index":
-      return [expression.target, expression.index];
-    case "not":
-    case "negate":
-      return [expression.operand];
-    case "binary":
-      return [expression.left, expression.right];
-    case "match":
-      return [expression.subject];
-    default:
-      return [];
   }
 }

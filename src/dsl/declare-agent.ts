@@ -14,6 +14,8 @@ const RESTRICTIONS = new Set([
   "resources",
   "policy",
   "policies",
+  "tools",
+  "allowed_tools",
 ]);
 const PROMPT_SECTIONS = new Set(["capabilities", "memory", "executor"]);
 /** Limits that go by another name inside a `resources` or `security` block. */

@@ -178,5 +178,5 @@ export function parseLambda(reader: TokenReader): Expression | undefined {
   const parameter = reader.word("a parameter name");
   if (wrapped) reader.next();
   reader.expect(barred ? "|" : "=>", "after the parameter");
-  return { kind: "lambda", parameter, body: parseBranchBody(reader), ...place };
+  return { kind: "lambda", parameter, body: reader.nested(() => parseBranchBody(reader)), ...place };
 }

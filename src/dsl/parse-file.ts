@@ -1,5 +1,6 @@
 import { didYouMean } from "../protocol/suggest.ts";
 import { LIMIT_KEYS } from "./agent-limits.ts";
+import { SyntaxFault } from "./lexer.ts";
 import { parsePolicy } from "./parse-policy.ts";
 import { atNestedBlock, parseSetting, parseSettings } from "./parse-settings.ts";
 import { parseBlock, parseStatement } from "./parse-statement.ts";
@@ -33,6 +34,8 @@ export interface FileSyntax extends Items {
 }
 
 const MAX_AGENTS = 100;
+/** What stands outside the agents is compiled once for each of them. */
+const MAX_SHARED_TOKENS = 10_000;
 const SECTIONS = [
   "metadata",
   "webhook",
@@ -54,11 +57,14 @@ const RULE_KEYWORDS = new Set(["allow", "deny", "require"]);
 export function parseFile(text: string): FileSyntax {
   const reader = new TokenReader(text);
   const file: FileSyntax = { agents: [], sections: [], policies: [], functions: [] };
+  let agentTokens = 0;
   while (reader.peek().kind !== "end") {
     if (reader.at("agent")) {
       if (file.agents.length === MAX_AGENTS)
         reader.fail(`at most ${MAX_AGENTS} agents in one file`, " Split it.");
+      const before = reader.tokensRead;
       file.agents.push(parseAgent(reader));
+      agentTokens += reader.tokensRead - before;
     } else if (reader.at("with")) file.sections.push(parseSection(reader));
     else if (reader.take("import")) skipImport(reader);
     else if (!parseSharedItem(reader, file)) {
@@ -66,6 +72,11 @@ export function parseFile(text: string): FileSyntax {
       reader.fail("a declaration (agent, policy, metadata, webhook, schedule, function or type)", advice);
     }
     while (reader.take(";") || reader.take(","));
+  }
+  const [, second] = file.agents;
+  if (second && reader.tokensRead - agentTokens > MAX_SHARED_TOKENS) {
+    const message = `Expected at most ${MAX_SHARED_TOKENS} tokens outside the agents of a file that has several. Give this agent its own file.`;
+    throw new SyntaxFault(second, message);
   }
   return file;
 }

@@ -60,7 +60,7 @@ function explainMissingAgent(syntax: FileSyntax, findings: Findings): void {
     const names = listNames(syntax.policies.map(({ name }) => name));
     const message = `Nothing enforces ${names}: a policy governs only the agents in its own file, and this file has none. Move it into an agent's file, or write it in Cedar.`;
     findings.add("warning", "no_agent", policy, message);
-  } else if (!has("webhook", "schedule"))
+  } else if (!has("webhook", "schedule", "channel"))
     findings.add(
       "warning",
       "no_agent",

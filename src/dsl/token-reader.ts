@@ -13,6 +13,7 @@ export class TokenReader {
   readonly #ahead: Token[] = [];
   #nesting = 0;
   #chain = 0;
+  tokensRead = 0;
 
   constructor(text: string) {
     this.#lexer = new Lexer(text);
@@ -24,6 +25,7 @@ export class TokenReader {
   }
 
   next(): Token {
+    this.tokensRead++;
     return this.#ahead.shift() ?? this.#lexer.next();
   }
 

@@ -110,7 +110,10 @@ class Compiler {
   #name(name: string): Term {
     if (name === "principal") return (reading) => reading.scope().principal;
     if (name === "invocation") return (reading) => reading.scope().invocation;
-    if (name === "context") return (reading) => reading.scope().context;
+    if (name === "context") {
+      if (!this.#parameter(name)) return (reading) => reading.scope().context;
+      return this.#flaw('"context" is both a parameter and the context of the run; name one member of it.');
+    }
     if (name === "tool" && this.#names.tool) return (reading) => ({ name: reading.toolName ?? null });
     const parameter = this.#parameter(name);
     if (this.#names.arguments.has(name)) {
@@ -137,8 +140,8 @@ class Compiler {
   #member(target: Expression, name: string): Term {
     const root = target.kind === "name" ? target.name : "";
     let owner: Term | undefined;
-    if (root === "context" && !CONTEXT_MEMBERS.includes(name)) {
-      owner = this.#parameter(root);
+    if (root === "context") {
+      owner = CONTEXT_MEMBERS.includes(name) ? (reading) => reading.scope().context : this.#parameter(root);
       if (!owner) return this.#flaw(`The context has no "${name}".${didYouMean(name, CONTEXT_MEMBERS)}`);
     }
     if (root === "tool" && this.#names.tool && name !== "name")

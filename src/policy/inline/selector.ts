@@ -21,6 +21,8 @@ export function bareTopic(topic: string): string {
 }
 
 export function selectorsOf(subject: Expression, tools: ReadonlySet<string>): Selector[] {
+  // An empty allow list must still count as an allow, or it would let every tool through.
+  if (subject.kind === "array" && subject.items.length === 0) return [{ kind: "nothing" }];
   if (subject.kind === "array") return subject.items.flatMap((item) => selectorsOf(item, tools));
   if (subject.kind === "literal" && typeof subject.value === "boolean")
     return [{ kind: subject.value ? "everything" : "nothing" }];
@@ -46,7 +48,7 @@ function callSelector({ name: verb, args }: ExpressionOf<"call">, tools: Readonl
     name === undefined && value.kind === "name" && !value.name.includes("::") ? [value.name] : [],
   );
   const narrowedByRest = rest.some(({ kind }) => kind !== "name");
-  if (verb === "use" && object === "llm") return { kind: "llm", isVague: rest.length > 0 };
+  if (verb === "use" && object.toLowerCase() === "llm") return { kind: "llm", isVague: rest.length > 0 };
   if (verb === "publish") {
     const name = first?.kind === "literal" ? bareTopic(object) : "";
     if (name && !name.includes("*")) return { kind: "topic", name, placeholders, isVague: narrowedByRest };

@@ -154,14 +154,9 @@ export class Interpreter {
         case "name":
           return read(expression.name, scope);
         case "array":
-          return (
-            await this.#arguments(
-              expression.items.map((value) => ({ value })),
-              scope,
-            )
-          ).map(({ value }) => value);
+          return await this.#values(expression.items, scope);
         case "record":
-          return nameArguments("the record", [], await this.#arguments(expression.fields, scope));
+          return await this.#record(expression, scope);
         case "member":
           return readMember(await this.#evaluate(expression.target, scope), expression.name, meter);
         case "index":
@@ -190,6 +185,18 @@ export class Interpreter {
     } catch (thrown) {
       throw atLine(thrown, expression.line);
     }
+  }
+
+  async #values(expressions: Expression[], scope: Scope): Promise<Value[]> {
+    const values: Value[] = [];
+    for (const expression of expressions) values.push(await this.#evaluate(expression, scope));
+    return values;
+  }
+
+  async #record({ fields }: ExpressionOf<"record">, scope: Scope): Promise<Fields> {
+    const record: Fields = new Map();
+    for (const { name, value } of fields) record.set(name, await this.#evaluate(value, scope));
+    return record;
   }
 
   async #arguments(args: Argument[], scope: Scope): Promise<GivenArgument[]> {
