@@ -1,0 +1,10 @@
+export type {
+  Conversation,
+  ModelCall,
+  ModelScript,
+  ModelServer,
+  ModelServerOptions,
+  ModelStep,
+  RecordedRequest,
+} from "./model/script.ts";
+export { startModelServer } from "./model/server.ts";
