@@ -42,6 +42,10 @@ export function renderArgv(plan: CommandPlan, args: JsonObject, fill?: Fill): st
   return [plan.program, ...entries];
 }
 
+export function executorVariable(argument: string): string {
+  return `TOOLCLAD_ARG_${argument.toUpperCase().replaceAll("-", "_")}`;
+}
+
 const LOOKS_LIKE_OPTION = new Refusal(
   "leading_dash",
   "must not start with - or +, which the program would take for an option",

@@ -17,6 +17,7 @@ export class PartCompiler {
   readonly #manifest: Manifest;
   readonly #findings: Findings;
   readonly #defaults: Map<string, string>;
+  readonly #namesUsed = new Set<string>();
   readonly #expansions = new Map<string, { part: CommandPart; path: KeyPath; used: boolean }>();
 
   constructor(
@@ -62,6 +63,9 @@ export class PartCompiler {
       if (used) continue;
       if (part.kind === "conditional") parts.push(part);
       else this.#findings.warn(at, "ignored_key", `is never used. Put ${name} in the command.`);
+    }
+    for (const name of [...this.#defaults.keys()].filter((name) => !this.#namesUsed.has(name))) {
+      this.#findings.warn(["command", "defaults", name], "ignored_key", "is never used. Remove it.");
     }
     return parts;
   }
@@ -131,6 +135,7 @@ export class PartCompiler {
   }
 
   #lookUp(name: string): string | Placeholder | undefined {
+    this.#namesUsed.add(name);
     const runtime = RUNTIME_NAMES.find((known) => known === name);
     if (runtime) return { kind: "runtime", name: runtime };
     const fallback = this.#defaults.get(name);

@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import type { KeyPath } from "../system/toml-lines.ts";
 import type { ArgumentSpec } from "./argument-types.ts";
-import type { CommandPart, CommandPlan } from "./command-line.ts";
+import { type CommandPart, type CommandPlan, executorVariable } from "./command-line.ts";
 import { PartCompiler } from "./command-parts.ts";
 import type { Findings } from "./findings.ts";
 import type { CommandTable, Manifest } from "./manifest.ts";
@@ -46,6 +46,13 @@ export function compileCommand(
   ];
   const creates = compilePaths(manifest, "create", findings);
   const isExecutor = command.executor !== undefined;
+  if (isExecutor && new Set([...specs.keys()].map(executorVariable)).size < specs.size) {
+    findings.error(
+      ["args"],
+      "invalid_value",
+      "has two names that give the executor one variable. Rename one.",
+    );
+  }
   const placeholders = [
     ...compiler.placeholders,
     ...placeholdersIn([...env.map(([, value]) => value), ...reads, ...creates]),

@@ -142,6 +142,7 @@ function warnOfIdleKeys(
   const warn = (path: string[], rule: string): void => findings.warn(path, "ignored_key", rule);
   if (tool.limits && !sandboxed) warn(["tool", "limits"], "binds only sandboxed programs. Remove it.");
   if (backend === "command") return;
+  if (tool.binary) findings.note(["tool", "binary"], "ignored_key", "is only a label, as no command runs.");
   if (filesystem) warn(["filesystem"], "applies only to a command. Remove it.");
   if (tool.allow_interpreter) warn(["tool", "allow_interpreter"], "applies only to a command. Remove it.");
   if (tool.network_egress !== undefined && !(backend === "http" && tool.network_egress)) {

@@ -39,7 +39,7 @@ export interface HttpPlan {
   successWhen?(body: Json): boolean;
 }
 
-export function percentEncode(text: string): string {
+function percentEncode(text: string): string {
   return encodeURIComponent(text).replace(
     /[!'()*]/g,
     (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`,

@@ -1,6 +1,6 @@
 import { isAbsolute, join, resolve } from "node:path";
 import type { Mount } from "../sandbox/sandbox.ts";
-import { type CommandPlan, renderArgv } from "../toolclad/command-line.ts";
+import { type CommandPlan, executorVariable, renderArgv } from "../toolclad/command-line.ts";
 import { argumentText, type Fill, render } from "../toolclad/template.ts";
 import { type Call, effectsOf, failed } from "./call.ts";
 import {
@@ -19,6 +19,8 @@ import { killed, type Program, runProgram, sandboxFailure } from "./worker.ts";
 
 const MAX_SHOWN_COMMAND_LENGTH = 500;
 const MAX_SHOWN_STREAM_LENGTH = 1000;
+/** The shell reads only this fixed script. The folder and the command reach it as whole words. */
+const START_IN = ["/bin/sh", "-c", 'cd "$0" && exec "$@"'];
 
 export async function callCommand(call: Call, plan: CommandPlan): Promise<ToolOutcome> {
   const refusal = call.order.tool.network ? await checkResolvedHosts(call) : undefined;
@@ -69,10 +71,7 @@ function programOf(call: Call, plan: CommandPlan, granted: readonly Mount[], scr
   const env = plan.env.map(([name, value]) => [name, render(value, prepared.arguments, fill)]);
   if (plan.isExecutor) {
     for (const name of tool.specs.keys()) {
-      env.push([
-        `TOOLCLAD_ARG_${name.toUpperCase().replaceAll("-", "_")}`,
-        argumentText(prepared.arguments, name),
-      ]);
+      env.push([executorVariable(name), argumentText(prepared.arguments, name)]);
     }
     env.push(
       ["TOOLCLAD_SCAN_ID", call.scanId],
@@ -81,8 +80,10 @@ function programOf(call: Call, plan: CommandPlan, granted: readonly Mount[], scr
     );
   }
   const { argv, mounts } = withProjectProgram(projectDir, renderArgv(plan, prepared.arguments, fill));
+  // Tier none has no mounts, so relative paths are found by starting in the project.
+  const startsInProject = granted.length > 0 && call.order.sandbox.tier === "none";
   return {
-    argv,
+    argv: startsInProject ? [...START_IN, resolve(projectDir), ...argv] : argv,
     env: Object.fromEntries(env),
     network: tool.network,
     mounts: [

@@ -11,12 +11,14 @@ export interface FileGrants {
   withdraw(): Promise<void>;
 }
 
+/** Where a sandboxed program starts, and so where it looks for a relative path. */
+const WORKER_FOLDER = "/tmp";
 /** Secrets and settings; hidden entries, such as the state folder and `.env`, are closed too. */
 const NEVER_SHOWN = /^(secrets|[^/]*\.(toml|pem|key))(\/|$)/i;
 /** A file created here would change what agents may do. */
 const NEVER_CREATED = /^(agents|tools|policies|scope)(\/|$)/i;
 
-/** Mounts the files that `[filesystem]` names, each at its own path, and no others. */
+/** Mounts the files that `[filesystem]` names, each where the program will look for it, and no others. */
 export async function grantFiles(call: Call, plan: CommandPlan): Promise<FileGrants | Failure> {
   const mounts: Mount[] = [];
   const withdraw = async (): Promise<void> => {
@@ -27,13 +29,13 @@ export async function grantFiles(call: Call, plan: CommandPlan): Promise<FileGra
     const path = render(template, call.order.call.arguments);
     if (path === "") continue;
     const writable = plan.creates.includes(template);
-    const target = resolve(call.host.projectDir, path);
-    const source = await grantable(call, template, target, writable).catch(() => undefined);
+    const onHost = resolve(call.host.projectDir, path);
+    const source = await grantable(call, template, onHost, writable).catch(() => undefined);
     if (!source) {
       await withdraw();
       return refusal(template, writable);
     }
-    mounts.push({ source, target, writable });
+    mounts.push({ source, target: resolve(WORKER_FOLDER, path), writable });
   }
   return { mounts, withdraw };
 }
@@ -42,11 +44,11 @@ export async function grantFiles(call: Call, plan: CommandPlan): Promise<FileGra
 async function grantable(
   call: Call,
   template: Template,
-  target: string,
+  onHost: string,
   writable: boolean,
 ): Promise<string | undefined> {
   const project = await realpath(call.host.projectDir);
-  const source = await realPathOf(target);
+  const source = await realPathOf(onHost);
   const inProject = relative(project, source);
   const [first] = template;
   const literalStart = typeof first === "string" ? first : "";

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { loadTools } from "../../src/toolclad/load-tools.ts";
 import { readMcpConfig } from "../../src/toolclad/mcp-config.ts";
@@ -11,6 +12,7 @@ const command = (rest) => `${ARGS}[command]\n${rest}`;
 
 // Each row: the manifest from line 5 on, then the one diagnostic's line, code and words.
 const ERRORS = [
+  [`${ARGS}Text.type = "string"\n[command]\nexecutor = "/w"`, 5, "invalid_value", "one variable"],
   [`${CALLBACK}risk_teir = "high"`, 6, "unknown_key", 'Did you mean "risk_tier"?'],
   ["effect = ", 5, "syntax_error", "not valid TOML"],
   ['mode = "session"\n[session]\nstartup_command = "x"', 5, "unsupported", "session tool"],
@@ -62,6 +64,7 @@ const ERRORS = [
 ];
 
 const WARNINGS = [
+  [command('exec = ["p", "{text}"]\ndefaults.rate = 5'), 9, "ignored_key", "never used"],
   [command('template = "curl {text}"'), 8, "no_network", "network_egress"],
   [command('template = "p {text} | q"'), 8, "no_shell", "no shell"],
   [`binary = "q"\n${command('exec = ["p", "{text}"]')}`, 5, "binary_mismatch", "not p"],
@@ -159,4 +162,22 @@ describe("mcp-config.toml", () => {
       { severity: "error", line, message: expect.stringContaining(words) },
     ]);
   });
+});
+
+test("the manual's manifests load cleanly", () => {
+  const manual = readFileSync(new URL("../../docs/tools.md", import.meta.url), "utf8");
+  const blocks = Array.from(manual.matchAll(/```toml\n# (\S+)\n([^`]*)```/g), ([, file, text]) => ({
+    file,
+    text,
+  }));
+  const named = (name) => blocks.find(({ file }) => file === name);
+  const config = readMcpConfig(named("mcp-config.toml"));
+  const { tools, diagnostics } = loadTools({
+    manifests: blocks.filter(({ file }) => file.endsWith(".clad.toml")),
+    types: named("toolclad.toml"),
+    scope: named("scope/scope.toml"),
+    mcpServers: config.servers,
+  });
+  expect([...config.diagnostics, ...diagnostics]).toEqual([]);
+  expect(tools.map(({ backend }) => backend)).toEqual(["command", "http", "mcp", "callback"]);
 });

@@ -7,6 +7,8 @@ import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 import { createEgress } from "../../src/egress/create-egress.ts";
 import { AuthorizedCall } from "../../src/gate/authorized-call.ts";
+import { createSandbox } from "../../src/sandbox/create-sandbox.ts";
+import { sandboxSettingsSchema } from "../../src/sandbox/settings.ts";
 import { createDispatcher } from "../../src/tools/dispatcher.ts";
 import { callOf, toolOf } from "../toolclad/support.js";
 
@@ -33,18 +35,34 @@ export async function serve(answer) {
   return { host, url: `http://${host}`, requests, close };
 }
 
-export function authorize(tool, input = {}, { timeoutMs = 20_000, limits = {}, leaseHolds = true } = {}) {
+export function authorize(
+  tool,
+  input = {},
+  { timeoutMs = 20_000, limits = {}, tier = "tier1", leaseHolds = true } = {},
+) {
   const order = { tool, call: callOf(tool, input), idempotencyKey: "key-1", timeoutMs };
-  return new AuthorizedCall({ ...order, sandbox: { tier: "tier1", limits } }, () => leaseHolds);
+  return new AuthorizedCall({ ...order, sandbox: { tier, limits } }, () => leaseHolds);
 }
 
-/** A dispatcher on the real egress guard, in a fresh project folder. */
-export function setUp({ allowPrivate = [], sandboxFor, ...options } = {}) {
+/** A dispatcher on the real sandbox and egress guard, in a fresh project folder. */
+export function setUp({ allowPrivate = [], settings = {}, ...options } = {}) {
   const projectDir = tempFolder();
-  const evidenceDir = join(projectDir, ".sekisho", "evidence");
+  const stateDir = join(projectDir, ".sekisho");
+  const evidenceDir = join(stateDir, "evidence");
+  const workers = new Set();
+  const ledger = {
+    acquire: async ({ id }, capacity) => workers.size < capacity.workers && Boolean(workers.add(id)),
+    release: async (id) => void workers.delete(id),
+  };
+  const sandbox = createSandbox({
+    settings: sandboxSettingsSchema.parse(settings),
+    projectDir,
+    stateDir,
+    ledger,
+  });
   const egress = createEgress({ allowPrivate });
   const dispatcher = createDispatcher({
-    sandbox: sandboxFor?.(projectDir),
+    sandbox,
     egress,
     projectDir,
     evidenceDir,
@@ -60,7 +78,7 @@ export function setUp({ allowPrivate = [], sandboxFor, ...options } = {}) {
   });
   const run = (manifest, input, { signal = new AbortController().signal, ...order } = {}) =>
     dispatcher.dispatch(authorize(toolOf(manifest), input, order), signal);
-  return { dispatcher, run, projectDir, evidenceDir };
+  return { dispatcher, run, projectDir, evidenceDir, sandbox, workers };
 }
 
 /** An outcome in one line: its kind, code, effects and wait. */
