@@ -5,7 +5,7 @@ import type { Duplex } from "node:stream";
 import { SetupError } from "../system/setup-error.ts";
 import type { Controller } from "./cgroups.ts";
 import { type Driver, FIRST_PIPE, type Job, type Launch, missingProgram } from "./driver.ts";
-import { findProgram, hasEnded, lastLine, runHelper } from "./host.ts";
+import { findProgram, hasEnded, runHelper, summaryOf } from "./host.ts";
 import { HostLimiter } from "./rlimits.ts";
 import { HOST_PATH } from "./view.ts";
 
@@ -102,7 +102,7 @@ function prepare(job: Job, setup: Setup): Launch {
       await statusClosed;
       // bubblewrap reports an exit code only after a successful exec, on a pipe that the program never holds.
       if (status.includes('"exit-code"')) return {};
-      const cause = lastLine(await errorOutput());
+      const cause = summaryOf(await errorOutput());
       return {
         notStarted: cause.includes("execvp")
           ? missingProgram(job.argv[0])

@@ -4,8 +4,8 @@ import { SetupError } from "../system/setup-error.ts";
 import type { Controller } from "./cgroups.ts";
 import { type Driver, type Job, type Launch, missingProgram, type Verdict } from "./driver.ts";
 import { findRunsc, hostTasksUnderGvisor } from "./gvisor.ts";
-import { findProgram, lastLine, runHelper } from "./host.ts";
-import { rlimitsOf } from "./rlimits.ts";
+import { findProgram, runHelper, summaryOf } from "./host.ts";
+import { inheritedRlimits, rlimitsOf } from "./rlimits.ts";
 
 type EngineName = "podman" | "docker";
 
@@ -55,7 +55,7 @@ export async function openContainers(
   ];
   if (!info.ok)
     throw new SetupError(
-      `${name} does not work: ${lastLine(info.output)}. Make "${name} info" succeed for this user.`,
+      `${name} does not work: ${summaryOf(info.output)}. Make "${name} info" succeed for this user.`,
     );
   if (!found.ok)
     throw new SetupError(`${name} does not have the image ${image}. Build it, or run: ${name} pull ${image}`);
@@ -87,10 +87,10 @@ function prepare(job: Job, engine: Engine): Launch {
   mkdirSync(job.folder, { recursive: true, mode: 0o700 });
   writeFileSync(envFile, lines.join("\n"), { mode: 0o600 });
 
-  const client = [
-    engine.program,
-    ...(engine.name === "podman" && engine.runtime ? [`--runtime=${engine.runtime}`] : []),
-  ];
+  const client = [engine.program];
+  if (engine.name === "podman" && engine.runtime) {
+    client.push(`--runtime=${engine.runtime}`, ...(job.network ? [] : ["--runtime-flag=network=none"]));
+  }
   return {
     argv: [...client, "run", `--name=${name}`, `--env-file=${envFile}`, ...flags, engine.image, ...job.argv],
     env: { ...engine.env, ...Object.fromEntries(multiline) },
@@ -115,9 +115,13 @@ function prepare(job: Job, engine: Engine): Launch {
         ? state.output.includes(" 0001-01-01")
         : code === 125 && /no such/i.test(state.output);
       if (!neverRan) return { outOfMemory: state.output.startsWith("true") };
-      const cause = lastLine(await errorOutput());
-      const missing = /exec: "|error finding executable|failed to load|executable file/.test(cause);
-      return { notStarted: missing ? missingProgram(job.argv[0]) : `The container did not start: ${cause}.` };
+      const complaint = await errorOutput();
+      const missing = /exec: "|error finding executable|failed to load|executable file/.test(complaint);
+      return {
+        notStarted: missing
+          ? missingProgram(job.argv[0])
+          : `The container did not start: ${summaryOf(complaint)}.`,
+      };
     },
   };
 }
@@ -142,19 +146,22 @@ function isolationFlags(job: Job, { name, runtime, traits }: Engine): string[] {
   ];
 }
 
-function limitFlags({ limits }: Job, { runtime, traits }: Engine): string[] {
+function limitFlags({ limits }: Job, { name: engine, runtime, traits }: Engine): string[] {
   if (limits.addressSpaceBytes !== undefined) {
     throw new SetupError(
       "A container cannot limit address space. Remove that limit and rely on the memory limit.",
     );
   }
+  const rlimits = rlimitsOf(limits);
+  // One --ulimit makes Podman drop its configured defaults, and ask for more than the server itself may have.
+  if (engine === "podman" && rlimits.length > 0) rlimits.push(...inheritedRlimits(rlimits));
   return [
     ...(traits.has("memory") ? [`--memory=${limits.memoryMb}m`, `--memory-swap=${limits.memoryMb}m`] : []),
     ...(traits.has("cpu") ? [`--cpus=${limits.cpus}`] : []),
     ...(traits.has("pids")
       ? [`--pids-limit=${runtime ? hostTasksUnderGvisor(limits) : limits.processes}`]
       : []),
-    ...rlimitsOf(limits).map(({ name, soft, hard }) => `--ulimit=${name}=${soft}:${hard}`),
+    ...rlimits.map(({ name, soft, hard }) => `--ulimit=${name}=${soft}:${hard}`),
   ];
 }
 

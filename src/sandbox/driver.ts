@@ -33,7 +33,7 @@ export interface Launch {
   extraPipes?: number;
   /** What to put in the worker's control groups. Left out where a container engine makes its own. */
   groupLimits?: Limits;
-  /** Ends what killing the launched process does not. It must be harmless to repeat. */
+  /** Ends a container, which killing the launched client does not. It must be harmless to repeat. */
   removeCommand?: readonly string[];
   /** Deleted with the worker. */
   folder?: string;

@@ -1,9 +1,9 @@
 import { mkdirSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { SetupError } from "../system/setup-error.ts";
 import type { Controller } from "./cgroups.ts";
 import { type Driver, type Job, type Launch, type Limits, missingProgram } from "./driver.ts";
-import { findProgram, hasEnded, lastLine, readOrEmpty } from "./host.ts";
+import { findProgram, hasEnded, readOrEmpty, summaryOf } from "./host.ts";
 import { rlimitsOf, UNENFORCED } from "./rlimits.ts";
 import { HOST_PATH } from "./view.ts";
 
@@ -40,10 +40,9 @@ function prepare(job: Job, runsc: string): Launch {
   const [log, pidFile] = [join(folder, "log"), join(folder, "pid")];
   mkdirSync(join(folder, "root"), { recursive: true, mode: 0o700 });
   writeFileSync(join(folder, "config.json"), JSON.stringify(runtimeSpec(job)), { mode: 0o600 });
-  const command = [runsc, `--root=${join(dirname(folder), "runsc")}`, "--ignore-cgroups"];
   return {
     argv: [
-      ...command,
+      ...[runsc, `--root=${join(folder, "state")}`, "--ignore-cgroups"],
       ...(process.getuid?.() === 0 ? [] : ["--rootless"]),
       ...[`--network=${job.network ? "host" : "none"}`, `--log=${log}`],
       ...["run", `--bundle=${folder}`, `--pid-file=${pidFile}`, job.id],
@@ -51,14 +50,13 @@ function prepare(job: Job, runsc: string): Launch {
     env: {},
     folder,
     groupLimits: { ...job.limits, processes: hostTasksUnderGvisor(job.limits) },
-    removeCommand: [...command, "delete", "--force", job.id],
     async judge(code, errorOutput) {
       // The log is outside the sandbox, so the program cannot write it.
       const report = code === RUNSC_FAILED ? readOrEmpty(log) : "";
-      if (!/(creating|starting) container/.test(report)) return {};
+      if (!/"msg":"running container: (creating|starting) container/.test(report)) return {};
       if (/error finding executable|failed to load/.test(report))
         return { notStarted: missingProgram(job.argv[0]) };
-      return { notStarted: `The sandbox did not start: ${lastLine(await errorOutput())}.` };
+      return { notStarted: `The sandbox did not start: ${summaryOf(await errorOutput())}.` };
     },
     isGone() {
       const pid = Number(readOrEmpty(pidFile));

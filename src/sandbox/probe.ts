@@ -4,7 +4,7 @@ import { join, resolve } from "node:path";
 import { text } from "node:stream/consumers";
 import { configuredMounts, explain, sandboxOver } from "./create-sandbox.ts";
 import { missingProgram } from "./driver.ts";
-import { lastLine } from "./host.ts";
+import { summaryOf } from "./host.ts";
 import type { SandboxTier, WorkerLedger } from "./sandbox.ts";
 import type { SandboxSettings } from "./settings.ts";
 import { effectiveTier, type OpenTier, openTier } from "./tiers.ts";
@@ -77,6 +77,6 @@ async function runTrial(
   if (exit.killedBy === "memory") return "The sandbox itself needs more than [sandbox] memory_mb. Raise it.";
   return (
     exit.notStarted ??
-    `The sandbox's trial run failed: ${signal.aborted ? "it timed out" : lastLine(errorOutput)}.`
+    `The sandbox's trial run failed: ${signal.aborted ? "it timed out" : summaryOf(errorOutput)}.`
   );
 }

@@ -4,7 +4,7 @@ import { findProgram, readOrEmpty } from "./host.ts";
 
 /** A per-process limit, under the name that prlimit, Docker and the OCI specification share. */
 export interface Rlimit {
-  name: "core" | "cpu" | "nofile" | "fsize" | "as" | "data";
+  name: "cpu" | "nofile" | "nproc" | "fsize" | "as" | "data";
   soft: number;
   hard: number;
 }
@@ -23,17 +23,27 @@ export function rlimitsOf(limits: Limits): Rlimit[] {
     value === undefined ? [] : [{ name, soft: value, hard: value }];
   const seconds = limits.cpuSeconds === undefined ? undefined : Math.ceil(limits.cpuSeconds);
   return [
-    ...fixed("core", 0),
     // The soft limit's SIGXCPU names the cause; the hard limit kills a program that ignores it.
     ...fixed("cpu", seconds).map((limit) => ({ ...limit, hard: limit.soft + 1 })),
-    ...fixed("nofile", limits.openFiles && Math.min(limits.openFiles, ownOpenFileLimit())),
+    ...fixed("nofile", limits.openFiles && Math.min(limits.openFiles, ownHardLimit("open files"))),
     ...fixed("fsize", limits.fileBytes),
     ...fixed("as", limits.addressSpaceBytes),
   ];
 }
 
-function ownOpenFileLimit(): number {
-  return Number(/^Max open files +\d+ +(\d+)/m.exec(readOrEmpty("/proc/self/limits"))?.[1] ?? Infinity);
+/** The server's own limits on open files and processes, for whichever of the two `rlimits` leaves out. */
+export function inheritedRlimits(rlimits: readonly Rlimit[]): Rlimit[] {
+  // Podman lowers its own process limit to pid_max, and a container cannot go above that.
+  const pidMax = Number(readOrEmpty("/proc/sys/kernel/pid_max") || Infinity);
+  const own = { nofile: ownHardLimit("open files"), nproc: Math.min(ownHardLimit("processes"), pidMax) };
+  return (["nofile", "nproc"] as const)
+    .filter((name) => Number.isFinite(own[name]) && !rlimits.some((limit) => limit.name === name))
+    .map((name) => ({ name, soft: own[name], hard: own[name] }));
+}
+
+function ownHardLimit(label: string): number {
+  const line = new RegExp(`^Max ${label} +\\w+ +(\\d+)`, "m").exec(readOrEmpty("/proc/self/limits"));
+  return Number(line?.[1] ?? Infinity);
 }
 
 /** Limits for programs that run on the host's kernel: prlimit covers what it can of what control groups do not. */
@@ -52,7 +62,12 @@ export class HostLimiter {
     // The data limit, unlike the address-space limit, ignores the vast ranges that Node and Go only reserve.
     const bytes = limits.memoryMb * 2 ** 20;
     if (!this.#controlled.has("memory")) rlimits.push({ name: "data", soft: bytes, hard: bytes });
-    return [this.prlimit, ...rlimits.map(({ name, soft, hard }) => `--${name}=${soft}:${hard}`), "--"];
+    return [
+      this.prlimit,
+      "--core=0",
+      ...rlimits.map(({ name, soft, hard }) => `--${name}=${soft}:${hard}`),
+      "--",
+    ];
   }
 
   unenforced(limitsProcessesItself: boolean): string[] {

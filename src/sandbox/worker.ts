@@ -4,7 +4,7 @@ import { constants } from "node:os";
 import { PassThrough, type Readable, type Writable } from "node:stream";
 import type { WorkerGroups } from "./cgroups.ts";
 import type { Launch, Verdict } from "./driver.ts";
-import { eventually, lastLine, runHelper, signalProcess } from "./host.ts";
+import { eventually, runHelper, signalProcess, summaryOf } from "./host.ts";
 import { LIFELINE, launcherScript } from "./launcher.ts";
 import type { Worker, WorkerExit } from "./sandbox.ts";
 
@@ -91,7 +91,7 @@ class RunningWorker implements Worker {
 
   async #kill(): Promise<void> {
     // Killing an engine's client would leave its container running, or half made.
-    if (!this.#launch.groupLimits) {
+    if (this.#launch.removeCommand) {
       await eventually(async () => {
         await this.#remove();
         return !this.#running;
@@ -117,7 +117,7 @@ class RunningWorker implements Worker {
     if (this.#joinFailed) {
       return {
         code: null,
-        notStarted: `The worker could not join its control group: ${lastLine(await errorOutput())}.`,
+        notStarted: `The worker could not join its control group: ${summaryOf(await errorOutput())}.`,
       };
     }
     if (this.#groups.ranOutOfMemory()) return { code: null, killedBy: "memory" };

@@ -26,6 +26,11 @@ describeWith(PODMAN, "an image on Podman", () => {
     expect(hasNoContainer()).toBe(true);
   });
 
+  it("applies a manifest's own limits", async () => {
+    const { sh } = openSandbox(tableFor("tier1")());
+    expect((await sh("ulimit -n", { limits: { openFiles: 32 } })).stdout).toBe("32\n");
+  });
+
   it("names an absent image without pulling it", async () => {
     const settings = sandboxSettingsSchema.parse({ image: "localhost/absent:1", engine: "podman" });
     expect((await probeTier("tier1", settings)).problem).toContain("podman pull localhost/absent:1");

@@ -90,7 +90,7 @@ export function lifecycleTests(table, isTidy = () => true) {
     const project = makeProject();
     const seen = startStandInServer({ table: table(), project, argv });
     await until(() => seen.id && seen.stdout.includes("up"));
-    expect(commandLinesWith(marker)).not.toEqual([]);
+    expect(leftovers(seen.id, project)).not.toEqual([]);
     seen.server.kill("SIGKILL");
     await until(() => leftovers(seen.id, project).length + commandLinesWith(marker).length === 0);
     expect(isTidy()).toBe(true);
