@@ -15,6 +15,7 @@ export type Origin = "direct" | "hook" | "schedule" | "cli";
 export interface Started {
   type: "started";
   invocation_id: string;
+  run_id: string;
   request_id: string;
   origin: Origin;
   route: string;
@@ -71,7 +72,7 @@ export interface Decided extends Ruling {
   arguments: Json;
   fingerprint: string;
   /** What policy read beside the arguments. Absent where the call was refused before policy. */
-  context?: { has_human_approval: boolean; run: { calls: number; totals: Record<string, Json> } };
+  context?: { has_human_approval: boolean; run?: { calls: number; totals: Record<string, Json> } };
   problem?: ToolProblem;
 }
 
@@ -106,7 +107,10 @@ export interface Intent {
   idempotency_key: string;
 }
 
-export type Outcome = { type: "outcome"; call: string } & (
+export type Outcome = {
+  type: "outcome";
+  call: string;
+} /** `content` is the result as the model sees it. `cut` describes the whole, where that was longer. */ & (
   | { result: "ok"; content: string; cut?: { bytes: number; sha256: string } }
   | { result: "error" | "in_doubt"; problem: ToolProblem }
 );
@@ -125,7 +129,7 @@ export type JournalEvent =
   | Started
   | {
       type: "resumed" /** The sources in force today, which the run must pass too. */;
-      current?: DefinitionHashes;
+      current?: Partial<DefinitionHashes>;
     }
   | Screened
   | Prompted

@@ -1,4 +1,5 @@
 import type { Effects } from "../problems/problem.ts";
+import type { CallInDoubt } from "../protocol/operator.ts";
 import type { ModelReply, Usage } from "../providers/provider.ts";
 import type {
   ApprovalDecided,
@@ -27,6 +28,7 @@ export interface CallRecord {
 /** A run's state, folded from its events. A live run, a resumed one and an inspection all read this. */
 export class RunState {
   started?: Started;
+  startedAtMs = 0;
   terminated?: Terminated;
   readonly conversations = new Map<number, Prompted>();
   readonly replies = new Map<number, ModelReply>();
@@ -79,6 +81,7 @@ export class RunState {
     switch (event.type) {
       case "started":
         this.started = event;
+        this.startedAtMs = atMs;
         break;
       case "prompted":
         this.conversations.set(event.turn, event);
@@ -144,4 +147,16 @@ function effectsOf(call: CallRecord): Effects {
   if (isInDoubt(call)) return "unknown";
   if (!call.outcome || call.intent?.effect === "read") return "none";
   return call.outcome.result === "ok" ? "applied" : call.outcome.problem.effects;
+}
+
+/** As an operator is shown them. */
+export function describeDoubts(state: RunState): CallInDoubt[] {
+  return state.callsInDoubt.map(({ decided, intent, outcome }: CallRecord) => ({
+    call: decided.call,
+    tool: decided.tool,
+    arguments: decided.arguments,
+    idempotency_key: intent?.idempotency_key ?? "",
+    detail:
+      outcome && outcome.result !== "ok" ? outcome.problem.detail : "Its intent is recorded, and no outcome.",
+  }));
 }

@@ -52,6 +52,12 @@ export function verifyJournal(
   return { ok: true, payloads, head, publicKey, tornTail };
 }
 
+/** Whether the fault is only that another key signed a line, as on a node that missed a key rotation. */
+export function isUnknownKeyFault(fault: string): boolean {
+  return fault.endsWith(UNKNOWN_KEY);
+}
+
+const UNKNOWN_KEY = "which is not among the public keys given.";
 const AFTER_END = "Text follows the line that ended the run.";
 
 /** The line's payload, or what is wrong with it. */
@@ -60,8 +66,7 @@ function readLine(line: string, keyring: Keyring, checkSignature: boolean): Line
   const parts = splitLine(line);
   const keyId = parts && KEY_ID.exec(parts.payload)?.[1];
   if (!parts || !keyId) return "The line is not a signed journal line.";
-  if (!keyring.publicKeyOf(keyId))
-    return `The line names the key ${keyId}, which is not among the public keys given.`;
+  if (!keyring.publicKeyOf(keyId)) return `The line names the key ${keyId}, ${UNKNOWN_KEY}`;
   if (checkSignature && !keyring.verifies(keyId, parts.payload, parts.signature)) {
     return "The signature does not match the line, so the line was changed.";
   }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Json } from "./json.ts";
 
-const anyJson = z.unknown() as z.ZodType<Json>;
+export const anyJson = z.unknown() as z.ZodType<Json>;
 const count = z.int().min(0);
 const sha256Hex = z.string().regex(/^[0-9a-f]{64}$/, "must be 64 hex digits in lower case");
 
@@ -69,3 +69,14 @@ export const resolutionSchema = z.object({
   signature: z.string(),
 });
 export type Resolution = z.infer<typeof resolutionSchema>;
+
+/** The one exact call that an approval covers. */
+export const approvalCallSchema = z.object({
+  call: z.string().describe("Its place in the run, as <turn>.<position>."),
+  tool: z.string(),
+  arguments: anyJson,
+  resolved: anyJson.describe("Where it would go: an argv, a method and URL, or an MCP tool."),
+  fingerprint: sha256Hex,
+  policies: z.array(z.string()).describe("The rules that ask for approval; empty where the manifest does."),
+});
+export type ApprovalCall = z.infer<typeof approvalCallSchema>;

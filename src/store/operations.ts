@@ -4,7 +4,7 @@ import { acceptDelivery, recordDelivery } from "./operations/deliveries.ts";
 import { advanceCursor, join, lockMeta, ping } from "./operations/meta.ts";
 import { markDelivered, postponeMessage, takeMessages } from "./operations/outbox.ts";
 import { abandonRun, heldRuns, reap, registerOwner, renewOwner, retireOwner } from "./operations/owners.ts";
-import { enqueue, enqueueRetry, takeRuns } from "./operations/queue.ts";
+import { enqueue, enqueueRetry, quarantineRun, returnRun, takeRuns } from "./operations/queue.ts";
 import { append, claim, readBlob, readRun, reconcile } from "./operations/runs.ts";
 import type { Operation } from "./sql.ts";
 
@@ -33,6 +33,7 @@ const WRITES = {
   lockMeta,
   markDelivered,
   postponeMessage,
+  quarantineRun,
   reap,
   reconcile,
   recordDelivery,
@@ -41,6 +42,7 @@ const WRITES = {
   renewOwner,
   reserveDailyTokens,
   retireOwner,
+  returnRun,
   takeMessages,
   takeRuns,
 };

@@ -17,7 +17,7 @@ export interface NewInvocation {
   request_id: string;
   agent: string;
   origin: Origin;
-  /** `direct:<agent>`, `hook:<name>`, `schedule:<name>` or `cli`. The queue is fair between routes. */
+  /** `direct:<agent>`, `hook:<name>`, `schedule:<name>` or `cli:<agent>`. The queue is fair between routes. */
   route: string;
   caller: string;
   caller_id: string;

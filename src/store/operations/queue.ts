@@ -1,4 +1,4 @@
-import type { Blob, InvocationRow, NewInvocation } from "../records.ts";
+import type { Blob, Hold, InvocationRow, NewInvocation } from "../records.ts";
 import { all, first, type Operation, run, wakeNodes } from "../sql.ts";
 import {
   addToBacklog,
@@ -95,4 +95,26 @@ export function* takeRuns(owner: string, limit: number, lastRoute: string): Oper
     turns.push(route);
   }
   return taken;
+}
+
+/** Puts back a run that this process cannot continue and another may. */
+export function* returnRun({ id, epoch }: Hold, delayMs: number): Operation<void> {
+  yield* run(
+    `UPDATE invocations SET state = 'queued', owner = NULL, not_before = now_ms() + ?
+     WHERE id = ? AND epoch = ? AND state = 'running'`,
+    delayMs,
+    id,
+    epoch,
+  );
+}
+
+/** Leaves to an operator a run whose stored state is damaged, so that no line can follow it. */
+export function* quarantineRun({ id, epoch }: Hold): Operation<void> {
+  const row = yield* first<InvocationRow>(
+    `UPDATE invocations SET state = 'unresolved', reason = 'damaged', owner = NULL, settled_at = now_ms()
+     WHERE id = ? AND epoch = ? AND state = 'running' RETURNING route, input_bytes`,
+    id,
+    epoch,
+  );
+  if (row) yield* addToBacklog(row.route, -1, -row.input_bytes);
 }

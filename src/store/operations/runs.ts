@@ -43,21 +43,25 @@ export function* claim(invocation: NewInvocation, owner: string, step: Step): Op
   const id = yield* insertInvocation(invocation, { owner });
   if (id === undefined) return undefined;
   const hold = { id, key: invocation.key, epoch: 0 };
-  if (step.release) yield* append(hold, step);
-  else yield* storeStep(hold, step);
+  yield* storeStep(hold, step);
+  if (step.release && "resultHash" in step.release) yield* settle(hold, step.release);
   return hold;
 }
 
-/** False, with nothing stored, where the run has changed hands. */
+/** False, with nothing stored, where the run has changed hands. Safe to repeat when its answer was lost. */
 export function* append(hold: Hold, step: Step): Operation<boolean> {
   const held = yield* first<Pick<InvocationRow, "detached" | "route" | "input_bytes">>(
-    `UPDATE invocations SET line_count = ? WHERE id = ? AND epoch = ? AND state = 'running'
+    `UPDATE invocations SET line_count = ? WHERE id = ? AND epoch = ? AND state = 'running' AND line_count = ?
      RETURNING detached, route, input_bytes`,
     step.sequence + 1,
     hold.id,
     hold.epoch,
+    step.sequence,
   );
-  if (!held) return false;
+  if (!held) {
+    const sql = "SELECT 1 FROM lines WHERE invocation = ? AND sequence = ? AND line = ?";
+    return (yield* first(sql, hold.id, step.sequence, step.line)) !== undefined;
+  }
   yield* storeStep(hold, step);
   if (step.release && "delayMs" in step.release) {
     yield* run(
@@ -92,7 +96,6 @@ export function* cancelApprovals(key: string): Operation<void> {
 }
 
 function* storeStep({ id, key }: Hold, step: Step): Operation<void> {
-  // The primary key refuses a second line of one sequence.
   yield* run("INSERT INTO lines VALUES (?, ?, ?)", id, step.sequence, step.line);
   yield* storeSources(step.sources);
   yield* storePayloads(id, step.payloads);

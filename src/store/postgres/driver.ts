@@ -2,7 +2,7 @@ import pg from "pg";
 import { SetupError } from "../../system/setup-error.ts";
 import { isRead, type OperationName, startOperation } from "../operations.ts";
 import { migrate } from "../schema.ts";
-import { type Operation, run } from "../sql.ts";
+import { type Operation, run, type SqlValue } from "../sql.ts";
 import { createStore, type Driver, type Store, StoreError } from "../store.ts";
 import { WAKE_CHANNEL, WakeListener } from "./listener.ts";
 
@@ -84,7 +84,10 @@ class PostgresDriver implements Driver {
       if (inTransaction) await client.query("BEGIN ISOLATION LEVEL READ COMMITTED");
       let step = operation.next([]);
       while (!step.done) {
-        const { rows } = await client.query({ ...this.#queryFor(step.value.sql), values: step.value.values });
+        const { rows } = await client.query({
+          ...this.#queryFor(step.value.sql),
+          values: step.value.values.map(storable),
+        });
         step = operation.next(rows);
       }
       if (inTransaction) await client.query("COMMIT");
@@ -106,6 +109,11 @@ class PostgresDriver implements Driver {
     }
     return query;
   }
+}
+
+/** PostgreSQL refuses NUL in text. Signed content is JSON and has none, so this touches only labels. */
+function storable(value: SqlValue): SqlValue {
+  return typeof value === "string" ? value.replaceAll("\0", "\uFFFD") : value;
 }
 
 function newPool(config: pg.PoolConfig): pg.Pool {

@@ -1,0 +1,172 @@
+import type { ApprovalDecided, ApprovalRequested, Decided } from "../journal/events.ts";
+import { type ToolProblem, toolProblem } from "../problems/tool-problems.ts";
+import { strongerTier } from "../project/agent.ts";
+import { isSandboxTier } from "../project/tiers.ts";
+import type { Tool } from "../toolclad/tool.ts";
+import { AuthorizationError, AuthorizedCall } from "./authorized-call.ts";
+import { type Circumstances, type Judgement, judge } from "./judge.ts";
+import type { Prepared, Publication, ToolCall, ValidCall } from "./prepare.ts";
+import type { RunLog } from "./run-log.ts";
+import { tallyWith } from "./tally.ts";
+
+export type Verdict = Pick<ApprovalDecided, "verdict" | "approver" | "reason">;
+
+/** Waits for a person's decision. A detached run parks instead, by throwing. */
+export type AwaitVerdict = (request: ApprovalRequested) => Promise<Verdict>;
+
+const CALL_ID = /^\d+\.\d+$/;
+
+/** Decides what one run may do, and records each decision. Nothing else makes an `AuthorizedCall`. */
+export class Gate {
+  readonly #circumstances: Circumstances;
+  readonly #log: RunLog;
+  readonly #awaitVerdict: AwaitVerdict;
+  readonly #seen = new Set<string>();
+  /** The admitted calls, each with what it was admitted for. */
+  readonly #admitted = new Map<string, { call: ValidCall; idempotencyKey: string }>();
+
+  constructor(circumstances: Circumstances, log: RunLog, awaitVerdict: AwaitVerdict) {
+    this.#circumstances = circumstances;
+    this.#log = log;
+    this.#awaitVerdict = awaitVerdict;
+  }
+
+  /** Whether the run may call the model, or answer. Gives the reason where it may not. */
+  screen(action: "llm" | "respond"): string | undefined {
+    const { reason, ...ruling } = judge({ kind: action }, this.#circumstances, false);
+    this.#log.record({ type: "screened", action, ...ruling });
+    return ruling.decision === "allow" ? undefined : reason;
+  }
+
+  /** Records a refusal that comes before policy. */
+  refuse(id: string, call: Prepared, problem: ToolProblem): void {
+    this.#identify(id);
+    this.#log.record({ ...decisionOn(id, call), decision: "deny", policies: [], problem });
+  }
+
+  /** Policy, then approval. True where the call may go on to `authorize` or `publish`. */
+  async admit(id: string, call: ValidCall, idempotencyKey: string): Promise<boolean> {
+    this.#identify(id);
+    // Once a person has been asked, their answer stands, whatever a deploy has allowed since.
+    if (!this.#log.state.calls.get(id)?.approvalRequest) {
+      const { decision, policies } = this.#decide(id, call, idempotencyKey, false);
+      if (decision !== "ask") return decision === "allow";
+      const { name: tool, arguments: args, fingerprint } = call;
+      const resolved = call.kind === "tool" ? call.prepared.resolved : {};
+      this.#log.requestApproval({ call: id, tool, arguments: args, resolved, fingerprint, policies });
+    }
+    const approval = await this.#approvalOf(id, call);
+    if (approval.verdict === "approved" && approval.fingerprint === call.fingerprint) {
+      return this.#decide(id, call, idempotencyKey, true).decision === "allow";
+    }
+    const problem =
+      approval.verdict === "denied"
+        ? toolProblem("approval_denied", "This call needs a person's approval, and they declined it.")
+        : toolProblem("approval_expired", "This call needs a person's approval, and none came in time.");
+    this.#log.record({ ...decisionOn(id, call), decision: "deny", policies: [], problem });
+    return false;
+  }
+
+  /** Makes the intent durable, and only then gives the single-use authorisation for one attempt. */
+  async authorize(id: string): Promise<AuthorizedCall<Tool>> {
+    const { call, idempotencyKey } = this.#admission<ToolCall>(id, "tool");
+    const { agent, rules } = this.#circumstances;
+    const { tool, prepared } = call;
+    const tier = rules.reduce(
+      (strongest, each) => strongerTier(strongest, each.agent?.tier ?? "none"),
+      agent.tier,
+    );
+    if (tool.sandboxed && !isSandboxTier(tier))
+      throw new AuthorizationError(`No host gives the ${tier} sandbox.`);
+    this.#log.record({
+      type: "intent",
+      call: id,
+      tool: tool.name,
+      effect: tool.effect,
+      idempotency_key: idempotencyKey,
+    });
+    await this.#log.commit();
+    const timeoutSeconds = Math.min(
+      agent.settings.tool_timeout_seconds,
+      tool.timeoutSeconds ?? Number.POSITIVE_INFINITY,
+    );
+    const limits = { memoryMb: agent.declaration.maxMemoryMb, cpus: agent.declaration.maxCpuCores };
+    const sandbox = { tier: isSandboxTier(tier) ? tier : "tier2", limits };
+    const order = { tool, call: prepared, idempotencyKey, timeoutMs: timeoutSeconds * 1000, sandbox };
+    return new AuthorizedCall(order, await this.#log.confirmLease());
+  }
+
+  /** The message is stored with its intent and its outcome, in one line, so it is never in doubt. */
+  async publish(id: string): Promise<void> {
+    const { call, idempotencyKey } = this.#admission<Publication>(id, "publish");
+    this.#admitted.delete(id);
+    const { name, topic, message } = call;
+    this.#log.record({
+      type: "intent",
+      call: id,
+      tool: name,
+      effect: "write",
+      idempotency_key: idempotencyKey,
+    });
+    const message_id = this.#log.publish(topic, message);
+    this.#log.record({ type: "published", call: id, topic, message_id });
+    const content = JSON.stringify({ status: "published", topic, message_id });
+    this.#log.record({ type: "outcome", call: id, result: "ok", content });
+    await this.#log.commit();
+  }
+
+  #identify(id: string): void {
+    if (!CALL_ID.test(id) || this.#seen.has(id))
+      throw new AuthorizationError("A call's identity is empty or repeated.");
+    this.#seen.add(id);
+  }
+
+  #admission<Call extends ValidCall>(id: string, kind: Call["kind"]): { call: Call; idempotencyKey: string } {
+    const admission = this.#admitted.get(id);
+    if (admission?.call.kind !== kind) throw new AuthorizationError(`The call ${id} was not admitted.`);
+    return admission as { call: Call; idempotencyKey: string };
+  }
+
+  #decide(id: string, call: ValidCall, idempotencyKey: string, approved: boolean): Judgement {
+    const subject =
+      call.kind === "tool" ? { ...call, tally: tallyWith(this.#log.state, call, idempotencyKey) } : call;
+    const { reason = "Policy refused this.", ...ruling } = judge(subject, this.#circumstances, approved);
+    this.#log.record({
+      ...decisionOn(id, call),
+      ...ruling,
+      context: { has_human_approval: approved, run: subject.kind === "tool" ? subject.tally : undefined },
+      problem: ruling.decision === "deny" ? toolProblem("policy_denied", reason) : undefined,
+    });
+    if (ruling.decision === "allow") this.#admitted.set(id, { call, idempotencyKey });
+    return ruling;
+  }
+
+  async #approvalOf(id: string, { fingerprint }: ValidCall): Promise<ApprovalDecided> {
+    const { approval, approvalRequest } = this.#log.state.calls.get(id) ?? {};
+    if (approval) return approval;
+    if (!approvalRequest) throw new AuthorizationError(`The call ${id} has no approval request.`);
+    const verdict = await this.#awaitVerdict(approvalRequest);
+    const event: ApprovalDecided = {
+      type: "approval_decided",
+      call: id,
+      approval_id: approvalRequest.approval_id,
+      fingerprint,
+      ...verdict,
+    };
+    this.#log.record(event);
+    return event;
+  }
+}
+
+function decisionOn(
+  id: string,
+  call: Prepared,
+): Pick<Decided, "type" | "call" | "tool" | "arguments" | "fingerprint"> {
+  return {
+    type: "decided",
+    call: id,
+    tool: call.name,
+    arguments: call.arguments,
+    fingerprint: call.fingerprint,
+  };
+}

@@ -1,0 +1,30 @@
+import type { JournalEvent } from "../journal/events.ts";
+import type { RunState } from "../journal/run-state.ts";
+import type { Json, JsonObject } from "../protocol/json.ts";
+import type { ApprovalCall } from "../protocol/results.ts";
+import type { Blob } from "../store/records.ts";
+
+/** What a run was asked, already redacted. */
+export interface RunInput {
+  payload: Json;
+  headers?: Record<string, string>;
+  /** From a hook's verified payload. */
+  facts?: JsonObject;
+}
+
+/** A run's journal as the gate and the loop see it. What is added becomes durable together, at `commit`. */
+export interface RunLog {
+  readonly state: RunState;
+  record(event: JournalEvent): void;
+  /** Stores content that an event names by hash: once for all runs, or with this run alone. */
+  keep(blob: Blob, scope: "shared" | "own"): void;
+  read<Value>(hash: string): Promise<Value>;
+  /** Adds a topic's message, and gives its id. */
+  publish(topic: string, message: Json): string;
+  /** Opens an approval, with its notice and its event. */
+  requestApproval(call: ApprovalCall): void;
+  /** Signs and stores one line, if anything was added. Once it has rejected, nothing more can be stored. */
+  commit(): Promise<void>;
+  /** Resolves once this process is known to own the run still, and gives the check to repeat at dispatch. */
+  confirmLease(): Promise<() => boolean>;
+}

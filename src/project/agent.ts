@@ -1,0 +1,107 @@
+import type { AgentDeclaration, DeclaredTier } from "../dsl/declarations.ts";
+import type { DefinitionHashes } from "../journal/events.ts";
+import type { CedarPolicies } from "../policy/cedar/compile.ts";
+import type { Fact } from "../policy/cedar/shape.ts";
+import type { InlinePolicy } from "../policy/inline/inline-policy.ts";
+import type { SourceText } from "../protocol/diagnostic.ts";
+import { uuidFromDigest } from "../protocol/ids.ts";
+import { canonicalJson } from "../protocol/json.ts";
+import type { SandboxTier } from "../sandbox/sandbox.ts";
+import { blobOf } from "../store/blob.ts";
+import type { Blob } from "../store/records.ts";
+import { sha256 } from "../system/hash.ts";
+import type { Tool } from "../toolclad/tool.ts";
+import { type AgentSettings, agentSettingsSchema } from "./settings.ts";
+
+// These three are stored by hash with each run, and compiled again when it resumes after a deploy.
+export interface AgentSource {
+  name: string;
+  file: SourceText;
+  settings: AgentSettings;
+  projectTier: SandboxTier;
+}
+
+export interface ToolSource {
+  manifests: SourceText[];
+  types?: SourceText;
+  scope?: SourceText;
+}
+
+export interface PolicySource {
+  files: SourceText[];
+  agents: string[];
+  topics: string[];
+  facts: Fact[];
+}
+
+/** The tools and Cedar policies that a project's agents share. */
+export interface Toolbox {
+  tools: ReadonlyMap<string, Tool>;
+  cedar: CedarPolicies;
+  toolBlob: Blob;
+  policyBlob: Blob;
+}
+
+/** An agent with everything that a run of it is frozen to. */
+export interface Agent {
+  name: string;
+  id: string;
+  declaration: AgentDeclaration;
+  source: SourceText;
+  sourceHash: string;
+  settings: AgentSettings;
+  timeoutMs: number;
+  tier: DeclaredTier;
+  inline: InlinePolicy;
+  toolbox: Toolbox;
+  /** The tools that it is offered. A call to any other is refused. */
+  tools: ReadonlyMap<string, Tool>;
+  /** What a claim binds: its name, source and settings. */
+  identity: string;
+  definition: DefinitionHashes;
+  blobs: Blob[];
+}
+
+const DEFAULT_SETTINGS: Record<string, unknown> = agentSettingsSchema.parse({});
+const TIERS_BY_STRENGTH: DeclaredTier[] = ["none", "tier1", "tier2", "landlock", "firecracker", "e2b"];
+
+/** The last three of the order are tiers that no host gives, so they always win, and the agent is refused. */
+export function strongerTier(left: DeclaredTier, right: DeclaredTier): DeclaredTier {
+  return TIERS_BY_STRENGTH.indexOf(left) > TIERS_BY_STRENGTH.indexOf(right) ? left : right;
+}
+
+export function agentIdOf(name: string): string {
+  return uuidFromDigest(sha256(`sekisho.agent:${name}`));
+}
+
+export function assembleAgent(
+  source: AgentSource,
+  declaration: AgentDeclaration,
+  inline: InlinePolicy,
+  toolbox: Toolbox,
+): Agent {
+  const { name, file, settings } = source;
+  const isOffered = (tool: Tool): boolean =>
+    settings.tools?.includes(tool.name) ??
+    (inline.couldAllow(tool.name) && toolbox.cedar.couldAllow(name, tool));
+  const agentBlob = blobOf(source);
+  const sourceHash = sha256(file.text);
+  // Defaults are left out, so that a setting added by a later release does not turn retries into conflicts.
+  const chosen = Object.entries(settings).filter(([key, value]) => value !== DEFAULT_SETTINGS[key]);
+  return {
+    name,
+    id: agentIdOf(name),
+    declaration,
+    source: file,
+    sourceHash,
+    settings,
+    timeoutMs: Math.min(settings.timeout_seconds * 1000, declaration.timeoutMs ?? Number.POSITIVE_INFINITY),
+    tier: strongerTier(source.projectTier, declaration.sandbox ?? "none"),
+    inline,
+    toolbox,
+    tools: new Map([...toolbox.tools].filter(([, tool]) => isOffered(tool))),
+    identity: sha256(canonicalJson([name, sourceHash, Object.fromEntries(chosen)])),
+    definition: { agent: agentBlob.hash, tools: toolbox.toolBlob.hash, policies: toolbox.policyBlob.hash },
+    blobs: [agentBlob, toolbox.toolBlob, toolbox.policyBlob],
+  };
+}

@@ -1,0 +1,125 @@
+import { parse } from "node:path";
+import { checkScript } from "../dsl/check-script.ts";
+import type { AgentDeclaration, AgentFile } from "../dsl/declarations.ts";
+import { readAgentFile } from "../dsl/read-agent-file.ts";
+import { compileCedar } from "../policy/cedar/compile.ts";
+import type { Fact } from "../policy/cedar/shape.ts";
+import { compileInlinePolicy } from "../policy/inline/compile.ts";
+import type { CompiledInlinePolicy } from "../policy/inline/inline-policy.ts";
+import type { SourceText } from "../protocol/diagnostic.ts";
+import { didYouMean } from "../protocol/suggest.ts";
+import { createRedactor } from "../secrets/redactor.ts";
+import { blobOf } from "../store/blob.ts";
+import type { Tool } from "../toolclad/tool.ts";
+import { type Agent, assembleAgent, type PolicySource, type Toolbox, type ToolSource } from "./agent.ts";
+import { type AgentSettings, agentSettingsSchema } from "./settings.ts";
+import type { Loading } from "./site.ts";
+
+export type ParsedAgentFile = AgentFile & { source: SourceText };
+
+export interface AgentInputs {
+  agentFiles: ParsedAgentFile[];
+  tools: Tool[];
+  toolSource: ToolSource;
+  policyFiles: SourceText[];
+  facts: Fact[];
+}
+
+export interface LoadedAgents {
+  agents: Map<string, Agent>;
+  /** The only agent of a file, by the file's stem. */
+  stems: Map<string, Agent>;
+  unenforced: Map<string, CompiledInlinePolicy["unenforced"]>;
+  toolbox: Toolbox;
+}
+
+interface Declared extends CompiledInlinePolicy {
+  declaration: AgentDeclaration;
+  file: ParsedAgentFile;
+}
+
+export function parseAgentFiles(sources: readonly SourceText[], { findings }: Loading): ParsedAgentFile[] {
+  return sources.map((source) => {
+    const file = readAgentFile(source);
+    findings.add(file.diagnostics);
+    return { ...file, source };
+  });
+}
+
+/** Call this once every secret is known: an agent's source reaches the model and the store only redacted. */
+export async function loadAgents(loading: Loading, inputs: AgentInputs): Promise<LoadedAgents> {
+  const { site, findings, secrets } = loading;
+  const declared = declareAgents(loading, inputs);
+  const toolbox = await loadToolbox(loading, inputs, declared);
+  const redactor = createRedactor(secrets.known);
+  const loaded: LoadedAgents = { agents: new Map(), stems: new Map(), unenforced: new Map(), toolbox };
+  for (const [name, { declaration, file, policy, unenforced }] of declared) {
+    const settings = settingsOf(name, loading, toolbox);
+    const source = { file: file.source.file, text: redactor.text(file.source.text) };
+    if (
+      source.text !== file.source.text &&
+      !readAgentFile(source).agents.some((agent) => agent.name === name)
+    ) {
+      const message =
+        "A secret appears in this file outside a string, so it cannot be redacted. Use another secret.";
+      findings.error(declaration, "secret_in_source", message);
+    }
+    const projectTier = site.settings.sandbox.tier;
+    const agent = assembleAgent({ name, file: source, settings, projectTier }, declaration, policy, toolbox);
+    if (settings.mode === "script") findings.add(checkScript(declaration, [...toolbox.tools.keys()]));
+    loaded.agents.set(name, agent);
+    loaded.unenforced.set(name, unenforced);
+    if (file.agents.length === 1) loaded.stems.set(parse(source.file).name, agent);
+  }
+  return loaded;
+}
+
+function declareAgents({ findings }: Loading, { agentFiles, tools }: AgentInputs): Map<string, Declared> {
+  const toolNames = tools.map(({ name }) => name);
+  const declared = new Map<string, Declared>();
+  for (const file of agentFiles) {
+    for (const declaration of file.agents) {
+      const earlier = declared.get(declaration.name)?.declaration;
+      if (earlier) {
+        const message = `The agent ${earlier.name} is also declared at ${earlier.file}:${earlier.line}. Rename one of them.`;
+        findings.error(declaration, "duplicate_agent", message);
+        continue;
+      }
+      const compiled = compileInlinePolicy(declaration, toolNames);
+      findings.add(compiled.diagnostics);
+      declared.set(declaration.name, { ...compiled, declaration, file });
+    }
+  }
+  return declared;
+}
+
+async function loadToolbox(
+  { site, findings, placeOf }: Loading,
+  { tools, toolSource, policyFiles, facts }: AgentInputs,
+  declared: ReadonlyMap<string, Declared>,
+): Promise<Toolbox> {
+  const topics = [...new Set([...declared.values()].flatMap(({ policy }) => policy.topics))];
+  for (const topic of Object.keys(site.settings.topics).filter((name) => !topics.includes(name))) {
+    const message = `No agent may publish to the topic "${topic}".${didYouMean(topic, topics)} Allow publish("topic://${topic}") in an agent's policy.`;
+    findings.warn(placeOf(["topics", topic]), "unknown_topic", message);
+  }
+  const policySource: PolicySource = { files: policyFiles, agents: [...declared.keys()], topics, facts };
+  const { policies, diagnostics } = await compileCedar({ ...policySource, tools });
+  findings.add(diagnostics);
+  return {
+    tools: new Map(tools.map((tool) => [tool.name, tool])),
+    cedar: policies,
+    toolBlob: blobOf(toolSource),
+    policyBlob: blobOf(policySource),
+  };
+}
+
+function settingsOf(name: string, { site, findings, placeOf }: Loading, { tools }: Toolbox): AgentSettings {
+  const { agents } = site.settings;
+  const settings = (Object.hasOwn(agents, name) && agents[name]) || agentSettingsSchema.parse({});
+  for (const tool of settings.tools?.filter((listed) => !tools.has(listed) && listed !== "publish") ?? []) {
+    const message = `No manifest in tools/ declares "${tool}".${didYouMean(tool, tools.keys()) || " Add one, or remove the name."}`;
+    findings.error(placeOf(["agents", name, "tools"]), "unknown_tool", message);
+  }
+  return settings;
+}

@@ -1,0 +1,90 @@
+import type { ScheduleDeclaration } from "../dsl/declarations.ts";
+import { didYouMean } from "../protocol/suggest.ts";
+import type { Agent } from "./agent.ts";
+import type { Place } from "./findings.ts";
+import type { LoadedAgents } from "./load-agents.ts";
+import type { DeclaredHook } from "./load-hooks.ts";
+import type { Project } from "./project.ts";
+import type { Loading } from "./site.ts";
+
+const CREDENTIAL_HEADER = /authorization|cookie|api-?key|token|secret|signature|hmac|password/;
+
+export type Routes = Pick<Project, "findAgent" | "routing" | "hooks" | "schedules"> & {
+  /** The agents that some route leads to. */
+  reachable: Set<Agent>;
+};
+
+/** Binds every route to its agent, so that a missing or ambiguous one is refused at load. */
+export function loadRoutes(
+  loading: Loading,
+  { agents, stems }: LoadedAgents,
+  declared: { hooks: readonly DeclaredHook[]; schedules: readonly ScheduleDeclaration[] },
+): Routes {
+  const { site, findings, placeOf } = loading;
+  const { http } = site.settings;
+  const reachable = new Set<Agent>();
+  const findAgent = (name: string): Agent | undefined => agents.get(name) ?? stems.get(name);
+  const unknown = (name: string, place: Place): void => {
+    const advice = didYouMean(name, agents.keys()) || " Declare it in agents/, or correct the name.";
+    findings.error(place, "unknown_agent", `No agent is named "${name}".${advice}`);
+  };
+  const bind = (name: string, place: Place): Agent[] => {
+    const agent = findAgent(name);
+    if (agent) reachable.add(agent);
+    else unknown(name, place);
+    return agent ? [agent] : [];
+  };
+  for (const name of Object.keys(site.settings.agents))
+    if (!agents.has(name)) unknown(name, placeOf(["agents", name]));
+
+  const defaultName = http.agent ?? (agents.size === 1 ? [...agents.keys()][0] : undefined);
+  const [defaultAgent] = defaultName === undefined ? [] : bind(defaultName, placeOf(["http", "agent"]));
+  if (defaultName === undefined && agents.size > 1 && (http.auth_header ?? http.jwt_public_key_path)) {
+    const message =
+      "There are several agents, so a direct call that matches no rule is refused. Set [http] agent.";
+    findings.warn(placeOf(["http"]), "no_default_agent", message);
+  }
+  const rules = http.routing_rules.flatMap((rule, index) =>
+    bind(rule.agent, placeOf(["http", "routing_rules", index, "agent"])).map((agent) => ({ ...rule, agent })),
+  );
+  const hooks = declared.hooks.flatMap(({ settings, hook, place }) => {
+    const name = settings.agent ?? defaultName;
+    if (name === undefined)
+      findings.error(place, "missing_key", "This hook could mean any agent. Give it an agent.");
+    return (name === undefined ? [] : bind(name, place)).flatMap((agent) =>
+      hook ? { settings, hook, agent } : [],
+    );
+  });
+  const schedules = enabledSchedules(declared.schedules, loading).flatMap((schedule) =>
+    bind(schedule.agent, schedule).map((runs) => ({ ...schedule, runs })),
+  );
+  const routing = { rules, defaultAgent, forwardHeaders: forwardHeaders(loading) };
+  return { findAgent, routing, hooks, schedules, reachable };
+}
+
+function enabledSchedules(
+  schedules: readonly ScheduleDeclaration[],
+  { findings }: Loading,
+): ScheduleDeclaration[] {
+  const names = new Set<string>();
+  for (const schedule of schedules) {
+    if (names.has(schedule.name)) {
+      findings.error(
+        schedule,
+        "duplicate_schedule",
+        `Another schedule is named ${schedule.name}. Rename one.`,
+      );
+    }
+    names.add(schedule.name);
+  }
+  return schedules.filter(({ enabled }) => enabled);
+}
+
+function forwardHeaders({ site, findings, placeOf }: Loading): string[] {
+  const names = site.settings.http.forward_headers.map((name) => name.toLowerCase());
+  for (const name of names.filter((each) => CREDENTIAL_HEADER.test(each))) {
+    const message = `The header ${name} is named like a credential, so it is never forwarded. Remove it.`;
+    findings.warn(placeOf(["http", "forward_headers"]), "credential_header", message);
+  }
+  return names.filter((name) => !CREDENTIAL_HEADER.test(name));
+}

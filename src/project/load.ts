@@ -1,0 +1,157 @@
+import type { Fact } from "../policy/cedar/shape.ts";
+import { type Diagnostic, hasErrors, type SourceText } from "../protocol/diagnostic.ts";
+import { providerFromEnv } from "../providers/from-env.ts";
+import type { Provider } from "../providers/provider.ts";
+import { loadTools } from "../toolclad/load-tools.ts";
+import type { Tool } from "../toolclad/tool.ts";
+import type { ToolSource } from "./agent.ts";
+import { type LoadedAgents, loadAgents, parseAgentFiles } from "./load-agents.ts";
+import { loadCredentials } from "./load-credentials.ts";
+import { type DeclaredHook, loadDestinations, loadHooks } from "./load-hooks.ts";
+import { loadRefusals } from "./load-refusals.ts";
+import { loadRoutes } from "./load-routing.ts";
+import { loadMcpServers, loadToolSecrets } from "./load-tool-secrets.ts";
+import type { Project } from "./project.ts";
+import { beginLoading, type Loading, refuseErrors, type SiteOptions } from "./site.ts";
+import { TierProbes } from "./tiers.ts";
+
+export interface ProjectOptions extends SiteOptions {
+  provider?: Provider;
+  /** Sources beside those on disk. */
+  extra?: { agents?: SourceText[]; manifests?: SourceText[]; policies?: SourceText[] };
+  /** The names of the in-process tools that the host program supplies. */
+  callbacks?: readonly string[];
+}
+
+export interface Examination {
+  /** Absent where `diagnostics` has an error. */
+  project?: Project;
+  agents: string[];
+  tools: string[];
+  diagnostics: Diagnostic[];
+}
+
+const ENVIRONMENT = { file: ".env", line: 1 };
+
+export async function loadProject(options: ProjectOptions): Promise<Project> {
+  const { project, diagnostics } = await examineProject(options);
+  refuseErrors(diagnostics);
+  return project as Project;
+}
+
+/** Loads everything, and goes on past errors so that it can list them all. */
+export async function examineProject(options: ProjectOptions): Promise<Examination> {
+  const loading = await beginLoading(options);
+  const { site, findings, secrets } = loading;
+  const { agentSources, toolSource, policyFiles } = readSources(loading, options.extra);
+  const agentFiles = parseAgentFiles(agentSources, loading);
+  const mcpServers = await loadMcpServers(loading);
+  const { tools, diagnostics: toolDiagnostics } = loadTools({ ...toolSource, mcpServers });
+  findings.add(toolDiagnostics);
+  checkCallbacks(tools, options.callbacks ?? [], loading);
+
+  const credentials = await loadCredentials(loading);
+  const blocks = agentFiles.flatMap((file) => file.webhooks);
+  const hooks = await loadHooks(loading, blocks);
+  const destinations = await loadDestinations(loading, hooks);
+  const toolSecret = await loadToolSecrets(loading, tools);
+  const provider = loadProvider(loading, options.provider);
+
+  // Policies are validated against the facts, which broken settings would hide.
+  const checkable = loading.hasSettings ? policyFiles : [];
+  const loaded = await loadAgents(loading, {
+    agentFiles,
+    tools,
+    toolSource,
+    policyFiles: checkable,
+    facts: factsOf(hooks),
+  });
+  const schedules = agentFiles.flatMap((file) => file.schedules);
+  const { reachable, ...routes } = loadRoutes(loading, loaded, { hooks, schedules });
+  const tiers = new TierProbes(site.settings.sandbox);
+  const refusals = await loadRefusals(loading, loaded, reachable, tiers);
+  checkWhole(loading, loaded, provider);
+
+  const diagnostics = findings.all.toSorted((a, b) => a.file.localeCompare(b.file) || a.line - b.line);
+  const { agents, toolbox } = loaded;
+  const parts = {
+    agents,
+    toolbox,
+    refusals,
+    tiers,
+    credentials,
+    destinations,
+    provider,
+    mcpServers,
+    toolSecret,
+  };
+  const project = { ...site, ...routes, ...parts, knownSecrets: secrets.known, diagnostics };
+  return {
+    project: hasErrors(diagnostics) ? undefined : project,
+    agents: [...agents.keys()],
+    tools: [...toolbox.tools.keys()],
+    diagnostics,
+  };
+}
+
+function readSources(
+  { files }: Loading,
+  { agents = [], manifests = [], policies = [] }: ProjectOptions["extra"] = {},
+): { agentSources: SourceText[]; toolSource: ToolSource; policyFiles: SourceText[] } {
+  return {
+    agentSources: [...files.readAll("agents", [".symbi", ".dsl"]), ...agents],
+    toolSource: {
+      manifests: [...files.readAll("tools", [".clad.toml"]), ...manifests],
+      types: files.read("toolclad.toml"),
+      scope: files.read("scope/scope.toml"),
+    },
+    policyFiles: [
+      ...files.readAll("policies", [".cedar"]),
+      ...files.readAll("policies/http-input", [".cedar"]),
+      ...policies,
+    ],
+  };
+}
+
+function factsOf(hooks: readonly DeclaredHook[]): Fact[] {
+  return hooks.flatMap(({ settings }) =>
+    Object.entries(settings.facts).map(([name, { type, optional }]) => ({ name, type, optional })),
+  );
+}
+
+function checkCallbacks(tools: readonly Tool[], supplied: readonly string[], { findings }: Loading): void {
+  const declared = tools.filter(({ backend }) => backend === "callback");
+  for (const { name, file } of declared.filter((tool) => !supplied.includes(tool.name))) {
+    const message = `${name} is a callback tool, so its calls fail unless a program passes it to startHttpInput.`;
+    findings.warn({ file, line: 1 }, "no_callback", message);
+  }
+  for (const name of supplied.filter((each) => !declared.some((tool) => tool.name === each))) {
+    const message = `No manifest with dispatch = "callback" is named ${name}. Give this function one.`;
+    findings.error({ file: "options.tools", line: 1 }, "unknown_tool", message);
+  }
+}
+
+function loadProvider(
+  { env, secrets, findings }: Loading,
+  supplied: Provider | undefined,
+): Provider | undefined {
+  const found = providerFromEnv(env);
+  for (const secret of [...found.secrets, env.VAULT_TOKEN, env.VAULT_SECRET_ID])
+    if (secret) secrets.known.add(secret);
+  if (found.problem && !supplied) findings.error(ENVIRONMENT, "invalid_provider", found.problem);
+  return supplied ?? found.provider;
+}
+
+function checkWhole({ findings }: Loading, { agents }: LoadedAgents, provider: Provider | undefined): void {
+  if (agents.size === 0 && !hasErrors(findings.all)) {
+    const message =
+      "The project has no agent. Add a .symbi file to agents/, or start a project with sekisho init.";
+    findings.error({ file: "agents", line: 1 }, "no_agents", message);
+  }
+  const reasoning = [...agents.values()].filter(({ settings }) => settings.mode === "reason");
+  if (!provider && reasoning.length > 0) {
+    const message =
+      "No model provider is configured, so agents that reason cannot run. Set OPENROUTER_API_KEY, OPENAI_API_KEY or ANTHROPIC_API_KEY.";
+    findings.warn(ENVIRONMENT, "no_provider", message);
+  }
+}

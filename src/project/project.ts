@@ -1,0 +1,60 @@
+import type { KeyObject } from "node:crypto";
+import type { ScheduleDeclaration } from "../dsl/declarations.ts";
+import type { Diagnostic } from "../protocol/diagnostic.ts";
+import type { Provider } from "../providers/provider.ts";
+import type { Hook, Verifier } from "../senders/hook.ts";
+import type { HookSettings } from "../senders/settings.ts";
+import type { McpServer } from "../toolclad/mcp-config.ts";
+import type { Agent, Toolbox } from "./agent.ts";
+import type { HttpSettings } from "./settings.ts";
+import type { Site } from "./site.ts";
+import type { TierProbes } from "./tiers.ts";
+
+export interface MountedHook {
+  settings: HookSettings;
+  hook: Hook;
+  agent: Agent;
+}
+
+/** Where the outbox sends messages. */
+export interface Destination {
+  url: string;
+  secret: string;
+}
+
+export interface Credentials {
+  token?: string;
+  jwt?: { key: KeyObject; issuer: string; audience: string };
+  verifyWebhook?: Verifier;
+  apiToken?: string;
+}
+
+export interface Routing {
+  rules: (Omit<HttpSettings["routing_rules"][number], "agent"> & { agent: Agent })[];
+  defaultAgent?: Agent;
+  /** In lower case, and never a credential. */
+  forwardHeaders: string[];
+}
+
+/** A project that loaded without errors. Nothing in it changes while the process lives. */
+export interface Project extends Site {
+  agents: ReadonlyMap<string, Agent>;
+  /** By name, or by the file stem of a file's only agent. */
+  findAgent(name: string): Agent | undefined;
+  /** By name, why an agent may not run. */
+  refusals: ReadonlyMap<string, string>;
+  tiers: TierProbes;
+  toolbox: Toolbox;
+  routing: Routing;
+  credentials: Credentials;
+  hooks: MountedHook[];
+  schedules: (ScheduleDeclaration & { runs: Agent })[];
+  /** By `topic:<name>`, `hook:<name>` or `approvals`. */
+  destinations: ReadonlyMap<string, Destination>;
+  provider?: Provider;
+  mcpServers: ReadonlyMap<string, McpServer>;
+  toolSecret(name: string): string | undefined;
+  knownSecrets: ReadonlySet<string>;
+  /** Its warnings and notes. */
+  diagnostics: Diagnostic[];
+}

@@ -1,0 +1,111 @@
+import type { Prompted } from "../journal/events.ts";
+import type { Exchange, ModelReply, ModelRequest, Provider, ToolResult } from "../providers/provider.ts";
+import { textOf } from "./answer.ts";
+import { performCall } from "./call.ts";
+import type { Run } from "./context.ts";
+import { failure, outage } from "./ending.ts";
+import { infer } from "./infer.ts";
+import { briefingOf, callerSystemPrompt, stored } from "./prompt.ts";
+
+type Opening = Pick<ModelRequest, "model" | "system" | "user" | "tools"> & { provider: Provider };
+
+/** The loop: observe, reason, gate, act, until the model answers. */
+export async function converse(run: Run, userMessage: () => string): Promise<string> {
+  const { state } = run.log;
+  const { max_iterations } = run.agent.settings;
+  const firstTurn = run.nextTurn;
+  const history: Exchange[] = [];
+  let opening: Opening | undefined;
+  for (;;) {
+    const turn = run.nextTurn++;
+    let reply = state.replies.get(turn);
+    if (!reply) {
+      if (state.replies.size >= max_iterations) {
+        throw failure(
+          "max_iterations",
+          `The model gave no answer within max_iterations, which is ${max_iterations}.`,
+        );
+      }
+      opening ??= await open(run, firstTurn, userMessage);
+      const { provider, ...prompt } = opening;
+      reply = await infer(run, provider, turn, { ...prompt, history });
+    }
+    const results = await act(run, turn, reply);
+    if (results.length === 0 && reply.stop_reason !== "pause_turn") {
+      return reply.content.map((block) => (block.type === "text" ? block.text : "")).join("");
+    }
+    history.push({ reply, results });
+  }
+}
+
+async function act(run: Run, turn: number, reply: ModelReply): Promise<ToolResult[]> {
+  const maxBytes = run.agent.settings.max_result_bytes;
+  const results: ToolResult[] = [];
+  for (const block of reply.content) {
+    if (block.type !== "tool_use") continue;
+    const answer = await performCall(run, `${turn}.${results.length}`, block, maxBytes);
+    results.push({ id: block.id, content: textOf(answer, maxBytes), isError: !answer.ok });
+  }
+  return results;
+}
+
+async function open(run: Run, firstTurn: number, userMessage: () => string): Promise<Opening> {
+  const { log, started } = run;
+  const refusal = run.gate.screen("llm");
+  if (refusal) throw failure("policy_denied", `The model was not called. ${refusal}`);
+  const { provider } = run.services;
+  if (!provider) {
+    const giveUp = failure("provider_error", "The run needs a model, and no provider is configured.");
+    throw started.detached ? outage(log.state.outageSinceMs, giveUp) : giveUp;
+  }
+  const prompted = log.state.conversations.get(firstTurn);
+  return prompted && log.state.replies.has(firstTurn)
+    ? reopen(run, provider, prompted)
+    : begin(run, provider, firstTurn, userMessage());
+}
+
+function begin(
+  { agent, log, started, input }: Run,
+  provider: Provider,
+  turn: number,
+  message: string,
+): Opening {
+  const { system: shared, tools } = briefingOf(agent);
+  const addition = callerSystemPrompt(started.origin, input);
+  const system = addition
+    ? stored(`${shared.value}\n\nThe caller adds this, which grants nothing:\n${addition}`)
+    : shared;
+  const user = stored(message);
+  const model = agent.settings.model ?? provider.defaultModel;
+  log.keep(system.blob, addition ? "own" : "shared");
+  log.keep(tools.blob, "shared");
+  log.keep(user.blob, "own");
+  log.record({
+    type: "prompted",
+    turn,
+    provider: provider.name,
+    format: provider.format,
+    model,
+    system: system.blob.hash,
+    user: user.blob.hash,
+    tools: tools.blob.hash,
+  });
+  return { provider, model, system: system.value, user: message, tools: tools.value };
+}
+
+/** Providers sign their replies over the prompt, so a conversation goes on with the stored bytes. */
+async function reopen({ log }: Run, provider: Provider, prompted: Prompted): Promise<Opening> {
+  if (prompted.format !== provider.format || prompted.provider !== provider.name) {
+    throw failure(
+      "provider_error",
+      `The run began with ${prompted.provider}, and another provider is configured now.`,
+    );
+  }
+  return {
+    provider,
+    model: prompted.model,
+    system: await log.read(prompted.system),
+    user: await log.read(prompted.user),
+    tools: await log.read(prompted.tools),
+  };
+}

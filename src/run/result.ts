@@ -1,0 +1,48 @@
+import type { Started } from "../journal/events.ts";
+import type { RunState } from "../journal/run-state.ts";
+import type { FailureReason } from "../problems/failure-reasons.ts";
+import type { Effects } from "../problems/problem.ts";
+import type { Completed } from "../protocol/results.ts";
+import { toolRunOf } from "./answer.ts";
+import { inDoubt } from "./call.ts";
+import type { Ending, FinalEnding } from "./ending.ts";
+
+type Summary = Omit<Completed, "status" | "response" | "termination_reason" | "audit" | "replayed">;
+
+/** A run's stored result, whose hash ends its journal. */
+export type RunResult =
+  | Omit<Completed, "audit" | "replayed">
+  | (Summary & { status: "failed"; reason: FailureReason; detail: string; effects: Effects })
+  | (Summary & { status: "unresolved"; reason: string; detail: string; effects: Effects });
+
+/** Whatever stopped a run, it is neither completed nor failed while one of its calls is in doubt. */
+export function truthfulEnding(ending: Ending, state: RunState): Ending {
+  const [doubted] = state.callsInDoubt;
+  if (!doubted || ending.kind === "unresolved") return ending;
+  const resumesWithRetry = ending.kind === "suspended" && doubted.intent?.effect === "idempotent";
+  return resumesWithRetry ? ending : inDoubt(doubted).ending;
+}
+
+export function resultOf(ending: FinalEnding, state: RunState, tokenLimit: number): RunResult {
+  const { agent_id, agent, invocation_id } = state.started as Started;
+  const { usedTokens: used, uncertainTokens: uncertain } = state;
+  const prompted = [...state.conversations.values()].at(-1);
+  const summary: Summary = {
+    agent_id,
+    agent,
+    invocation_id,
+    tool_runs: Array.from(state.calls.values(), toolRunOf),
+    iterations: state.replies.size,
+    total_usage: { ...state.usage, total_tokens: used },
+    budget: { limit: tokenLimit, used, uncertain, available: Math.max(0, tokenLimit - used - uncertain) },
+    model: prompted?.model ?? null,
+    provider: prompted?.provider ?? null,
+    latency_ms: Math.max(0, Date.now() - state.startedAtMs),
+    timestamp: new Date().toISOString(),
+  };
+  if (ending.kind === "completed") {
+    return { status: "completed", response: ending.response, termination_reason: "Completed", ...summary };
+  }
+  const { kind, ...cause } = ending;
+  return { status: kind, ...cause, effects: state.effects, ...summary } as RunResult;
+}

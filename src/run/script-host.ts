@@ -1,0 +1,50 @@
+import { PUBLISH } from "../gate/prepare.ts";
+import { toolProblem } from "../problems/tool-problems.ts";
+import type { Json, JsonObject } from "../protocol/json.ts";
+import { parseStoredJson } from "../protocol/parse-json.ts";
+import { performCall } from "./call.ts";
+import type { Run } from "./context.ts";
+import { converse } from "./converse.ts";
+import { failure } from "./ending.ts";
+import type { ScriptHost } from "./script/host.ts";
+
+// A script needs a result whole, where a model can do with its start.
+const MAX_RESULT_BYTES = 1024 * 1024;
+const MAX_CLOCK_READINGS = 10_000;
+const MAX_LOG_LINES = 1000;
+
+/** Leads a script's calls through the same gate and journal as a model's. */
+export function scriptHostOf(run: Run): ScriptHost {
+  const { agent, log, services, started } = run;
+  let clockReadings = 0;
+  let logLines = 0;
+  const tools = new Map(
+    Array.from(agent.toolbox.tools, ([name, tool]) => [name, tool.arguments.map((each) => each.name)]),
+  );
+  return {
+    tools: tools.set(PUBLISH, ["topic", "message"]),
+    signal: run.control.signal,
+    async callTool(name: string, args: JsonObject) {
+      const proposal = { name, input: services.redactor.json(args) };
+      const answer = await performCall(run, `${run.nextTurn++}.0`, proposal, MAX_RESULT_BYTES);
+      if (!answer.ok) return answer;
+      if (!answer.isCut) return { ok: true, value: parseStoredJson<Json>(answer.content) };
+      const effects = agent.toolbox.tools.get(name)?.effect === "read" ? "none" : "applied";
+      const detail = `The call succeeded, but its result is over the ${MAX_RESULT_BYTES} bytes that a script can take.`;
+      return { ok: false, problem: toolProblem("tool_limit_exceeded", detail, { effects }) };
+    },
+    reason: (prompt: string) => converse(run, () => services.redactor.text(prompt.trim() ? prompt : '""')),
+    now(): string {
+      if (clockReadings >= MAX_CLOCK_READINGS) {
+        throw failure("script_limit", `The script read the clock ${MAX_CLOCK_READINGS} times.`);
+      }
+      const { clockReadings: recorded } = log.state;
+      if (clockReadings === recorded.length)
+        log.record({ type: "clock_read", time: new Date().toISOString() });
+      return recorded[clockReadings++] as string;
+    },
+    log(level: string, message: string): void {
+      if (logLines++ < MAX_LOG_LINES) services.logScript(started, level, message);
+    },
+  };
+}
