@@ -1,0 +1,26 @@
+import { examineProject } from "../project/load.ts";
+import { type Diagnostic, formatDiagnostic } from "../protocol/diagnostic.ts";
+import { visible } from "../system/visible.ts";
+import { type CommonOptions, printJson } from "./output.ts";
+
+export async function check(options: CommonOptions): Promise<number> {
+  const { project, agents, tools, diagnostics } = await examineProject({
+    dir: options.project,
+    env: process.env,
+  });
+  const ok = project !== undefined;
+  if (options.json) printJson({ ok, agents, tools, problems: diagnostics });
+  else {
+    for (const diagnostic of diagnostics) console.log(visible(formatDiagnostic(diagnostic)));
+    const found = (severity: Diagnostic["severity"]): string =>
+      counted(diagnostics.filter((each) => each.severity === severity).length, severity);
+    console.log(
+      `${counted(agents.length, "agent")}, ${counted(tools.length, "tool")}: ${found("error")}, ${found("warning")}.`,
+    );
+  }
+  return ok ? 0 : 1;
+}
+
+function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}

@@ -1,0 +1,55 @@
+import { randomUUID } from "node:crypto";
+
+/** A project that works with no sandbox, and in part with no model. */
+export const STARTER_FILES: Record<string, string> = {
+  "sekisho.toml": `[http]
+agent = "assistant"
+auth_header = "env://SEKISHO_TOKEN"
+
+[[http.routing_rules]]
+path_prefix = "/webhook/notes"
+agent = "notes"
+
+[api]
+token = "env://SEKISHO_API_TOKEN"
+
+[agents.notes]
+mode = "script"
+`,
+  "agents/assistant.symbi": `// Answers each request briefly, and says so when it is unsure.
+// The model reads this file as its instructions. The policy block is enforced, whatever the model decides.
+agent assistant(body: JSON) -> String {
+    policy limits {
+        allow: publish("topic://notes")
+    }
+}
+`,
+  "agents/notes.symbi": `// Runs as a script, so it needs no model.
+agent notes(body: JSON) -> Note {
+    policy limits {
+        allow: publish("topic://notes")
+    }
+
+    with timeout = "10s" {
+        let note = { "text": body.message, "taken_at": now() };
+        publish("topic://notes", note);
+        return note;
+    }
+}
+`,
+  "policies/tools.cedar": `// No tool may be called until a policy permits it. For a manifest in tools/ named "lookup":
+//
+// permit (principal == Agent::"assistant", action == Action::"tool_call::lookup", resource);
+`,
+};
+
+export const STARTER_NEXT_STEPS = `  sekisho up
+
+Then, in another terminal:
+
+  . ./.env
+  curl http://127.0.0.1:8081/webhook/notes -H "Authorization: Bearer $SEKISHO_TOKEN" \\
+    -H "Idempotency-Key: ${randomUUID()}" -H "Content-Type: application/json" -d '{"message": "Hello"}'
+
+The agent at /webhook needs a model: add OPENROUTER_API_KEY, OPENAI_API_KEY or ANTHROPIC_API_KEY to .env.
+The console is at http://127.0.0.1:8080, and its token is SEKISHO_API_TOKEN in .env.`;

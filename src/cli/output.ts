@@ -1,0 +1,27 @@
+import type { Attempt } from "../invocation/inspect.ts";
+import { CATALOGUE } from "../problems/catalogue.ts";
+import { stringifyJson } from "../protocol/json.ts";
+import { SetupError } from "../system/setup-error.ts";
+import { visible } from "../system/visible.ts";
+
+export interface CommonOptions {
+  project: string;
+  json?: boolean;
+}
+
+export function printJson(value: unknown): void {
+  console.log(stringifyJson(value, 2).split("\n").map(visible).join("\n"));
+}
+
+/** The value of an operator's action, or its failure as the command's error. */
+export function unwrap<Value>(attempt: Attempt<Value>): Value {
+  if (attempt.ok) return attempt.value;
+  const { code, detail, errors } = attempt.failure;
+  if (errors)
+    throw new SetupError(
+      `[${code}] Correct these fields:\n${errors.map((each) => `  ${visible(each.message)}`).join("\n")}`,
+    );
+  throw new SetupError(
+    `[${code}] ${detail} ${code === "not_found" ? "Check the id and --project." : CATALOGUE[code].nextAction}`,
+  );
+}

@@ -1,0 +1,23 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+
+type Action<Options> = (options: Options, ...args: string[]) => Promise<number>;
+
+/**
+ * Gives a command all options and its arguments, and exits with the code that it returns. Its module is
+ * loaded only then, so that no command pays for another's dependencies.
+ */
+export function runs<Options>(load: () => Promise<Action<Options>>): (this: Command) => Promise<void> {
+  return async function (this: Command): Promise<void> {
+    process.exitCode = await (await load())(this.optsWithGlobals() as Options, ...this.args);
+  };
+}
+
+export function port(text: string): number {
+  if (!/^\d{1,5}$/.test(text) || Number(text) > 65_535)
+    throw new InvalidArgumentError("Give a port from 0 to 65535.");
+  return Number(text);
+}
+
+export const json = (): Option => new Option("--json", "print JSON");
+export const runKey = (): Option =>
+  new Option("--id <key>", "the run's Idempotency-Key").makeOptionMandatory();

@@ -1,0 +1,35 @@
+import type { Command } from "commander";
+import { json, port, runs } from "./parts.ts";
+
+export function declareServing(program: Command): void {
+  program
+    .command("init")
+    .description("write a working project, with fresh tokens in .env")
+    .action(runs(async () => (await import("../init.ts")).init));
+
+  program
+    .command("check")
+    .description("load everything and list every problem")
+    .addOption(json())
+    .action(runs(async () => (await import("../check.ts")).check));
+
+  program
+    .command("up")
+    .description("start the ingress and the operator API")
+    .option("--http-port <port>", "the ingress's port", port)
+    .option("-p, --port <port>", "the operator API's port", port)
+    .option("--http-bind <address>", "the ingress's address")
+    .option("--http.token <token>", "the ingress's bearer token, or a reference such as env://NAME")
+    .option("--http.cors-origins <origins>", "the origins that browsers may call from, separated by commas")
+    .action(runs(async () => (await import("../up.ts")).up));
+
+  program
+    .command("run <agent>")
+    .description(
+      "do one governed run; exits 0 completed, 1 failed, 2 in progress or unresolved, 3 reconciled",
+    )
+    .requiredOption("--input <json>", "the run's input")
+    .option("--invocation-id <uuid>", "the run's key; a repeat replays it (default: a new one)")
+    .addOption(json().hideHelp())
+    .action(runs(async () => (await import("../run.ts")).run));
+}

@@ -1,0 +1,49 @@
+import { loadProject } from "../project/load.ts";
+import { startServer } from "../server.ts";
+import { createLogger } from "../system/logger.ts";
+import type { CommonOptions } from "./output.ts";
+import { nextStopSignal } from "./signals.ts";
+
+interface UpOptions extends CommonOptions {
+  httpPort?: number;
+  port?: number;
+  httpBind?: string;
+  "http.token"?: string;
+  "http.corsOrigins"?: string;
+}
+
+export async function up(options: UpOptions): Promise<number> {
+  const http = {
+    port: options.httpPort,
+    bind_address: options.httpBind,
+    auth_header: options["http.token"],
+    cors_origins: options["http.corsOrigins"]
+      ?.split(",")
+      .map((origin) => origin.trim())
+      .filter(Boolean),
+  };
+  const project = await loadProject({
+    dir: options.project,
+    env: process.env,
+    overrides: { http, api: { port: options.port } },
+  });
+  const logger = createLogger(process.stdout, "info");
+  for (const { severity, file, line, code, message } of project.diagnostics) {
+    if (severity === "warning") logger.warn({ file, line, code }, message);
+  }
+  const server = await startServer(project, { logger, operatorApi: true });
+  const stopped = nextStopSignal();
+  const { url, apiUrl } = server;
+  const { provider, agents, settings } = project;
+  logger.info(
+    { url, path: settings.http.path, api_url: apiUrl, agents: [...agents.keys()], provider: provider?.name },
+    "listening",
+  );
+  logger.info(
+    { signal: await stopped },
+    "stopping; running work will settle first, and a second signal ends it at once",
+  );
+  await server.close();
+  logger.info({}, "stopped");
+  return 0;
+}

@@ -1,0 +1,41 @@
+import type { FastifyReply } from "fastify";
+import type { ProblemCode } from "../problems/catalogue.ts";
+import { type Failure, renderProblem } from "../problems/render.ts";
+import { stringifyJson } from "../protocol/json.ts";
+
+declare module "fastify" {
+  interface FastifyReply {
+    /** For the request log and the metrics. */
+    problemCode: ProblemCode | undefined;
+  }
+}
+
+const STRICT = /application\/problem\+json(?!\s*;\s*q=0(?:\.0*)?\s*(?:,|$))/i;
+
+export function sendProblem(reply: FastifyReply, failure: Failure, errorStatus?: number): FastifyReply {
+  const { id: requestId, headers: asked } = reply.request;
+  const { status, headers, body } = renderProblem(failure, {
+    requestId,
+    strict: STRICT.test(asked.accept ?? ""),
+    errorStatus,
+  });
+  reply.problemCode = failure.code;
+  // A buffer, because Fastify adds a charset to a string's type, and JSON has none.
+  return reply
+    .code(status)
+    .headers(headers)
+    .send(Buffer.from(stringifyJson(body)));
+}
+
+export function sendJson(reply: FastifyReply, status: number, body: unknown): FastifyReply {
+  return reply
+    .code(status)
+    .header("cache-control", "no-store")
+    .type("application/json")
+    .send(stringifyJson(body));
+}
+
+export function methodNotAllowed(allowed: readonly string[]): Failure {
+  const allow = allowed.join(", ");
+  return { code: "method_not_allowed", detail: `This path takes only ${allow}.`, headers: { allow } };
+}

@@ -1,0 +1,123 @@
+import { randomUUID } from "node:crypto";
+import type { FastifyReply, FastifyRequest } from "fastify";
+import { type Read, readBody } from "../http/body.ts";
+import { sendProblem } from "../http/send.ts";
+import type { Host } from "../invocation/host.ts";
+import { newRun, QUEUE_FULL, queueLimitsOf } from "../invocation/new-run.ts";
+import type { Failure } from "../problems/render.ts";
+import type { MountedHook } from "../project/project.ts";
+import { uuidFromDigest } from "../protocol/ids.ts";
+import type { HookEvent, HookReply, HookRequest, Refused } from "../senders/hook.ts";
+import type { Admission } from "../store/operations/deliveries.ts";
+
+const UNVERIFIED_BYTES = 64 * 1024 * 1024;
+const LONGEST_DELIVERY_ID = 200;
+const OVER_BUDGET: Failure = {
+  code: "unavailable",
+  detail: "Too many bytes of other deliveries are waiting to be verified, so this one was not read.",
+};
+
+/** The routes of senders that sign their requests, and cannot wait for a run. */
+export class HookRoutes {
+  readonly #host: Host;
+  /** Anyone can send these bytes, so all requests together may hold only so many. */
+  #unverifiedBytesLeft: number;
+
+  constructor(host: Host) {
+    this.#host = host;
+    const limits = host.project.hooks.map(({ settings }) => settings.max_body_bytes);
+    this.#unverifiedBytesLeft = Math.max(UNVERIFIED_BYTES, ...limits);
+  }
+
+  async deliver(request: FastifyRequest, reply: FastifyReply, mounted: MountedHook): Promise<FastifyReply> {
+    const { hook, settings } = mounted;
+    const body = await this.#readWithinBudget(request, settings.max_body_bytes);
+    if (!body.ok) return sendProblem(reply, body.failure);
+    const { method, url, headers, id: request_id } = request;
+    const delivery: HookRequest = { method, url, headers, body: body.value, nowMs: Date.now() };
+    const reception = hook.receive(delivery);
+    if (reception.kind === "refused") return sendProblem(reply, failureOf(reception));
+    if (reception.kind === "handshake") return send(reply, reception.reply);
+
+    const { archive, services } = this.#host;
+    const route = `hook:${settings.name}`;
+    const deliveryId =
+      reception.deliveryId && services.redactor.text(reception.deliveryId).slice(0, LONGEST_DELIVERY_ID);
+    if (reception.kind === "ignored") {
+      const { reason } = reception;
+      await archive.store.recordDelivery({
+        route,
+        request_id,
+        delivery_id: deliveryId ?? null,
+        status: "ignored",
+        reason,
+        key: null,
+      });
+      return send(reply, hook.acknowledge("ignored", null, delivery));
+    }
+    const admission = await this.#accept(mounted, route, { ...reception, deliveryId }, request_id);
+    if (admission === "full") return sendProblem(reply, QUEUE_FULL);
+    return send(
+      reply,
+      hook.acknowledge(admission.status === "duplicate" ? "duplicate" : "accepted", admission.key, delivery),
+    );
+  }
+
+  async #readWithinBudget({ raw }: FastifyRequest, limit: number): Promise<Read<Buffer>> {
+    let held = 0;
+    const body = await readBody(raw, limit, (bytes) => {
+      if (bytes > this.#unverifiedBytesLeft) return OVER_BUDGET;
+      this.#unverifiedBytesLeft -= bytes;
+      held += bytes;
+      return undefined;
+    });
+    this.#unverifiedBytesLeft += held;
+    return body;
+  }
+
+  async #accept(
+    { agent }: MountedHook,
+    route: string,
+    event: HookEvent,
+    requestId: string,
+  ): Promise<Admission | "full"> {
+    const { archive, storedSources } = this.#host;
+    const marks = event.marks.map(({ value, ...rest }) => ({
+      mark: archive.digest("mark", route, value),
+      ...rest,
+    }));
+    const identity = marks.find(({ ttlMs }) => ttlMs === undefined)?.mark;
+    const { payload, headers, facts, coalesce } = event;
+    const { redacted: _, ...run } = newRun(this.#host, {
+      key: identity === undefined ? randomUUID() : uuidFromDigest(identity),
+      requestId,
+      origin: "hook",
+      route,
+      caller: { name: route, id: archive.digest("caller", route) },
+      fingerprint: marks[0]?.mark as string,
+      agent,
+      input: { payload, headers, facts },
+    });
+    const burst = coalesce && { key: archive.digest("burst", coalesce.key), windowMs: coalesce.windowMs };
+    const arrival = { ...run, marks, deliveryId: event.deliveryId ?? null, coalesce: burst };
+    const admission = await archive.store.acceptDelivery(arrival, queueLimitsOf(this.#host));
+    if (admission !== "full" && admission.status !== "duplicate")
+      for (const { hash } of run.sources) storedSources.add(hash);
+    return admission;
+  }
+}
+
+function failureOf({ code, detail }: Refused): Failure {
+  const errors =
+    code === "validation_failed"
+      ? [{ field: "", code: "invalid_payload", message: detail, example: {} }]
+      : [];
+  return { code, detail, errors };
+}
+
+function send(reply: FastifyReply, { status, headers, body }: HookReply): FastifyReply {
+  return reply
+    .code(status)
+    .headers(headers)
+    .send(body === "" ? undefined : body);
+}

@@ -1,0 +1,40 @@
+import type { IncomingHttpHeaders } from "node:http";
+import type { Agent } from "../project/agent.ts";
+import type { Routing } from "../project/project.ts";
+import { canonicalJson, type Json, memberOf } from "../protocol/json.ts";
+
+/** Matches on whole segments, so `/api/git` does not cover `/api/github`. */
+export function isUnder(path: string, prefix: string): boolean {
+  const base = prefix.endsWith("/") ? prefix.slice(0, -1) : prefix;
+  return path === base || path.startsWith(`${base}/`);
+}
+
+export function selectAgent(
+  { rules, defaultAgent }: Routing,
+  path: string,
+  headers: IncomingHttpHeaders,
+  payload: Json,
+): Agent | undefined {
+  const matching = rules.find(({ path_prefix, header_equals, json_field_equals }) => {
+    if (header_equals) return headers[header_equals[0].toLowerCase()] === header_equals[1];
+    if (json_field_equals) return fieldEquals(payload, ...json_field_equals);
+    return isUnder(path, path_prefix as string);
+  });
+  return matching?.agent ?? defaultAgent;
+}
+
+/** `name` is a member of the body or, failing that, a dotted path into it. */
+function fieldEquals(payload: Json, name: string, expected: Json): boolean {
+  const found = memberOf(payload, name) ?? name.split(".").reduce<Json | undefined>(memberOf, payload);
+  return found !== undefined && canonicalJson(found) === canonicalJson(expected);
+}
+
+export function forwardedHeaders(
+  { forwardHeaders }: Routing,
+  headers: IncomingHttpHeaders,
+): Record<string, string> | undefined {
+  const present = forwardHeaders.filter((name) => typeof headers[name] === "string");
+  return present.length > 0
+    ? Object.fromEntries(present.map((name) => [name, headers[name] as string]))
+    : undefined;
+}

@@ -1,0 +1,23 @@
+import type { JournalEvent, Started } from "../journal/events.ts";
+import type { Project } from "../project/project.ts";
+import type { RunServices } from "../run/context.ts";
+import type { Logger } from "../system/logger.ts";
+import type { Archive } from "./archive.ts";
+import type { Lease } from "./lease.ts";
+import type { Slots } from "./slots.ts";
+
+/** Told of each journal line once it is durable. */
+export type LineObserver = (started: Started, events: readonly JournalEvent[]) => void;
+
+/** What a process has for running invocations. */
+export interface Host {
+  project: Project;
+  archive: Archive;
+  lease: Lease;
+  slots: Slots;
+  services: RunServices;
+  logger: Logger;
+  observers: LineObserver[];
+  /** The hashes of the shared sources that the store is known to have. */
+  storedSources: Set<string>;
+}

@@ -1,0 +1,68 @@
+import { describeDoubts } from "../journal/run-state.ts";
+import type { Failure } from "../problems/render.ts";
+import type { Inspection } from "../protocol/operator.ts";
+import { parseStoredJson } from "../protocol/parse-json.ts";
+import type { Resolution } from "../protocol/results.ts";
+import type { StoredRun } from "../store/operations/runs.ts";
+import { sha256 } from "../system/hash.ts";
+import type { Archive } from "./archive.ts";
+import { type Evidence, examineRun } from "./evidence.ts";
+import { auditOf, readRun } from "./reply.ts";
+
+/** What an operator's action gives: its value, or a failure that a command or a route can show. */
+export type Attempt<Value> = { ok: true; value: Value } | { ok: false; failure: Failure };
+
+export const NO_SUCH_RUN = {
+  ok: false,
+  failure: { code: "not_found", detail: "No run has this key." },
+} as const;
+
+export interface InspectedRun {
+  inspection: Inspection;
+  run: StoredRun;
+  /** Absent where there is no journal: before the run starts, and after it is pruned. */
+  evidence?: Evidence;
+}
+
+export async function inspectRun(archive: Archive, key: string): Promise<Attempt<InspectedRun>> {
+  const run = await readRun(archive, key, true);
+  if (!run) return NO_SUCH_RUN;
+  const { invocation, journal } = run;
+  const evidence =
+    invocation.line_count > 0 && invocation.pruned_at === null ? examineRun(archive, run, "all") : undefined;
+  const state = evidence?.ok ? evidence.state : undefined;
+  // A copy of a journal that is still growing could replace a longer one.
+  const audit =
+    evidence?.ok && state?.started && invocation.settled_at !== null
+      ? auditOf(archive, state.started, journal, evidence.publicKey, false)
+      : null;
+  const copyFault =
+    audit === undefined ? "The journal's copy on disk differs from the stored journal." : null;
+  const inspection: Inspection = {
+    invocation_id: key,
+    run_id: invocation.run_id,
+    request_id: invocation.request_id,
+    agent: invocation.agent,
+    route: invocation.route,
+    caller: invocation.caller,
+    detached: invocation.detached === 1,
+    state: invocation.state,
+    reason: invocation.reason,
+    effects: state?.effects ?? invocation.effects ?? (invocation.line_count === 0 ? "none" : "unknown"),
+    calls_in_doubt: state ? describeDoubts(state) : [],
+    snapshot_hash: sha256(`${key}\n${invocation.run_id}\n${journal}`),
+    audit: audit ?? null,
+    journal_fault: evidence && !evidence.ok ? evidence.fault : copyFault,
+    resolution: invocation.resolution === null ? null : parseStoredJson<Resolution>(invocation.resolution),
+    retry_of: invocation.retry_of,
+    retried_as: invocation.retried_as,
+    created_at: new Date(invocation.created_at).toISOString(),
+    settled_at: isoTime(invocation.settled_at),
+    pruned_at: isoTime(invocation.pruned_at),
+  };
+  return { ok: true, value: { inspection, run, evidence } };
+}
+
+export function isoTime(ms: number | null): string | null {
+  return ms === null ? null : new Date(ms).toISOString();
+}

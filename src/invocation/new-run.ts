@@ -1,0 +1,72 @@
+import type { RunInput } from "../gate/run-log.ts";
+import type { Origin } from "../journal/events.ts";
+import type { Agent } from "../project/agent.ts";
+import { newOrderedId } from "../protocol/ids.ts";
+import type { JsonObject } from "../protocol/json.ts";
+import { blobOf } from "../store/blob.ts";
+import type { QueuedRun, QueueLimits } from "../store/operations/queue.ts";
+import type { Host } from "./host.ts";
+
+export interface Caller {
+  /** As policies see it. */
+  name: string;
+  /** Whose key it is. It changes with the credential. */
+  id: string;
+}
+
+export interface RunRequest {
+  key: string;
+  requestId: string;
+  origin: Origin;
+  route: string;
+  caller: Caller;
+  fingerprint: string;
+  agent: Agent;
+  input: RunInput;
+  retryOf?: string;
+}
+
+/** The one place where input enters, so it is redacted here, once, for the journal and the model alike. */
+export function newRun(
+  { services, storedSources }: Host,
+  request: RunRequest,
+): QueuedRun & { redacted: RunInput } {
+  const { agent, caller } = request;
+  const { payload, headers, facts } = request.input;
+  const { json: redact } = services.redactor;
+  const redacted: RunInput = {
+    payload: redact(payload),
+    headers: headers && (redact(headers) as Record<string, string>),
+    facts: facts && (redact(facts) as JsonObject),
+  };
+  const input = blobOf(redacted);
+  return {
+    redacted,
+    input,
+    sources: agent.blobs.filter(({ hash }) => !storedSources.has(hash)),
+    invocation: {
+      key: request.key,
+      run_id: newOrderedId(),
+      request_id: request.requestId,
+      agent: agent.name,
+      origin: request.origin,
+      route: request.route,
+      caller: caller.name,
+      caller_id: caller.id,
+      fingerprint: request.fingerprint,
+      definition: JSON.stringify(agent.definition),
+      input_hash: input.hash,
+      input_bytes: Buffer.byteLength(input.body),
+      retry_of: request.retryOf ?? null,
+    },
+  };
+}
+
+export function queueLimitsOf({ project }: Host): QueueLimits {
+  return { runs: project.settings.queue.max_runs, bytes: project.settings.queue.max_bytes };
+}
+
+export const QUEUE_FULL = {
+  code: "queue_full",
+  detail: "This route's queue holds as many runs or bytes as [queue] allows, so nothing was stored.",
+} as const;

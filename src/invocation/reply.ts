@@ -1,0 +1,117 @@
+import { journalCopyPath, keepJournalCopy } from "../journal/copy.ts";
+import type { Started } from "../journal/events.ts";
+import type { Effects } from "../problems/problem.ts";
+import type { Failure } from "../problems/render.ts";
+import type { AuditReference, Completed, Resolution } from "../protocol/results.ts";
+import { toolRunOf } from "../run/answer.ts";
+import type { RunResult } from "../run/result.ts";
+import type { StoredRun } from "../store/operations/runs.ts";
+import type { Archive } from "./archive.ts";
+import { examineRun } from "./evidence.ts";
+
+export type Reply =
+  { kind: "completed"; body: Completed } | { kind: "accepted" } | { kind: "problem"; failure: Failure };
+
+export function problem(failure: Failure): Reply {
+  return { kind: "problem", failure };
+}
+
+const PROGRESS = {
+  queued: "The run for this key is waiting in the queue.",
+  running: "The run for this key is executing.",
+  parked: "The run for this key is waiting for a person's approval.",
+};
+const RECONCILED_EFFECTS: Record<Resolution["outcome"], Effects> = {
+  completed: "applied",
+  failed: "unknown",
+  no_effects: "none",
+};
+
+/** Reads a run, first taking it from an owner that is gone, so that its state is true. */
+export async function readRun(
+  { store }: Archive,
+  key: string,
+  withUnsettledJournal = false,
+): Promise<StoredRun | undefined> {
+  const run = await store.readRun(key, withUnsettledJournal);
+  if (!run?.ownerLost) return run;
+  await store.reap();
+  return store.readRun(key, withUnsettledJournal);
+}
+
+/** The reply for a key that is already spent. Without a `fingerprint`, only the caller is compared. */
+export function replyToSpentKey(
+  archive: Archive,
+  run: StoredRun,
+  asker: { callerId: string; fingerprint?: string },
+): Reply {
+  const { key, caller_id, fingerprint, state, pruned_at, effects } = run.invocation;
+  if (asker.callerId !== caller_id || (asker.fingerprint ?? fingerprint) !== fingerprint) {
+    const detail =
+      "This Idempotency-Key was first used with another credential, path, body or version of the agent, so this request was not run.";
+    return problem({ code: "conflict", detail });
+  }
+  const members = { invocation_id: key };
+  if (pruned_at !== null) {
+    const detail = `The run for this key ended as ${state}, and its result has since been pruned.`;
+    return problem({ code: "expired", detail, effects: effects ?? "unknown", members });
+  }
+  if (state === "queued" || state === "running" || state === "parked") {
+    const retryAfterSeconds = state === "parked" ? 5 : undefined;
+    const headers = { location: `/invocations/${key}` };
+    return problem({ code: "in_progress", detail: PROGRESS[state], retryAfterSeconds, members, headers });
+  }
+  return replay(archive, run);
+}
+
+function replay(archive: Archive, run: StoredRun): Reply {
+  const invocation_id = run.invocation.key;
+  const evidence = examineRun(archive, run, "last");
+  if (!evidence.ok)
+    return problem({ code: "audit_mismatch", detail: evidence.fault, members: { invocation_id } });
+  const { state, result, resolution, publicKey } = evidence;
+  const audit = auditOf(archive, state.started as Started, run.journal, publicKey, false);
+  if (!audit) return copyDiffers(invocation_id);
+  if (resolution) {
+    return problem({
+      code: "reconciled",
+      detail: `The run was left unresolved, and an operator has since recorded its outcome as ${resolution.outcome}.`,
+      effects: RECONCILED_EFFECTS[resolution.outcome],
+      members: { invocation_id, audit, resolution },
+    });
+  }
+  if (result) return replyWithResult(result, audit, true);
+  return problem({
+    code: "unresolved",
+    detail: "The run for this key lost its process before it stored a result, and it never resumes.",
+    effects: state.effects,
+    members: { invocation_id, audit, tool_runs: Array.from(state.calls.values(), toolRunOf) },
+  });
+}
+
+export function replyWithResult(result: RunResult, audit: AuditReference, replayed: boolean): Reply {
+  if (result.status === "completed") return { kind: "completed", body: { ...result, audit, replayed } };
+  const { status: code, detail, effects, invocation_id, tool_runs } = result;
+  const members = { invocation_id, audit, tool_runs };
+  if (result.status === "unresolved") return problem({ code, detail, effects, members });
+  return problem({ code, detail, effects, members: { ...members, reason: result.reason, replayed } });
+}
+
+/** Writes or checks the journal's copy. Undefined where the file there says something else. */
+export function auditOf(
+  { stateDir }: Archive,
+  { agent_id, run_id }: Started,
+  journal: string,
+  public_key: string,
+  isNew: boolean,
+): AuditReference | undefined {
+  const path = journalCopyPath(stateDir, agent_id, run_id);
+  const copy = keepJournalCopy(path, journal, isNew);
+  if (copy === "differs") return undefined;
+  return copy === "kept" ? { run_id, path, public_key } : { run_id, public_key };
+}
+
+export function copyDiffers(invocation_id: string): Reply {
+  const detail = "The journal's copy on disk differs from the stored journal. It was left as it is.";
+  return problem({ code: "audit_mismatch", detail, members: { invocation_id } });
+}

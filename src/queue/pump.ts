@@ -1,0 +1,53 @@
+import type { Logger } from "../system/logger.ts";
+
+const POLL_MS = 250;
+
+/** Runs one piece of work whenever it is nudged and on a timer, never twice at once. */
+export class Pump {
+  readonly #work: () => Promise<void>;
+  readonly #logger: Logger;
+  readonly #name: string;
+  #timer: NodeJS.Timeout | undefined;
+  #running: Promise<void> | undefined;
+  #again = false;
+  #isFailing = false;
+
+  constructor(name: string, logger: Logger, work: () => Promise<void>) {
+    this.#name = name;
+    this.#logger = logger;
+    this.#work = work;
+  }
+
+  start(): void {
+    this.#timer = setInterval(this.nudge, POLL_MS);
+    this.nudge();
+  }
+
+  async stop(): Promise<void> {
+    clearInterval(this.#timer);
+    this.#timer = undefined;
+    await this.#running;
+  }
+
+  readonly nudge = (): void => {
+    if (!this.#timer) return;
+    this.#again = true;
+    this.#running ??= this.#drain();
+  };
+
+  async #drain(): Promise<void> {
+    while (this.#again && this.#timer) {
+      this.#again = false;
+      try {
+        await this.#work();
+        this.#isFailing = false;
+      } catch (error) {
+        // One line for an outage, not four a second.
+        if (!this.#isFailing)
+          this.#logger.error({ error: (error as Error).message }, `the ${this.#name} is stalled`);
+        this.#isFailing = true;
+      }
+    }
+    this.#running = undefined;
+  }
+}

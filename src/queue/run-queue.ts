@@ -1,0 +1,53 @@
+import type { Host } from "../invocation/host.ts";
+import type { Term } from "../invocation/lease.ts";
+import { Resumer } from "../invocation/resume.ts";
+import { RunControl } from "../run/control.ts";
+import type { TakenRun } from "../store/operations/queue.ts";
+import { Pump } from "./pump.ts";
+
+// Bounds how many inputs one transaction reads into memory.
+const MAX_BATCH = 32;
+
+/** Takes detached runs from the store as slots come free. Nothing waits in memory. */
+export function createRunQueue(host: Host): Pump {
+  const { archive, lease, slots, logger } = host;
+  const resumer = new Resumer(host);
+  let lastRoute = "";
+
+  async function execute(taken: TakenRun, term: Term): Promise<void> {
+    const { key, request_id } = taken.invocation;
+    const execution = { key, term, detached: true, control: new RunControl() };
+    lease.executions.add(execution);
+    // Holding slots while asking the store would turn callers away for nothing, so a run may wait for one here.
+    await slots.take();
+    try {
+      await resumer.resume(taken, term, execution.control);
+    } catch (error) {
+      logger.error(
+        { request_id, error: (error as Error).message },
+        "a detached run was interrupted, and will resume",
+      );
+    } finally {
+      lease.executions.delete(execution);
+      slots.release();
+    }
+  }
+
+  const pump = new Pump("queue", logger, async () => {
+    const wanted = Math.min(MAX_BATCH, slots.capacity - slots.used);
+    if (wanted === 0) return;
+    const term = await lease.currentTerm();
+    const runs = await archive.store.takeRuns(term.owner, wanted, lastRoute);
+    lastRoute = runs.at(-1)?.invocation.route ?? lastRoute;
+    for (const taken of runs) void execute(taken, term);
+    mayHaveMore = runs.length === wanted;
+    if (mayHaveMore) pump.nudge();
+  });
+  let mayHaveMore = false;
+  archive.store.onWake(() => {
+    mayHaveMore = true;
+    pump.nudge();
+  });
+  slots.onFree(() => mayHaveMore && pump.nudge());
+  return pump;
+}

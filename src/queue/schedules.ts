@@ -1,0 +1,92 @@
+import type { Host } from "../invocation/host.ts";
+import { newRun, queueLimitsOf } from "../invocation/new-run.ts";
+import type { Project } from "../project/project.ts";
+import { newRequestId, uuidFromDigest } from "../protocol/ids.ts";
+import { isJsonObject, type Json } from "../protocol/json.ts";
+import { Pump } from "./pump.ts";
+
+type Schedule = Project["schedules"][number];
+
+// After a long stop, only the latest occurrences are still worth running.
+const CATCH_UP_MS = 86_400_000;
+const CATCH_UP_COUNT = 100;
+
+interface Timetable {
+  nextAfter(ms: number): number | undefined;
+  /** The time after which only `count` occurrences are past. */
+  before(count: number): number;
+}
+
+/** Every process offers every occurrence. Its key comes from its name and time, so the store keeps one. */
+export async function createScheduler(host: Host): Promise<Pump> {
+  const cursors = await Promise.all(host.project.schedules.map((schedule) => openCursor(host, schedule)));
+  return new Pump("scheduler", host.logger, async () => {
+    for (const advance of cursors) await advance();
+  });
+}
+
+async function openCursor(host: Host, schedule: Schedule): Promise<() => Promise<void>> {
+  const { store } = host.archive;
+  const route = `schedule:${schedule.name}`;
+  const timetable = await timetableOf(schedule);
+  const doneUntil = Number(await store.lockMeta(route, String(Date.now())));
+  const catchUpFrom = Math.max(doneUntil, Date.now() - CATCH_UP_MS, timetable.before(CATCH_UP_COUNT));
+  const missed = timetable.nextAfter(doneUntil);
+  if (missed !== undefined && missed <= catchUpFrom) {
+    const span = `${new Date(missed).toISOString()} to ${new Date(catchUpFrom).toISOString()}`;
+    const reason = `The occurrences from ${span} were missed while no server ran, and are too old or too many to run now.`;
+    await store.recordDelivery({
+      route,
+      request_id: newRequestId(),
+      delivery_id: null,
+      status: "ignored",
+      reason,
+      key: null,
+    });
+    await store.advanceCursor(route, catchUpFrom);
+  }
+  let due = timetable.nextAfter(catchUpFrom);
+  return async () => {
+    // Where the queue is full, the occurrence stays due.
+    while (due !== undefined && due <= Date.now() && (await offer(host, schedule, route, due))) {
+      await store.advanceCursor(route, due);
+      due = timetable.nextAfter(due);
+    }
+  };
+}
+
+async function timetableOf({ cron: pattern, at, timezone }: Schedule): Promise<Timetable> {
+  if (pattern === undefined) {
+    const atMs = Date.parse(at as string);
+    return { nextAfter: (ms) => (atMs > ms ? atMs : undefined), before: () => 0 };
+  }
+  const { Cron } = await import("croner");
+  const cron = new Cron(pattern, { timezone });
+  return {
+    nextAfter: (ms) => cron.nextRun(new Date(ms))?.getTime(),
+    before: (count) => cron.previousRuns(count + 1)[count]?.getTime() ?? 0,
+  };
+}
+
+async function offer(host: Host, schedule: Schedule, route: string, dueMs: number): Promise<boolean> {
+  const { archive } = host;
+  const scheduled_at = new Date(dueMs).toISOString();
+  const fingerprint = archive.digest("occurrence", route, scheduled_at);
+  const key = uuidFromDigest(fingerprint);
+  const { redacted: _, ...run } = newRun(host, {
+    key,
+    requestId: newRequestId(key),
+    origin: "schedule",
+    route,
+    caller: { name: route, id: archive.digest("caller", route) },
+    fingerprint,
+    agent: schedule.runs,
+    input: { payload: payloadOf(schedule, scheduled_at) },
+  });
+  return (await archive.store.enqueue(run, queueLimitsOf(host))) !== "full";
+}
+
+function payloadOf({ name, prompt, input }: Schedule, scheduled_at: string): Json {
+  const given = input === undefined || isJsonObject(input) ? input : { input };
+  return { schedule: name, scheduled_at, ...(prompt !== undefined && { prompt }), ...given };
+}

@@ -1,0 +1,92 @@
+import { join } from "node:path";
+import { createEgress } from "./egress/create-egress.ts";
+import type { Egress } from "./egress/egress.ts";
+import { openArchive } from "./invocation/archive.ts";
+import type { Host } from "./invocation/host.ts";
+import { Lease } from "./invocation/lease.ts";
+import { storeServices, workerLedger } from "./invocation/services.ts";
+import { Slots } from "./invocation/slots.ts";
+import { traceTo } from "./invocation/trace.ts";
+import type { Project } from "./project/project.ts";
+import type { JsonObject } from "./protocol/json.ts";
+import type { RunServices } from "./run/context.ts";
+import { createSandbox } from "./sandbox/create-sandbox.ts";
+import { createRedactor, type Redactor } from "./secrets/redactor.ts";
+import type { Logger } from "./system/logger.ts";
+import { createDispatcher, type ToolCallback } from "./tools/dispatcher.ts";
+
+/** All that a process needs to run agents, with no listener. */
+export interface Runtime {
+  host: Host;
+  egress: Egress;
+  close(): Promise<void>;
+}
+
+export interface RuntimeOptions {
+  logger: Logger;
+  callbacks?: Readonly<Record<string, ToolCallback>>;
+}
+
+export async function openRuntime(project: Project, options: RuntimeOptions): Promise<Runtime> {
+  const { settings, dir: projectDir, stateDir } = project;
+  const archive = await openArchive(project);
+  const { store } = archive;
+  const redactor = createRedactor([...project.knownSecrets, ...archive.secrets]);
+  const logger = redacting(options.logger, redactor);
+  const lease = new Lease(store, Math.ceil(settings.store.lease_seconds * 1000), logger);
+  try {
+    await lease.start();
+  } catch (error) {
+    await store.close();
+    throw error;
+  }
+
+  const egress = createEgress({ allowPrivate: settings.egress.allow_private });
+  const ledger = workerLedger(store, lease, stateDir);
+  const dispatcher = createDispatcher({
+    sandbox: createSandbox({ settings: settings.sandbox, projectDir, stateDir, ledger }),
+    egress,
+    projectDir,
+    evidenceDir: join(stateDir, "evidence"),
+    secrets: project.toolSecret,
+    redact: redactor.text,
+    mcpServers: project.mcpServers,
+    callbacks: options.callbacks ?? {},
+  });
+  const services: RunServices = {
+    ...storeServices(store),
+    provider: project.provider,
+    dispatcher,
+    redactor,
+    logScript: ({ request_id, agent }, level, text) =>
+      logger.info({ request_id, agent, script_level: level, text }, "script log"),
+  };
+  const slots = new Slots(settings.http.concurrency);
+  return {
+    host: {
+      project,
+      archive,
+      lease,
+      slots,
+      services,
+      logger,
+      observers: [traceTo(logger)],
+      storedSources: new Set(),
+    },
+    egress,
+    async close(): Promise<void> {
+      await dispatcher.close();
+      await egress.close();
+      await lease.stop();
+      await store.close();
+    },
+  };
+}
+
+function redacting(logger: Logger, redactor: Redactor): Logger {
+  const at =
+    (level: keyof Logger) =>
+    (fields: object, message: string): void =>
+      logger[level](redactor.json(fields as JsonObject) as JsonObject, message);
+  return { info: at("info"), warn: at("warn"), error: at("error") };
+}
