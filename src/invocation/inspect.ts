@@ -8,6 +8,7 @@ import { sha256 } from "../system/hash.ts";
 import type { Archive } from "./archive.ts";
 import { type Evidence, examineRun } from "./evidence.ts";
 import { auditOf, readRun } from "./reply.ts";
+import { summaryOf } from "./views.ts";
 
 /** What an operator's action gives: its value, or a failure that a command or a route can show. */
 export type Attempt<Value> = { ok: true; value: Value } | { ok: false; failure: Failure };
@@ -39,30 +40,13 @@ export async function inspectRun(archive: Archive, key: string): Promise<Attempt
   const copyFault =
     audit === undefined ? "The journal's copy on disk differs from the stored journal." : null;
   const inspection: Inspection = {
-    invocation_id: key,
-    run_id: invocation.run_id,
-    request_id: invocation.request_id,
-    agent: invocation.agent,
-    route: invocation.route,
-    caller: invocation.caller,
-    detached: invocation.detached === 1,
-    state: invocation.state,
-    reason: invocation.reason,
-    effects: state?.effects ?? invocation.effects ?? (invocation.line_count === 0 ? "none" : "unknown"),
+    ...summaryOf(invocation),
+    ...(state && { effects: state.effects, tokens: invocation.tokens || state.usedTokens }),
     calls_in_doubt: state ? describeDoubts(state) : [],
     snapshot_hash: sha256(`${key}\n${invocation.run_id}\n${journal}`),
     audit: audit ?? null,
     journal_fault: evidence && !evidence.ok ? evidence.fault : copyFault,
     resolution: invocation.resolution === null ? null : parseStoredJson<Resolution>(invocation.resolution),
-    retry_of: invocation.retry_of,
-    retried_as: invocation.retried_as,
-    created_at: new Date(invocation.created_at).toISOString(),
-    settled_at: isoTime(invocation.settled_at),
-    pruned_at: isoTime(invocation.pruned_at),
   };
   return { ok: true, value: { inspection, run, evidence } };
-}
-
-export function isoTime(ms: number | null): string | null {
-  return ms === null ? null : new Date(ms).toISOString();
 }

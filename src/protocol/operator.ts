@@ -1,5 +1,9 @@
+// What the operator API says of runs. An `:id` in its routes is the run's key.
 import { z } from "zod";
+import { approvalSchema, deliverySchema, messageSchema } from "./operator-records.ts";
 import { anyJson, auditReferenceSchema, resolutionSchema } from "./results.ts";
+
+const count = z.int().min(0);
 
 export const invocationStateSchema = z.enum([
   "queued",
@@ -22,26 +26,70 @@ export const callInDoubtSchema = z.object({
 });
 export type CallInDoubt = z.infer<typeof callInDoubtSchema>;
 
-export const inspectionSchema = z.object({
+/** GET /api/v1/invocations?agent=&state=&route=&q= gives a page of these, newest first. */
+export const runSummarySchema = z.object({
   invocation_id: z.guid(),
   run_id: z.uuid(),
   request_id: z.string(),
   agent: z.string(),
-  route: z.string(),
+  route: z.string().describe("direct:<agent>, hook:<name>, schedule:<name> or cli:<agent>."),
   caller: z.string(),
   detached: z.boolean(),
   state: invocationStateSchema,
   reason: z.string().nullable(),
   effects: z.enum(["none", "applied", "unknown"]),
+  tokens: count,
+  retry_of: z.guid().nullable(),
+  retried_as: z.guid().nullable(),
+  created_at: z.iso.datetime(),
+  settled_at: z.iso.datetime().nullable(),
+  dismissed_at: z.iso.datetime().nullable(),
+  pruned_at: z.iso.datetime().nullable(),
+});
+export type RunSummary = z.infer<typeof runSummarySchema>;
+
+/** What `sekisho invocation inspect` prints. */
+export const inspectionSchema = z.object({
+  ...runSummarySchema.shape,
   calls_in_doubt: z.array(callInDoubtSchema),
   snapshot_hash: z.string().describe("Names this exact journal. A review must quote it."),
   audit: auditReferenceSchema.nullable(),
   journal_fault: z.string().nullable().describe("Why the journal does not verify, where it does not."),
   resolution: resolutionSchema.nullable(),
-  retry_of: z.guid().nullable(),
-  retried_as: z.guid().nullable(),
-  created_at: z.iso.datetime(),
-  settled_at: z.iso.datetime().nullable(),
-  pruned_at: z.iso.datetime().nullable(),
 });
 export type Inspection = z.infer<typeof inspectionSchema>;
+
+export const journalLineSchema = z.object({
+  sequence: count,
+  timestamp: z.iso.datetime(),
+  events: z.array(z.looseObject({ type: z.string() })).describe("As they were signed."),
+});
+
+/** GET /api/v1/invocations/:id */
+export const runDetailSchema = z.object({
+  ...inspectionSchema.shape,
+  verified: z.boolean().nullable().describe("Null where there is no journal: not yet started, or pruned."),
+  input: anyJson.describe("What the run was given. Null once it is pruned."),
+  prompts: z.array(
+    z.object({ turn: count, provider: z.string(), model: z.string(), system: anyJson, user: anyJson }),
+  ),
+  journal: z.array(journalLineSchema).describe("Empty where the journal does not verify."),
+  result: anyJson.describe("The stored result. Null until the run ends, and once it is pruned."),
+  usage: z.object({ prompt_tokens: count, completion_tokens: count, uncertain_tokens: count }),
+  approvals: z.array(approvalSchema),
+  deliveries: z.array(deliverySchema).describe("The latest 100."),
+  messages: z.array(messageSchema).describe("The latest 100."),
+});
+export type RunDetail = z.infer<typeof runDetailSchema>;
+
+/** POST /api/v1/invocations/:id/retry. Dismissing gives the run's summary, and reconciling its resolution. */
+export const retrySchema = z.object({ invocation_id: z.guid(), retry_of: z.guid() });
+
+/** GET /api/v1/inbox. Each list holds its 50 oldest, and `counts` has them all. */
+export const inboxSchema = z.object({
+  counts: z.object({ approvals: count, unresolved: count, failed: count }),
+  approvals: z.array(approvalSchema),
+  unresolved: z.array(runSummarySchema),
+  failed: z.array(runSummarySchema).describe("Detached runs that nobody has retried or dismissed."),
+});
+export type Inbox = z.infer<typeof inboxSchema>;

@@ -49,6 +49,7 @@ export interface InvocationRow extends NewInvocation {
   resolution: string | null;
   created_at: number;
   settled_at: number | null;
+  dismissed_at: number | null;
   pruned_at: number | null;
 }
 

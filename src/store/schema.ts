@@ -41,6 +41,7 @@ function migrations(dialect: Dialect): string[] {
       resolution TEXT,
       created_at BIGINT NOT NULL,
       settled_at BIGINT,
+      dismissed_at BIGINT,
       pruned_at BIGINT
     );
     CREATE INDEX invocations_by_run ON invocations (run_id);

@@ -1,0 +1,71 @@
+// Stored rows as an operator is shown them.
+import type { Json } from "../protocol/json.ts";
+import type { RunSummary } from "../protocol/operator.ts";
+import type { Approval, Delivery, Message } from "../protocol/operator-records.ts";
+import { parseStoredJson } from "../protocol/parse-json.ts";
+import type { ApprovalCall } from "../protocol/results.ts";
+import type { ApprovalRow, DeliveryRow, InvocationRow, MessageRow } from "../store/records.ts";
+
+export function summaryOf(row: InvocationRow): RunSummary {
+  return {
+    invocation_id: row.key,
+    run_id: row.run_id,
+    request_id: row.request_id,
+    agent: row.agent,
+    route: row.route,
+    caller: row.caller,
+    detached: row.detached === 1,
+    state: row.state,
+    reason: row.reason,
+    effects: row.effects ?? (row.line_count === 0 ? "none" : "unknown"),
+    tokens: row.tokens,
+    retry_of: row.retry_of,
+    retried_as: row.retried_as,
+    created_at: isoTime(row.created_at),
+    settled_at: isoTime(row.settled_at),
+    dismissed_at: isoTime(row.dismissed_at),
+    pruned_at: isoTime(row.pruned_at),
+  };
+}
+
+export function approvalOf(row: ApprovalRow): Approval {
+  return {
+    id: row.id,
+    invocation_id: row.key,
+    agent: row.agent,
+    ...parseStoredJson<ApprovalCall>(row.call),
+    state: row.state,
+    approver: row.approver,
+    reason: row.reason,
+    created_at: isoTime(row.created_at),
+    expires_at: isoTime(row.expires_at),
+    decided_at: isoTime(row.decided_at),
+  };
+}
+
+export function deliveryOf(row: DeliveryRow): Delivery {
+  const { id, route, request_id, delivery_id, status, reason } = row;
+  const received_at = isoTime(row.received_at);
+  return { id, route, request_id, delivery_id, status, reason, invocation_id: row.key, received_at };
+}
+
+export function messageOf(row: MessageRow): Message {
+  return {
+    id: row.id,
+    invocation_id: row.key,
+    topic: row.topic,
+    destination: row.destination,
+    body: parseStoredJson<Json>(row.body),
+    state: row.state,
+    attempts: row.attempts,
+    next_attempt_at: isoTime(row.not_before),
+    last_error: row.last_error,
+    created_at: isoTime(row.created_at),
+  };
+}
+
+export function isoTime(ms: number): string;
+export function isoTime(ms: number | null): string | null;
+export function isoTime(ms: number | null): string | null {
+  return ms === null ? null : new Date(ms).toISOString();
+}

@@ -1,0 +1,72 @@
+// What the operator API says of approvals, deliveries and messages.
+import { z } from "zod";
+import { anyJson, approvalCallSchema } from "./results.ts";
+
+/**
+ * Every list is a bare array, and takes `limit` (50 by default, at most 200) and `cursor`. Where more follow,
+ * this header holds the next page's cursor.
+ */
+export const NEXT_CURSOR_HEADER = "x-next-cursor";
+
+export const approvalStateSchema = z.enum(["pending", "approved", "denied", "expired", "cancelled"]);
+
+/** GET /api/v1/approvals?state= gives a page of these, oldest first; by default the pending ones. */
+export const approvalSchema = z.object({
+  id: z.string(),
+  invocation_id: z.guid(),
+  agent: z.string(),
+  ...approvalCallSchema.shape,
+  state: approvalStateSchema,
+  approver: z.string().nullable(),
+  reason: z.string().nullable(),
+  created_at: z.iso.datetime(),
+  expires_at: z.iso.datetime(),
+  decided_at: z.iso.datetime().nullable(),
+});
+export type Approval = z.infer<typeof approvalSchema>;
+
+/** The optional body of POST /api/v1/approvals/:id/approve and /deny, which give the decided approval. */
+export const decisionSchema = z.strictObject({
+  reason: z.string().max(1024).optional(),
+  approver: z.string().max(128).optional().describe("A name, recorded beside the credential, unverified."),
+});
+
+export const deliveryStatusSchema = z.enum(["accepted", "coalesced", "duplicate", "ignored"]);
+
+/** GET /api/v1/deliveries?route=&status=&q= gives a page of these, newest first. */
+export const deliverySchema = z.object({
+  id: z.int(),
+  route: z.string(),
+  request_id: z.string(),
+  delivery_id: z.string().nullable().describe("The sender's own id."),
+  status: deliveryStatusSchema,
+  reason: z.string().nullable(),
+  invocation_id: z.guid().nullable(),
+  received_at: z.iso.datetime(),
+});
+export type Delivery = z.infer<typeof deliverySchema>;
+
+/** GET /api/v1/topics/:name gives a page of these, newest first. */
+export const messageSchema = z.object({
+  id: z.string(),
+  invocation_id: z.guid(),
+  topic: z.string().nullable(),
+  destination: z.string().nullable().describe("topic:<name>, hook:<name> or approvals."),
+  body: anyJson,
+  state: z.enum(["stored", "pending", "delivered"]).describe("A stored message has no destination."),
+  attempts: z.int().min(0),
+  next_attempt_at: z.iso.datetime().nullable(),
+  last_error: z.string().nullable(),
+  created_at: z.iso.datetime(),
+});
+export type Message = z.infer<typeof messageSchema>;
+
+/** GET /api/v1/outbox gives one of these for each destination that is configured or has messages waiting. */
+export const outboxSchema = z.object({
+  destination: z.string(),
+  configured: z.boolean().describe("False where the settings no longer give it a URL, so its messages wait."),
+  pending: z.int().min(0),
+  next_attempt_at: z.iso.datetime().nullable(),
+  last_error: z.string().nullable(),
+});
+export type OutboxState = z.infer<typeof outboxSchema>;

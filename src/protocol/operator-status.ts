@@ -1,0 +1,71 @@
+// What the operator API says of the process that answers.
+import { z } from "zod";
+
+const count = z.int().min(0);
+
+/** GET /api/v1/health */
+export const healthSchema = z.object({ status: z.literal("ok") });
+
+export const loadWarningSchema = z.object({
+  file: z.string(),
+  line: count,
+  severity: z.enum(["error", "warning", "note"]),
+  code: z.string(),
+  message: z.string(),
+});
+
+/** GET /api/v1/agents gives all of these, by name. */
+export const agentSchema = z.object({
+  id: z.uuid(),
+  name: z.string(),
+  file: z.string(),
+  mode: z.enum(["reason", "script"]),
+  model: z.string().nullable().describe("Null where no provider is configured."),
+  sandbox: z.string(),
+  routes: z.array(
+    z.object({
+      route: z.string().describe("As a run's route names it."),
+      kind: z.enum(["direct", "hook", "schedule"]),
+      detail: z.string().describe("The path, routing condition or timetable."),
+    }),
+  ),
+  tools: z.array(
+    z.object({
+      name: z.string(),
+      description: z.string(),
+      backend: z.enum(["command", "http", "mcp", "callback"]),
+      effect: z.enum(["read", "idempotent", "write"]),
+      risk_tier: z.string(),
+      requires_approval: z.boolean(),
+    }),
+  ),
+  refusal: z.string().nullable().describe("Why the agent may not run, where it may not."),
+  warnings: z.array(loadWarningSchema).describe("About its file, its tools, or the project as a whole."),
+});
+export type AgentSummary = z.infer<typeof agentSchema>;
+
+export const seriesPointSchema = z.object({
+  at: z.iso.datetime().describe("The end of the step."),
+  requests: count.describe("Requests that the ingress answered."),
+  runs: count.describe("Runs that ended."),
+  latency_ms: z
+    .object({ p50: z.number(), p95: z.number(), p99: z.number() })
+    .nullable()
+    .describe("Of those requests, to within 10%. Null where there were none."),
+  errors: z.record(z.string(), count).describe("Those requests' errors, by code."),
+  queue_depth: count.nullable().describe("Queued runs in the whole store. Null where it did not answer."),
+  concurrency: count.describe("The most runs that executed at once."),
+  tokens: count,
+});
+export type SeriesPoint = z.infer<typeof seriesPointSchema>;
+
+/**
+ * GET /api/v1/series?after=<at>. The last hour of this process alone, oldest first. It is kept in memory, so
+ * a restart empties it.
+ */
+export const seriesSchema = z.object({
+  step_seconds: count,
+  concurrency_limit: count,
+  points: z.array(seriesPointSchema),
+});
+export type Series = z.infer<typeof seriesSchema>;
