@@ -9,7 +9,7 @@ import {
   statSync,
   writeFileSync,
 } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { RAW_KEY_PATTERN } from "../journal/keys.ts";
 import { SetupError } from "../system/setup-error.ts";
 import type { Site } from "./site.ts";
@@ -21,8 +21,7 @@ export function prepareStateFolder({ stateDir, signingKey }: Site): string {
   const keyPath = join(stateDir, SIGNING_KEY_FILE);
   let key: string;
   try {
-    mkdirSync(stateDir, { recursive: true, mode: 0o700 });
-    if (statSync(stateDir).mode & 0o077) chmodSync(stateDir, 0o700);
+    makePrivateFolder(stateDir);
     if (signingKey !== undefined) return signingKey;
     if (!existsSync(keyPath)) createKeyFile(keyPath);
     key = readFileSync(keyPath, "utf8").trim();
@@ -33,6 +32,17 @@ export function prepareStateFolder({ stateDir, signingKey }: Site): string {
   }
   if (RAW_KEY_PATTERN.test(key)) return key;
   throw new SetupError(`${keyPath} does not hold 32 bytes in hex. Restore it from a backup.`);
+}
+
+/** Not one recursive call, which reports a read-only disk as a missing folder. */
+function makePrivateFolder(path: string): void {
+  mkdirSync(dirname(path), { recursive: true });
+  try {
+    mkdirSync(path, { mode: 0o700 });
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
+    if (statSync(path).mode & 0o077) chmodSync(path, 0o700);
+  }
 }
 
 /** A link appears whole or not at all, and never replaces the key of a process that started at the same time. */
