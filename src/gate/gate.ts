@@ -1,7 +1,6 @@
 import type { ApprovalDecided, ApprovalRequested, Decided } from "../journal/events.ts";
 import { type ToolProblem, toolProblem } from "../problems/tool-problems.ts";
-import { strongerTier } from "../project/agent.ts";
-import { isSandboxTier } from "../project/tiers.ts";
+import { isSandboxTier, strongerTier } from "../sandbox/tier-order.ts";
 import type { Tool } from "../toolclad/tool.ts";
 import { AuthorizationError, AuthorizedCall } from "./authorized-call.ts";
 import { type Circumstances, type Judgement, judge } from "./judge.ts";
@@ -55,7 +54,7 @@ export class Gate {
       const resolved = call.kind === "tool" ? call.prepared.resolved : {};
       this.#log.requestApproval({ call: id, tool, arguments: args, resolved, fingerprint, policies });
     }
-    const approval = await this.#approvalOf(id, call);
+    const approval = await this.#approvalOf(id);
     if (approval.verdict === "approved" && approval.fingerprint === call.fingerprint) {
       return this.#decide(id, call, idempotencyKey, true).decision === "allow";
     }
@@ -141,16 +140,17 @@ export class Gate {
     return ruling;
   }
 
-  async #approvalOf(id: string, { fingerprint }: ValidCall): Promise<ApprovalDecided> {
-    const { approval, approvalRequest } = this.#log.state.calls.get(id) ?? {};
+  async #approvalOf(id: string): Promise<ApprovalDecided> {
+    const { decided, approval, approvalRequest } = this.#log.state.calls.get(id) ?? {};
     if (approval) return approval;
-    if (!approvalRequest) throw new AuthorizationError(`The call ${id} has no approval request.`);
+    if (!decided || !approvalRequest) throw new AuthorizationError(`The call ${id} has no approval request.`);
     const verdict = await this.#awaitVerdict(approvalRequest);
     const event: ApprovalDecided = {
       type: "approval_decided",
       call: id,
       approval_id: approvalRequest.approval_id,
-      fingerprint,
+      // That of the call that the person was shown, whatever is proposed now.
+      fingerprint: decided.fingerprint,
       ...verdict,
     };
     this.#log.record(event);

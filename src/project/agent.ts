@@ -7,6 +7,7 @@ import type { SourceText } from "../protocol/diagnostic.ts";
 import { uuidFromDigest } from "../protocol/ids.ts";
 import { canonicalJson } from "../protocol/json.ts";
 import type { SandboxTier } from "../sandbox/sandbox.ts";
+import { strongerTier } from "../sandbox/tier-order.ts";
 import { blobOf } from "../store/blob.ts";
 import type { Blob } from "../store/records.ts";
 import { sha256 } from "../system/hash.ts";
@@ -63,12 +64,6 @@ export interface Agent {
 }
 
 const DEFAULT_SETTINGS: Record<string, unknown> = agentSettingsSchema.parse({});
-const TIERS_BY_STRENGTH: DeclaredTier[] = ["none", "tier1", "tier2", "landlock", "firecracker", "e2b"];
-
-/** The last three of the order are tiers that no host gives, so they always win, and the agent is refused. */
-export function strongerTier(left: DeclaredTier, right: DeclaredTier): DeclaredTier {
-  return TIERS_BY_STRENGTH.indexOf(left) > TIERS_BY_STRENGTH.indexOf(right) ? left : right;
-}
 
 export function agentIdOf(name: string): string {
   return uuidFromDigest(sha256(`sekisho.agent:${name}`));
@@ -96,7 +91,7 @@ export function assembleAgent(
     sourceHash,
     settings,
     timeoutMs: Math.min(settings.timeout_seconds * 1000, declaration.timeoutMs ?? Number.POSITIVE_INFINITY),
-    tier: strongerTier(source.projectTier, declaration.sandbox ?? "none"),
+    tier: strongerTier<DeclaredTier>(source.projectTier, declaration.sandbox ?? "none"),
     inline,
     toolbox,
     tools: new Map([...toolbox.tools].filter(([, tool]) => isOffered(tool))),

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { parseEnv } from "node:util";
 import type { SourceText } from "../protocol/diagnostic.ts";
+import type { ToolSource } from "./agent.ts";
 import type { Findings } from "./findings.ts";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
@@ -43,6 +44,14 @@ export class ProjectFiles {
       )
       .sort()
       .flatMap((name) => this.read(`${folder}/${name}`) ?? this.#vanished(`${folder}/${name}`));
+  }
+
+  toolSource(): ToolSource {
+    return {
+      manifests: this.readAll("tools", [".clad.toml"]),
+      types: this.read("toolclad.toml"),
+      scope: this.read("scope/scope.toml"),
+    };
   }
 
   /** `env`, with the project's `.env` filling what is unset. */

@@ -1,14 +1,10 @@
 import type { DeclaredTier } from "../dsl/declarations.ts";
 import { probeTier } from "../sandbox/probe.ts";
-import type { SandboxTier } from "../sandbox/sandbox.ts";
+import { isSandboxTier } from "../sandbox/tier-order.ts";
 import type { Agent } from "./agent.ts";
 import type { Settings } from "./settings.ts";
 
 type Probe = Awaited<ReturnType<typeof probeTier>>;
-
-export function isSandboxTier(tier: DeclaredTier): tier is SandboxTier {
-  return tier === "none" || tier === "tier1" || tier === "tier2";
-}
 
 /** What this host can give of each sandbox tier. Each is tried once, and only if an agent needs it. */
 export class TierProbes {

@@ -6,7 +6,8 @@ import type { Job, Launch, Limits } from "./driver.ts";
 import { Pool } from "./pool.ts";
 import type { Mount, Sandbox, SandboxTier, WorkerLedger, WorkerRequest, WorkerStart } from "./sandbox.ts";
 import type { SandboxSettings } from "./settings.ts";
-import { effectiveTier, type OpenTier, openTier } from "./tiers.ts";
+import { strongerTier } from "./tier-order.ts";
+import { type OpenTier, openTier } from "./tiers.ts";
 import { ViewPlanner } from "./view.ts";
 import { removeFolder, startWorker } from "./worker.ts";
 
@@ -48,8 +49,9 @@ export function sandboxOver(
 
   async function start(request: WorkerRequest, signal: AbortSignal): Promise<WorkerStart> {
     checkWords(request);
-    const { driver, groupParents } = await open(effectiveTier(request.tier, settings));
-    const { argv, network } = request;
+    // A resumed run may ask for the tier of an older deploy.
+    const { driver, groupParents } = await open(strongerTier(request.tier, settings.tier));
+    const { argv, network, unconfinedFolder } = request;
     const id = randomUUID();
     const limits = limitsOf(request, settings);
     if (!(await pool.enter({ id, memoryMb: limits.memoryMb, cpus: limits.cpus }, signal))) {
@@ -64,7 +66,8 @@ export function sandboxOver(
       const view =
         driver.root === "unconfined" ? [] : planner.plan([...mounts, ...(request.mounts ?? [])], needs);
       const env = { ...BASE_ENV, ...request.env };
-      const job: Job = { id, argv, env, network, limits, view, folder: join(stateDir, "workers", id) };
+      const folder = join(stateDir, "workers", id);
+      const job: Job = { id, argv, env, network, limits, view, folder, unconfinedFolder };
       launch = driver.prepare(job);
       if (launch.groupLimits) groups.create(launch.groupLimits);
       return { ok: true, worker: await startWorker(launch, groups, () => pool.leave(id)) };

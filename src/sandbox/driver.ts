@@ -14,6 +14,7 @@ export interface Job {
   view: readonly ViewEntry[];
   /** A place for private files that no worker can see. A driver that needs it creates it. */
   folder: string;
+  unconfinedFolder?: string;
 }
 
 /** The descriptor of a launch's first extra pipe. */

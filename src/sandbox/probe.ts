@@ -7,7 +7,8 @@ import { missingProgram } from "./driver.ts";
 import { summaryOf } from "./host.ts";
 import type { SandboxTier, WorkerLedger } from "./sandbox.ts";
 import type { SandboxSettings } from "./settings.ts";
-import { effectiveTier, type OpenTier, openTier } from "./tiers.ts";
+import { strongerTier } from "./tier-order.ts";
+import { type OpenTier, openTier } from "./tiers.ts";
 import { ViewPlanner } from "./view.ts";
 
 export interface TierProbe {
@@ -25,7 +26,7 @@ const OUTSIDE_THE_POOL: WorkerLedger = { acquire: async () => true, release: asy
 /** Starts a trivial program in the tier that a request for `tier` would get. Never rejects. */
 export async function probeTier(tier: SandboxTier, settings: SandboxSettings): Promise<TierProbe> {
   try {
-    const opened = await openTier(effectiveTier(tier, settings), settings);
+    const opened = await openTier(strongerTier(tier, settings.tier), settings);
     const folder = await mkdtemp(join(tmpdir(), "sekisho-probe-"));
     const cause = await runTrial(tier, settings, opened, folder).finally(() =>
       rm(folder, { recursive: true }).catch(() => {}),

@@ -18,6 +18,8 @@ export interface Mount {
   source: string;
   target: string;
   writable: boolean;
+  /** The source is a real path that was found or made for this one call, so a link in it is refused. */
+  isForOneCall?: boolean;
 }
 
 export interface WorkerRequest {
@@ -28,6 +30,8 @@ export interface WorkerRequest {
   network: boolean;
   /** Added to the project's configured mounts. */
   mounts?: readonly Mount[];
+  /** Where the program starts under tier none, which has no mounts to bring files to it. */
+  unconfinedFolder?: string;
   limits: WorkerLimits;
 }
 

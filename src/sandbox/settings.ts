@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { SANDBOX_TIERS } from "./tier-order.ts";
 
 const path = z
   .string()
@@ -23,7 +24,7 @@ const POOL_KEYS = { memory_mb: "pool_memory_mb", cpus: "pool_cpus" } as const;
 /** The `[sandbox]` table. */
 export const sandboxSettingsSchema = z
   .strictObject({
-    tier: z.enum(["none", "tier1", "tier2"]).default("tier1"),
+    tier: z.enum(SANDBOX_TIERS).default("tier1"),
     image: z
       .string()
       .regex(/^\w[\w.:/@-]*$/, 'An image is a name such as "localhost/tools:1".')

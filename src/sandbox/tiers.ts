@@ -12,13 +12,6 @@ export interface OpenTier {
   groupParents: GroupParent[];
 }
 
-const WEAKEST_FIRST: readonly SandboxTier[] = ["none", "tier1", "tier2"];
-
-/** An agent can raise the project's tier, and nothing lowers either. */
-export function effectiveTier(asked: SandboxTier, settings: SandboxSettings): SandboxTier {
-  return WEAKEST_FIRST.indexOf(asked) > WEAKEST_FIRST.indexOf(settings.tier) ? asked : settings.tier;
-}
-
 /** Rejects with a SetupError where this host cannot give the tier. */
 export async function openTier(tier: SandboxTier, { image, engine }: SandboxSettings): Promise<OpenTier> {
   if (image) return { driver: await openContainers(image, engine, tier === "tier2"), groupParents: [] };

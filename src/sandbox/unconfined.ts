@@ -33,7 +33,7 @@ export function openUnconfined(controlled: ReadonlySet<Controller>): Driver {
       return {
         argv: [...limiter.prefix(job.limits), program, ...args],
         env,
-        cwd: folder,
+        cwd: job.unconfinedFolder ?? folder,
         folder,
         groupLimits: job.limits,
       };

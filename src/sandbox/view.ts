@@ -28,6 +28,7 @@ export const HOST_PATH = `/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin
 export class ViewPlanner {
   readonly #projectDir: string;
   readonly #stateDir: string;
+  /** Only the sources that settings and manifests name, which are few. */
   readonly #firstSeen = new Map<string, string>();
   readonly #system = systemMounts([...SYSTEM_FOLDERS, ...SYSTEM_FILES, ...ownNode()]);
 
@@ -65,10 +66,11 @@ export class ViewPlanner {
     const target = resolve("/", mount.target);
     if (!source) throw refuse("does not exist. Create it, or remove the mount.");
     // A worker with a writable mount could otherwise swap a link in for the source of another.
-    if ((this.#firstSeen.get(mount.source) ?? source) !== source) {
+    const expected = mount.isForOneCall ? mount.source : (this.#firstSeen.get(mount.source) ?? source);
+    if (expected !== source) {
       throw refuse("now leads somewhere else. Check its symbolic links, then restart.");
     }
-    this.#firstSeen.set(mount.source, source);
+    if (!mount.isForOneCall) this.#firstSeen.set(mount.source, source);
     if (secrets.some((secret) => isWithin(source, secret))) {
       throw refuse("holds the project's state or secrets, which no worker may see. Remove the mount.");
     }

@@ -46,6 +46,26 @@ export function executorVariable(argument: string): string {
   return `TOOLCLAD_ARG_${argument.toUpperCase().replaceAll("-", "_")}`;
 }
 
+const EXECUTOR_VARIABLES: [string, Template][] = [
+  ["TOOLCLAD_SCAN_ID", [{ kind: "runtime", name: "_scan_id" }]],
+  ["TOOLCLAD_OUTPUT_DIR", [{ kind: "runtime", name: "_evidence_dir" }]],
+  ["TOOLCLAD_EVIDENCE_DIR", [{ kind: "runtime", name: "_evidence_dir" }]],
+];
+
+export function renderEnv(
+  plan: CommandPlan,
+  specs: ReadonlyMap<string, ArgumentSpec>,
+  args: JsonObject,
+  fill?: Fill,
+): Record<string, string> {
+  const variables = [...plan.env];
+  if (plan.isExecutor) {
+    for (const name of specs.keys()) variables.push([executorVariable(name), [{ kind: "argument", name }]]);
+    variables.push(...EXECUTOR_VARIABLES);
+  }
+  return Object.fromEntries(variables.map(([name, value]) => [name, render(value, args, fill)]));
+}
+
 const LOOKS_LIKE_OPTION = new Refusal(
   "leading_dash",
   "must not start with - or +, which the program would take for an option",

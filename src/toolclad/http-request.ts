@@ -66,12 +66,12 @@ export function renderUrl(plan: HttpPlan, args: JsonObject, fill?: Fill): string
   return `${plan.origin}${path}${query && `?${query}`}`;
 }
 
-export function renderHeaders(plan: HttpPlan, args: JsonObject, fill: Fill): Record<string, string> {
+export function renderHeaders(plan: HttpPlan, args: JsonObject, fill?: Fill): Record<string, string> {
   const sent = plan.headers.filter(([, field]) => isSent(field, args));
   return Object.fromEntries(sent.map(([name, field]) => [name, render(field.template, args, fill)]));
 }
 
-export function renderBody(body: BodyPlan, args: JsonObject, fill: Fill): string {
+export function renderBody(body: BodyPlan, args: JsonObject, fill?: Fill): string {
   if (body.encoding === "form") return renderFields(body.fields, args, fill);
   if (body.encoding !== "json") {
     return render(body.template, args, fill, body.encoding === "xml" ? escapeXml : undefined);

@@ -54,7 +54,11 @@ export function render(
     if (typeof piece === "string") text += piece;
     else if (piece.kind === "argument") text += encode(argumentText(args, piece.name, piece.fallback));
     else if (fill) text += encode(fill(piece));
-    else text += piece.kind === "secret" ? `{_secret:${piece.name}}` : `{${piece.name}}`;
+    else text += placeholderText(piece);
   }
   return text;
+}
+
+export function placeholderText({ kind, name }: LateValue): string {
+  return kind === "secret" ? `{_secret:${name}}` : `{${name}}`;
 }

@@ -1,7 +1,7 @@
 import { isAbsolute, join, resolve } from "node:path";
 import type { Mount } from "../sandbox/sandbox.ts";
-import { type CommandPlan, executorVariable, renderArgv } from "../toolclad/command-line.ts";
-import { argumentText, type Fill, render } from "../toolclad/template.ts";
+import { type CommandPlan, renderArgv, renderEnv } from "../toolclad/command-line.ts";
+import type { Fill } from "../toolclad/template.ts";
 import { type Call, effectsOf, failed } from "./call.ts";
 import {
   captureLeftFiles,
@@ -19,8 +19,6 @@ import { killed, type Program, runProgram, sandboxFailure } from "./worker.ts";
 
 const MAX_SHOWN_COMMAND_LENGTH = 500;
 const MAX_SHOWN_STREAM_LENGTH = 1000;
-/** The shell reads only this fixed script. The folder and the command reach it as whole words. */
-const START_IN = ["/bin/sh", "-c", 'cd "$0" && exec "$@"'];
 
 export async function callCommand(call: Call, plan: CommandPlan): Promise<ToolOutcome> {
   const refusal = call.order.tool.network ? await checkResolvedHosts(call) : undefined;
@@ -68,28 +66,16 @@ function programOf(call: Call, plan: CommandPlan, granted: readonly Mount[], scr
     _output_file: join(scratch, outputFileName(call)),
   };
   const fill: Fill = (value) => (value.kind === "secret" ? (secrets(value.name) ?? "") : late[value.name]);
-  const env = plan.env.map(([name, value]) => [name, render(value, prepared.arguments, fill)]);
-  if (plan.isExecutor) {
-    for (const name of tool.specs.keys()) {
-      env.push([executorVariable(name), argumentText(prepared.arguments, name)]);
-    }
-    env.push(
-      ["TOOLCLAD_SCAN_ID", call.scanId],
-      ["TOOLCLAD_OUTPUT_DIR", scratch],
-      ["TOOLCLAD_EVIDENCE_DIR", scratch],
-    );
-  }
   const { argv, mounts } = withProjectProgram(projectDir, renderArgv(plan, prepared.arguments, fill));
-  // Tier none has no mounts, so relative paths are found by starting in the project.
-  const startsInProject = granted.length > 0 && call.order.sandbox.tier === "none";
   return {
-    argv: startsInProject ? [...START_IN, resolve(projectDir), ...argv] : argv,
-    env: Object.fromEntries(env),
+    argv,
+    env: renderEnv(plan, tool.specs, prepared.arguments, fill),
+    unconfinedFolder: granted.length > 0 ? resolve(projectDir) : undefined,
     network: tool.network,
     mounts: [
       ...mounts,
       ...granted,
-      ...(scratch ? [{ source: scratch, target: scratch, writable: true }] : []),
+      ...(scratch ? [{ source: scratch, target: scratch, writable: true, isForOneCall: true }] : []),
     ],
   };
 }

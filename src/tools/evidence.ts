@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { constants } from "node:fs";
-import { mkdir, mkdtemp, open, readdir, rm, writeFile } from "node:fs/promises";
+import { mkdir, mkdtemp, open, readdir, realpath, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { buffer } from "node:stream/consumers";
@@ -16,7 +16,7 @@ export function outputFileName({ order }: Call): string {
 
 /** A folder for one worker to write in. What it holds is not yet redacted, so it does not outlive the call. */
 export async function withScratchFolder<Result>(use: (folder: string) => Promise<Result>): Promise<Result> {
-  const folder = await mkdtemp(join(tmpdir(), "sekisho-tool-"));
+  const folder = await mkdtemp(join(await realpath(tmpdir()), "sekisho-tool-"));
   try {
     return await use(folder);
   } finally {

@@ -35,7 +35,7 @@ export async function grantFiles(call: Call, plan: CommandPlan): Promise<FileGra
       await withdraw();
       return refusal(template, writable);
     }
-    mounts.push({ source, target: resolve(WORKER_FOLDER, path), writable });
+    mounts.push({ source, target: resolve(WORKER_FOLDER, path), writable, isForOneCall: true });
   }
   return { mounts, withdraw };
 }

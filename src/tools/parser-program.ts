@@ -13,7 +13,10 @@ export function runParser(call: Call, program: string, raw: RawOutput): Promise<
     const parser = resolve(call.host.projectDir, program);
     const file = join(folder, outputFileName(call));
     await writeFile(file, raw.text);
-    const mounts = [parser, file].map((path) => ({ source: path, target: path, writable: false }));
+    const mounts = [
+      { source: parser, target: parser, writable: false },
+      { source: file, target: file, writable: false, isForOneCall: true },
+    ];
     const run = await runProgram(call, { argv: [parser, file], env: {}, network: false, mounts }, raw.text);
     const failure = "problem" in run ? run : sandboxFailure(call, run);
     if (failure?.kind === "cleanup_failed") return failure;

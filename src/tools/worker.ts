@@ -5,7 +5,7 @@ import type { Worker, WorkerExit, WorkerLimits, WorkerRequest } from "../sandbox
 import { type Call, effectsOf, type Failure, failed, inDoubt, interrupted, neverBegan } from "./call.ts";
 import { quoted, type RawOutput, rawOutput, readLimit, SECRET_MARGIN_BYTES } from "./raw-output.ts";
 
-export type Program = Pick<WorkerRequest, "argv" | "env" | "network" | "mounts">;
+export type Program = Pick<WorkerRequest, "argv" | "env" | "network" | "mounts" | "unconfinedFolder">;
 
 export interface Ending {
   exit: WorkerExit;

@@ -68,6 +68,19 @@ describe("mounts", () => {
     symlinkSync(root, source);
     expect(plan).toThrow("now leads somewhere else");
   });
+
+  it("refuses a link as one call's source, and does not remember such a source", () => {
+    const { root, projectDir, stateDir } = makeProject();
+    const planner = new ViewPlanner(projectDir, stateDir);
+    const source = join(projectDir, "data");
+    const plan = (isForOneCall) =>
+      planner.plan([{ source, target: "/data", writable: false, isForOneCall }], {});
+    expect(plan(true)).toMatchObject([{ source }]);
+    rmSync(source, { recursive: true });
+    symlinkSync(join(root, "apps/neighbour.txt"), source);
+    expect(() => plan(true)).toThrow("now leads somewhere else");
+    expect(plan(false)).toMatchObject([{ source: join(root, "apps/neighbour.txt") }]);
+  });
 });
 
 describe("a tier that the host cannot give", () => {

@@ -8,7 +8,7 @@ export type CedarAction =
 /** Cedar's `context`. Publishing and responding have only the first three members. */
 export type CedarContext = {
   has_human_approval: boolean;
-  /** Such as `token:3fa9c2d1`, `jwt:<subject>`, `hook:<name>`, `schedule:<name>` or `cli`. */
+  /** One of `token`, `jwt:<subject>`, `hook:<name>`, `schedule:<name>` or `cli`. */
   caller: string;
   /** The facts that are present. One of the wrong type may be left in: a policy that reads it denies. */
   event: JsonObject;

@@ -1,0 +1,27 @@
+import type { Command } from "commander";
+import { json, runs } from "./parts.ts";
+
+export function declareTools(program: Command): void {
+  const tools = program.command("tools").description("look at the project's tools, without running any");
+  tools
+    .command("list")
+    .description("list the tools whose manifests load")
+    .addOption(json())
+    .action(runs(async () => (await import("../tools.ts")).list));
+  tools
+    .command("schema <name>")
+    .description("print a tool as the model is shown it, as JSON")
+    .addOption(json().hideHelp())
+    .action(runs(async () => (await import("../tools.ts")).schema));
+  tools
+    .command("test <name>")
+    .description("validate arguments and show what would run; nothing does")
+    .option("--input <json>", "the arguments, as one JSON object (default: none)")
+    .option(
+      "--arg <name=value>",
+      "one argument; repeat it for more",
+      (pair: string, pairs: string[] = []) => [...pairs, pair],
+    )
+    .addOption(json())
+    .action(runs(async () => (await import("../tools.ts")).test));
+}

@@ -1,0 +1,113 @@
+import { examineTools } from "../project/examine-tools.ts";
+import { type Diagnostic, formatDiagnostic } from "../protocol/diagnostic.ts";
+import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../protocol/json.ts";
+import { didYouMean } from "../protocol/suggest.ts";
+import { SetupError } from "../system/setup-error.ts";
+import { visible } from "../system/visible.ts";
+import { dryRun } from "../toolclad/dry-run.ts";
+import { prepareCall } from "../toolclad/prepare-call.ts";
+import type { Tool } from "../toolclad/tool.ts";
+import { jsonArgument } from "./arguments.ts";
+import { type CommonOptions, printJson } from "./output.ts";
+
+interface TestOptions extends CommonOptions {
+  input?: string;
+  arg?: string[];
+}
+
+export async function list(options: CommonOptions): Promise<number> {
+  const { tools, errors } = examineTools(options.project);
+  if (options.json) printJson(tools.map(summaryOf));
+  else if (tools.length === 0) console.log("No tools. A tool is a manifest named tools/NAME.clad.toml.");
+  else for (const tool of tools) console.log(`${headingOf(tool)}\n  ${oneLine(tool.description)}`);
+  if (errors.length > 0) throw broken(errors);
+  return 0;
+}
+
+export async function schema(options: CommonOptions, name: string): Promise<number> {
+  const { description, parameters } = findTool(options.project, name);
+  printJson({ name, description, parameters });
+  return 0;
+}
+
+export async function test(options: TestOptions, name: string): Promise<number> {
+  const tool = findTool(options.project, name);
+  const preparation = prepareCall(tool, argumentsOf(options));
+  if (!preparation.ok) {
+    const { errors } = preparation;
+    if (options.json) printJson({ ok: false, tool: summaryOf(tool), errors });
+    const lines = errors.map(({ field, message, example }) =>
+      visible(`  ${field}: ${message}${example === null ? "" : ` For example: ${stringifyJson(example)}`}`),
+    );
+    throw new SetupError(`${name} would refuse these arguments. Correct them:\n${lines.join("\n")}`);
+  }
+  const args = preparation.call.arguments;
+  const wouldRun = dryRun(tool, args);
+  if (options.json) printJson({ ok: true, tool: summaryOf(tool), arguments: args, would_run: wouldRun });
+  else {
+    console.log(headingOf(tool));
+    for (const [label, value] of Object.entries({ input: args, ...wouldRun }))
+      console.log(visible(`  ${label}: ${typeof value === "string" ? value : stringifyJson(value)}`));
+    console.log("The arguments are valid. Nothing was run, and no policy was asked.");
+  }
+  return 0;
+}
+
+/** Another tool's broken manifest is no obstacle, but a broken file that all tools share is. */
+function findTool(dir: string, name: string): Tool {
+  const { tools, errors } = examineTools(dir);
+  const tool = tools.find((each) => each.name === name);
+  const obstacles = errors.filter(({ file }) => !tool || !file.startsWith("tools/"));
+  if (tool && obstacles.length === 0) return tool;
+  if (tool) throw broken(obstacles);
+  const advice =
+    didYouMean(
+      name,
+      tools.map((each) => each.name),
+    ) || " sekisho tools list names those that do.";
+  const missing = `No tool named "${visible(name)}" loads.${advice}`;
+  throw new SetupError(errors.length > 0 ? `${missing} ${broken(errors).message}` : missing);
+}
+
+function broken(errors: readonly Diagnostic[]): SetupError {
+  return new SetupError(`These files have errors:\n${errors.map(formatDiagnostic).map(visible).join("\n")}`);
+}
+
+function argumentsOf({ input = "{}", arg = [] }: TestOptions): JsonObject {
+  const given = jsonArgument("--input", input);
+  if (!isJsonObject(given)) throw new SetupError('--input must be one JSON object, such as {"id": 7}.');
+  const args = new Map<string, Json>(Object.entries(given));
+  for (const pair of arg) {
+    const at = pair.indexOf("=");
+    if (at < 1) throw new SetupError(`--arg ${visible(pair)} names no argument. Write --arg name=value.`);
+    const name = pair.slice(0, at);
+    if (args.has(name)) throw new SetupError(`The argument ${visible(name)} is given twice. Keep one.`);
+    args.set(name, pair.slice(at + 1));
+  }
+  return Object.fromEntries(args);
+}
+
+function summaryOf(tool: Tool): JsonObject {
+  const { name, version, description, file, backend, effect, sandboxed, network } = tool;
+  return {
+    name,
+    version,
+    description,
+    file,
+    backend,
+    effect,
+    risk_tier: tool.riskTier,
+    requires_approval: tool.requiresApproval,
+    sandboxed,
+    network,
+  };
+}
+
+function headingOf({ name, version, backend, effect, riskTier, requiresApproval }: Tool): string {
+  const approval = requiresApproval ? ", needs approval" : "";
+  return visible(`${name} ${version} (${backend}, ${effect}, ${riskTier} risk${approval})`);
+}
+
+function oneLine(text: string): string {
+  return visible(text.trim().replace(/\s+/g, " "));
+}

@@ -1,0 +1,37 @@
+import type { JsonObject } from "../protocol/json.ts";
+import { renderArgv, renderEnv } from "./command-line.ts";
+import { renderBody, renderHeaders, renderUrl } from "./http-request.ts";
+import { upstreamArguments } from "./mcp-plan.ts";
+import { placeholderText, render, type Template } from "./template.ts";
+import type { Tool } from "./tool.ts";
+
+/** What a backend would be given for validated arguments. Secrets and per-call values stay placeholders. */
+export function dryRun({ plan, specs, network }: Tool, args: JsonObject): JsonObject {
+  switch (plan.backend) {
+    case "command": {
+      const paths = (templates: Template[]): string[] =>
+        templates.map((template) => render(template, args)).filter((path) => path !== "");
+      return {
+        argv: renderArgv(plan, args),
+        env: renderEnv(plan, specs, args),
+        network,
+        reads: paths(plan.reads),
+        creates: paths(plan.creates),
+      };
+    }
+    case "http": {
+      // In JSON a placeholder is quoted as its value would be. Percent-encoding would only disguise it.
+      const fill = plan.body?.encoding === "json" ? placeholderText : undefined;
+      return {
+        method: plan.method,
+        url: renderUrl(plan, args),
+        headers: { ...renderHeaders(plan, args), "idempotency-key": "{_idempotency_key}" },
+        body: plan.body ? renderBody(plan.body, args, fill) : null,
+      };
+    }
+    case "mcp":
+      return { server: plan.server, tool: plan.tool, arguments: upstreamArguments(plan, args, true) };
+    case "callback":
+      return { arguments: args };
+  }
+}
