@@ -42,7 +42,7 @@ export type HookEvent = {
   payload: Json;
   /** The headers that say what kind of event this is, by lower-case name. */
   headers: Record<string, string>;
-  /** Taken from the untrimmed payload. Absent and mistyped facts are left out. */
+  /** Taken from the untrimmed payload. */
   facts: JsonObject;
   coalesce?: { key: string; windowMs: number };
 };

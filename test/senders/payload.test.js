@@ -75,7 +75,7 @@ describe("tests", () => {
 describe("facts", () => {
   const factOf = (json_path, type, text) => {
     const { facts } = receive("github", { facts: { fact: { json_path, type } } }, text);
-    return Object.hasOwn(facts, "fact") ? stringifyJson(facts.fact) : undefined;
+    return facts.fact.unusable_fact ?? stringifyJson(facts.fact);
   };
 
   test.each([
@@ -85,28 +85,34 @@ describe("facts", () => {
     ["integer", "9e2", "900"],
     ["integer", "9223372036854775807", "9223372036854775807"],
     ["integer", "-9223372036854775808", "-9223372036854775808"],
-    ["integer", "9223372036854775808", undefined],
-    ["integer", "1e999999999", undefined],
-    ["integer", "1.5", undefined],
-    ["integer", '"900"', undefined],
+    ["integer", "9223372036854775808", "Its value is no integer."],
+    ["integer", "1e999999999", "Its value is no integer."],
+    ["integer", "1.5", "Its value is no integer."],
+    ["integer", '"900"', "Its value is no integer."],
     ["string", '""', '""'],
-    ["string", '"\\ud800"', undefined],
-    ["string", "900", undefined],
-    ["string", '{"__entity":{}}', undefined],
+    ["string", '"\\ud800"', "Its value is no string."],
+    ["string", "900", "Its value is no string."],
+    ["string", '{"__entity":{}}', "Its value is no string."],
     ["boolean", "false", "false"],
-    ["boolean", '"true"', undefined],
+    ["boolean", '"true"', "Its value is no boolean."],
   ])("%s from %s is %s", (type, written, expected) => {
     expect(factOf("$.v", type, `{"v":${written}}`)).toBe(expected);
   });
 
   test("the first present path decides, even when its value is mistyped", () => {
     expect(factOf(["$.nothing", "$.bot", "$.action", "$.count"], "string", body)).toBe('"opened"');
-    expect(factOf(["$.price", "$.action"], "string", body)).toBeUndefined();
+    expect(factOf(["$.price", "$.action"], "string", body)).toBe("Its value is no string.");
   });
 
   test("a path must find one value", () => {
     expect(factOf("$.items[?@.name == 'b'].cost", "integer", body)).toBe("1");
-    expect(factOf(["$.items[*].name", "$.action"], "string", body)).toBeUndefined();
+    expect(factOf(["$.items[*].name", "$.action"], "string", body)).toBe("Its path finds several values.");
+  });
+
+  test("only an optional fact may be absent", () => {
+    const needed = { json_path: "$.nothing", type: "string" };
+    const { facts } = receive("github", { facts: { needed, spare: { ...needed, optional: true } } }, body);
+    expect(facts).toEqual({ needed: { unusable_fact: "Its path finds no value." } });
   });
 });
 
