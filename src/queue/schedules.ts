@@ -1,6 +1,7 @@
 import type { Host } from "../invocation/host.ts";
 import { newRun, queueLimitsOf } from "../invocation/new-run.ts";
 import type { Project } from "../project/project.ts";
+import { timetableOf } from "../project/timetable.ts";
 import { newRequestId, uuidFromDigest } from "../protocol/ids.ts";
 import { isJsonObject, type Json } from "../protocol/json.ts";
 import { Pump } from "./pump.ts";
@@ -10,12 +11,6 @@ type Schedule = Project["schedules"][number];
 // After a long stop, only the latest occurrences are still worth running.
 const CATCH_UP_MS = 86_400_000;
 const CATCH_UP_COUNT = 100;
-
-interface Timetable {
-  nextAfter(ms: number): number | undefined;
-  /** The time after which only `count` occurrences are past. */
-  before(count: number): number;
-}
 
 /** Every process offers every occurrence. Its key comes from its name and time, so the store keeps one. */
 export async function createScheduler(host: Host): Promise<Pump> {
@@ -29,7 +24,9 @@ async function openCursor(host: Host, schedule: Schedule): Promise<() => Promise
   const { store } = host.archive;
   const route = `schedule:${schedule.name}`;
   const timetable = await timetableOf(schedule);
-  const doneUntil = Number(await store.lockMeta(route, String(Date.now())));
+  // A changed timetable starts afresh: its past occurrences were never due.
+  const cursor = `${route}:${JSON.stringify([schedule.cron ?? schedule.at, schedule.timezone])}`;
+  const doneUntil = Number(await store.lockMeta(cursor, String(Date.now())));
   const catchUpFrom = Math.max(doneUntil, Date.now() - CATCH_UP_MS, timetable.before(CATCH_UP_COUNT));
   const missed = timetable.nextAfter(doneUntil);
   if (missed !== undefined && missed <= catchUpFrom) {
@@ -43,28 +40,15 @@ async function openCursor(host: Host, schedule: Schedule): Promise<() => Promise
       reason,
       key: null,
     });
-    await store.advanceCursor(route, catchUpFrom);
+    await store.advanceCursor(cursor, catchUpFrom);
   }
   let due = timetable.nextAfter(catchUpFrom);
   return async () => {
     // Where the queue is full, the occurrence stays due.
     while (due !== undefined && due <= Date.now() && (await offer(host, schedule, route, due))) {
-      await store.advanceCursor(route, due);
+      await store.advanceCursor(cursor, due);
       due = timetable.nextAfter(due);
     }
-  };
-}
-
-async function timetableOf({ cron: pattern, at, timezone }: Schedule): Promise<Timetable> {
-  if (pattern === undefined) {
-    const atMs = Date.parse(at as string);
-    return { nextAfter: (ms) => (atMs > ms ? atMs : undefined), before: () => 0 };
-  }
-  const { Cron } = await import("croner");
-  const cron = new Cron(pattern, { timezone });
-  return {
-    nextAfter: (ms) => cron.nextRun(new Date(ms))?.getTime(),
-    before: (count) => cron.previousRuns(count + 1)[count]?.getTime() ?? 0,
   };
 }
 
