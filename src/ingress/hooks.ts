@@ -9,8 +9,12 @@ import type { MountedHook } from "../project/project.ts";
 import { uuidFromDigest } from "../protocol/ids.ts";
 import type { HookEvent, HookReply, HookRequest, Refused } from "../senders/hook.ts";
 import type { Admission } from "../store/operations/deliveries.ts";
+import { visible } from "../system/visible.ts";
 
-const UNVERIFIED_BYTES = 64 * 1024 * 1024;
+const UNVERIFIED_BYTES = 48 * 1024 * 1024;
+// Nearly every real delivery is small. A few large bodies that stall must not shut those out.
+const SMALL_BODY_BYTES = 64 * 1024;
+const KEPT_FOR_SMALL_BODIES = 16 * 1024 * 1024;
 const LONGEST_DELIVERY_ID = 200;
 const OVER_BUDGET: Failure = {
   code: "unavailable",
@@ -26,7 +30,7 @@ export class HookRoutes {
   constructor(host: Host) {
     this.#host = host;
     const limits = host.project.hooks.map(({ settings }) => settings.max_body_bytes);
-    this.#unverifiedBytesLeft = Math.max(UNVERIFIED_BYTES, ...limits);
+    this.#unverifiedBytesLeft = Math.max(UNVERIFIED_BYTES, ...limits) + KEPT_FOR_SMALL_BODIES;
   }
 
   async deliver(request: FastifyRequest, reply: FastifyReply, mounted: MountedHook): Promise<FastifyReply> {
@@ -41,8 +45,10 @@ export class HookRoutes {
 
     const { archive, services } = this.#host;
     const route = `hook:${settings.name}`;
+    // PostgreSQL cannot store a NUL, which would fail every attempt at this delivery.
     const deliveryId =
-      reception.deliveryId && services.redactor.text(reception.deliveryId).slice(0, LONGEST_DELIVERY_ID);
+      reception.deliveryId &&
+      visible(services.redactor.text(reception.deliveryId).slice(0, LONGEST_DELIVERY_ID));
     if (reception.kind === "ignored") {
       const { reason } = reception;
       await archive.store.recordDelivery({
@@ -66,7 +72,8 @@ export class HookRoutes {
   async #readWithinBudget({ raw }: FastifyRequest, limit: number): Promise<Read<Buffer>> {
     let held = 0;
     const body = await readBody(raw, limit, (bytes) => {
-      if (bytes > this.#unverifiedBytesLeft) return OVER_BUDGET;
+      const kept = held + bytes > SMALL_BODY_BYTES ? KEPT_FOR_SMALL_BODIES : 0;
+      if (bytes > this.#unverifiedBytesLeft - kept) return OVER_BUDGET;
       this.#unverifiedBytesLeft -= bytes;
       held += bytes;
       return undefined;

@@ -68,7 +68,7 @@ export class Outbox {
     const result = await this.#egress.send({
       method: "POST",
       url,
-      headers: { "content-type": "application/json", ...signature },
+      headers: { "content-type": "application/json", "user-agent": "sekisho", ...signature },
       body,
       maxResponseBytes: 1024,
       signal: AbortSignal.timeout(SEND_TIMEOUT_MS),
@@ -76,11 +76,11 @@ export class Outbox {
     if (result.kind === "response" && result.status >= 200 && result.status < 300)
       return archive.store.markDelivered(id);
     const error = result.kind === "response" ? `The destination answered ${result.status}.` : result.detail;
+    await archive.store.postponeMessage(id, waitAfter(attempts, result), error);
     logger.warn(
       { message_id: id, destination, attempts: attempts + 1, error },
       "a message was not delivered",
     );
-    await archive.store.postponeMessage(id, waitAfter(attempts, result), error);
   }
 }
 

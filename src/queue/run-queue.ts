@@ -13,6 +13,7 @@ export function createRunQueue(host: Host): Pump {
   const { archive, lease, slots, logger } = host;
   const resumer = new Resumer(host);
   let lastRoute = "";
+  let mayHaveMore = false;
 
   async function execute(taken: TakenRun, term: Term): Promise<void> {
     const { key, request_id } = taken.invocation;
@@ -35,6 +36,7 @@ export function createRunQueue(host: Host): Pump {
 
   const pump = new Pump("queue", logger, async () => {
     const wanted = Math.min(MAX_BATCH, slots.capacity - slots.used);
+    mayHaveMore = true;
     if (wanted === 0) return;
     const term = await lease.currentTerm();
     const runs = await archive.store.takeRuns(term.owner, wanted, lastRoute);
@@ -43,11 +45,7 @@ export function createRunQueue(host: Host): Pump {
     mayHaveMore = runs.length === wanted;
     if (mayHaveMore) pump.nudge();
   });
-  let mayHaveMore = false;
-  archive.store.onWake(() => {
-    mayHaveMore = true;
-    pump.nudge();
-  });
+  archive.store.onWake(pump.nudge);
   slots.onFree(() => mayHaveMore && pump.nudge());
   return pump;
 }

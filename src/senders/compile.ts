@@ -21,7 +21,6 @@ import type { HookSettings, SignatureSettings } from "./settings.ts";
 
 type Opened = { kind: "opened"; payload: Json; signed: Bytes[] };
 
-const LONGEST_SHOWN_ID = 200;
 /** Event headers are unsigned and reach the model, so one that is not a plain name is left out. */
 const EVENT_NAME = /^[\w ./:-]{1,100}$/;
 
@@ -101,7 +100,7 @@ function compileInterpreter(
   };
   return (request, { payload, signed }) => {
     const identity = provider.identify(request, payload);
-    const named = identity.id === undefined ? {} : { deliveryId: identity.id.slice(0, LONGEST_SHOWN_ID) };
+    const named = identity.id === undefined ? {} : { deliveryId: identity.id };
     const reason = reasonToDrop(request, payload);
     if (reason) return { kind: "ignored", reason, ...named };
     const shown = provider.redact?.(payload) ?? payload;

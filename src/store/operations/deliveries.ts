@@ -60,7 +60,7 @@ function* findDuplicate(marks: Mark[]): Operation<Admission | undefined> {
 }
 
 function* admit(arrival: Arrival, limits: QueueLimits): Operation<Admission | "full"> {
-  const admission = (yield* joinBurst(arrival)) ?? (yield* startRun(arrival, limits));
+  const admission = (yield* joinBurst(arrival, limits)) ?? (yield* startRun(arrival, limits));
   if (admission === "full") return admission;
   for (const { mark, ttlMs } of arrival.marks) {
     yield* run(
@@ -84,7 +84,10 @@ function* startRun(arrival: Arrival, limits: QueueLimits): Operation<Admission |
 }
 
 /** Makes this the input of the run that still waits out the burst's window, if one does. */
-function* joinBurst({ invocation, input, sources, coalesce }: Arrival): Operation<Admission | undefined> {
+function* joinBurst(
+  { invocation, input, sources, coalesce }: Arrival,
+  limits: QueueLimits,
+): Operation<Admission | "full" | undefined> {
   if (!coalesce) return undefined;
   const waiting = yield* first<InvocationRow>(
     `SELECT id, key, input_bytes FROM invocations WHERE route = ? AND coalesce_key = ? AND not_before > now_ms()
@@ -93,6 +96,9 @@ function* joinBurst({ invocation, input, sources, coalesce }: Arrival): Operatio
     coalesce.key,
   );
   if (!waiting) return undefined;
+  const growth = invocation.input_bytes - waiting.input_bytes;
+  const { backlog_bytes } = yield* lockRoute(invocation.route);
+  if (growth > 0 && backlog_bytes + growth > limits.bytes) return "full";
   yield* run(
     `UPDATE invocations SET agent = ?, definition = ?, fingerprint = ?, input_hash = ?, input_bytes = ?
      WHERE id = ?`,
@@ -106,7 +112,7 @@ function* joinBurst({ invocation, input, sources, coalesce }: Arrival): Operatio
   yield* run("DELETE FROM payloads WHERE invocation = ?", waiting.id);
   yield* storeSources(sources);
   yield* storePayloads(waiting.id, [input]);
-  yield* addToBacklog(invocation.route, 0, invocation.input_bytes - waiting.input_bytes);
+  yield* addToBacklog(invocation.route, 0, growth);
   return {
     status: "coalesced",
     key: waiting.key,

@@ -42,9 +42,9 @@ export function* enqueue(
   coalesce?: { key: string; windowMs: number },
 ): Operation<"queued" | "spent" | "full"> {
   const { backlog, backlog_bytes } = yield* lockRoute(invocation.route);
-  if (backlog >= limits.runs || backlog_bytes + invocation.input_bytes > limits.bytes) {
-    return (yield* first("SELECT 1 FROM invocations WHERE key = ?", invocation.key)) ? "spent" : "full";
-  }
+  // Read first: an insert would wait for this key's run to settle, while that waits for the route.
+  if (yield* first("SELECT 1 FROM invocations WHERE key = ?", invocation.key)) return "spent";
+  if (backlog >= limits.runs || backlog_bytes + invocation.input_bytes > limits.bytes) return "full";
   const start = { delayMs: coalesce?.windowMs ?? 0, coalesceKey: coalesce?.key ?? null };
   const id = yield* insertInvocation(invocation, start);
   if (id === undefined) return "spent";
