@@ -232,3 +232,5 @@ export const CATALOGUE = {
 } satisfies Record<string, CatalogueEntry>;
 
 export type ProblemCode = keyof typeof CATALOGUE;
+
+export const PROBLEM_CODES = Object.keys(CATALOGUE) as ProblemCode[];

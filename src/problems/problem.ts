@@ -28,7 +28,7 @@ export interface CompactProblem {
   errors_omitted?: number;
 }
 
-const MAX_LISTED_ERRORS = 20;
+export const MAX_LISTED_ERRORS = 20;
 
 export function listErrors(
   errors: readonly FieldError[] | undefined,

@@ -1,0 +1,148 @@
+import { z } from "zod";
+import type { ProblemCode } from "../problems/catalogue.ts";
+import type { MountedHook, Project } from "../project/project.ts";
+import type { HttpSettings } from "../project/settings.ts";
+import { acceptedSchema, anyJson, completedSchema } from "../protocol/results.ts";
+import type { Operation, Success } from "./operation.ts";
+
+export type IngressFacts = Pick<Project, "settings" | "credentials" | "hooks">;
+
+const OF_A_KEY: ProblemCode[] = [
+  "failed",
+  "in_progress",
+  "unresolved",
+  "reconciled",
+  "conflict",
+  "invalid_invocation_id",
+  "unavailable",
+  "expired",
+  "audit_mismatch",
+  "rate_limited",
+];
+const OF_A_NEW_RUN: ProblemCode[] = ["queue_full", "provider_not_configured", "agent_unavailable"];
+const OF_A_SIGNATURE: ProblemCode[] = ["invalid_signature", "timestamp_out_of_range", "malformed_body"];
+const BODILESS = [204, 205];
+
+const callBody = z
+  .union([
+    z.looseObject({
+      prompt: z.string().optional().describe("The user message."),
+      message: anyJson.optional().describe("The user message, where there is no prompt."),
+      system_prompt: z.string().optional().describe("Added to the system prompt. At most 4,096 bytes."),
+    }),
+    z.array(anyJson),
+    z.string(),
+    z.number(),
+    z.boolean(),
+    z.null(),
+  ])
+  .describe("Any JSON. With neither prompt nor message, the whole of it is the user message.");
+const callHeaders = z.object({
+  "Idempotency-Key": z.guid().describe("Make one UUID per task, and send it with every retry of that task."),
+  Prefer: z.literal("respond-async").optional().describe("Queue the run, and answer 202 at once."),
+});
+const resultHeaders = z.object({
+  "Cache-Control": z.literal("no-store"),
+  "Idempotency-Key": z.guid(),
+  "Idempotency-Replayed": z.enum(["true", "false"]),
+});
+const acknowledgement = z.object({
+  status: z.enum(["accepted", "duplicate", "ignored"]),
+  invocation_id: z.guid().nullable(),
+});
+
+/** The ingress as this project serves it. It names no agent and no secret, since the document is open. */
+export function ingressOperations({ settings: { http }, credentials, hooks }: IngressFacts): Operation[] {
+  const takesCalls = credentials.token !== undefined || credentials.jwt !== undefined;
+  const paths = new Set([http.path, ...http.routing_rules.flatMap((rule) => rule.path_prefix ?? [])]);
+  const direct = [...Array.from(paths, (path, index) => call(http, path, index)), poll(http)];
+  return [...(takesCalls ? direct : []), ...hooks.flatMap(deliveries)];
+}
+
+function call(http: HttpSettings, path: string, index: number): Operation {
+  return {
+    id: index === 0 ? "invoke" : `invoke${pascalCase(path)}`,
+    method: "POST",
+    path,
+    servesBelow: true,
+    summary: "Run an agent, once per key",
+    description: "Repeating a request under its key never runs it again: it gives that run's reply.",
+    security: "caller",
+    headers: callHeaders,
+    body: { schema: callBody, example: { prompt: "Summarise this alert." } },
+    successes: [
+      completed(http),
+      {
+        status: 202,
+        description: "The run is durably queued. GET its Location for the result.",
+        schema: acceptedSchema,
+        headers: resultHeaders.extend({ Location: z.string() }),
+      },
+    ],
+    problems: [...OF_A_KEY, ...OF_A_NEW_RUN, ...(http.webhook_verify ? OF_A_SIGNATURE : [])],
+  };
+}
+
+function poll(http: HttpSettings): Operation {
+  return {
+    id: "getResult",
+    method: "GET",
+    path: "/invocations/:key",
+    summary: "Read the result of a run that this caller started",
+    security: "caller",
+    parameters: { key: "The Idempotency-Key that started the run." },
+    successes: [completed(http)],
+    problems: [...OF_A_KEY, "not_found"],
+  };
+}
+
+function completed({ response_control }: HttpSettings): Success {
+  const { default_status: status, agent_output_to_json } = response_control;
+  const reply = { status, description: "The run completed.", headers: resultHeaders };
+  if (BODILESS.includes(status)) return reply;
+  return agent_output_to_json
+    ? { ...reply, schema: completedSchema }
+    : { ...reply, schema: z.string().describe("The answer alone."), mediaType: "text/plain" };
+}
+
+function deliveries({ settings: { path, provider }, hook }: MountedHook): Operation[] {
+  return hook.methods.map((method) => ({
+    id: `${method.toLowerCase()}${pascalCase(path)}`,
+    method: method as Operation["method"],
+    path,
+    summary: `Receive a ${provider} delivery`,
+    description: "The sender's own signature is the credential. A redelivery never runs again.",
+    security: "none",
+    ...(method !== "GET" && { body: { schema: anyJson.describe("The sender's payload, as it signed it.") } }),
+    successes: acknowledgementsOf(provider),
+    problems: [
+      ...OF_A_SIGNATURE,
+      "unauthorized",
+      "validation_failed",
+      "payload_too_large",
+      "unsupported_media_type",
+      "unavailable",
+      "queue_full",
+    ],
+  }));
+}
+
+function acknowledgementsOf(provider: string): Success[] {
+  const reply = { status: 200, description: "The delivery is stored, was already known, or is ignored." };
+  if (provider === "twilio") return [{ ...reply, schema: z.string(), mediaType: "text/xml" }];
+  const usual = { ...reply, schema: acknowledgement };
+  if (provider !== "slack") return [usual];
+  return [
+    usual,
+    {
+      status: 200,
+      description: "A handshake gets its challenge.",
+      schema: z.object({ challenge: z.string() }),
+    },
+    { status: 200, description: "A form gets an empty body." },
+  ];
+}
+
+function pascalCase(path: string): string {
+  return path.replace(/[^A-Za-z0-9]+(.?)/g, (_, letter: string) => letter.toUpperCase());
+}
