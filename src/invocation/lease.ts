@@ -34,6 +34,7 @@ export class Lease {
   #tidying: Promise<void> | undefined;
   #timer: NodeJS.Timeout | undefined;
   #idleHolds = new Set<string>();
+  #reapFrom = 0;
 
   constructor(store: Store, durationMs: number, logger: Logger) {
     this.#store = store;
@@ -89,6 +90,8 @@ export class Lease {
     const term = this.#term;
     if (!term.lost) {
       if (await this.#store.renewOwner(term.owner, this.durationMs)) {
+        // If it was the store that was away, every lease has run out. The others get time to renew theirs too.
+        if (!holds(term)) this.#reapFrom = performance.now() + this.durationMs / 2;
         term.validUntil = validUntil;
         return;
       }
@@ -107,7 +110,7 @@ export class Lease {
    * write. It must be seen so twice, because a run just taken from the queue is briefly in that state.
    */
   async #tidy(): Promise<void> {
-    await this.#store.reap();
+    if (performance.now() >= this.#reapFrom) await this.#store.reap();
     const held = await this.#store.heldRuns(this.#term.owner);
     const executing = new Set(Array.from(this.executions, ({ key }) => key));
     const seenBefore = this.#idleHolds;

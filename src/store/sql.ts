@@ -1,3 +1,4 @@
+/** Every numeric column is whole. */
 export type SqlValue = string | number | null;
 
 export interface Statement {
@@ -7,6 +8,8 @@ export interface Statement {
    */
   sql: string;
   values: SqlValue[];
+  /** Where false, the operation may go on before the statement has run. It still runs in its turn. */
+  wantsRows: boolean;
 }
 
 /**
@@ -16,15 +19,15 @@ export interface Statement {
 export type Operation<Result> = Generator<Statement, Result, unknown[]>;
 
 export function* all<Row>(sql: string, ...values: SqlValue[]): Operation<Row[]> {
-  return (yield { sql, values }) as Row[];
+  return (yield { sql, values, wantsRows: true }) as Row[];
 }
 
 export function* first<Row>(sql: string, ...values: SqlValue[]): Operation<Row | undefined> {
-  return (yield { sql, values })[0] as Row | undefined;
+  return (yield { sql, values, wantsRows: true })[0] as Row | undefined;
 }
 
 export function* run(sql: string, ...values: SqlValue[]): Operation<void> {
-  yield { sql, values };
+  yield { sql, values, wantsRows: false };
 }
 
 /** Tells every process, after the commit, that the queue, the outbox or an approval has news. */

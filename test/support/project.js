@@ -1,8 +1,11 @@
+import { randomBytes } from "node:crypto";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { stringify } from "smol-toml";
+import { inject } from "vitest";
 import { onCleanup } from "./cleanup.js";
+import { createDatabase } from "./postgres-server.js";
 
 export const TOKEN = "ingress-token-for-tests";
 export const API_TOKEN = "operator-token-for-tests";
@@ -30,6 +33,7 @@ export function writeFiles(dir, files) {
 /**
  * A project in a temporary folder. `settings` adds to those that every test needs; `files` holds text, or
  * objects to be written as TOML. Without an agent file it gets `PLAIN_AGENT`. `deploy` changes it later.
+ * Under `npm run test:postgres` it has a database and a signing key of its own.
  */
 export async function createProject({ settings = {}, files = {} } = {}) {
   const dir = temporaryFolder();
@@ -39,6 +43,8 @@ export async function createProject({ settings = {}, files = {} } = {}) {
     egress: { allow_private: ["127.0.0.1"] },
     store: {},
   };
+  const postgresUrl = inject("postgresUrl");
+  if (postgresUrl) current = merge(current, await postgresSettings(postgresUrl));
   const deploy = (change) => {
     current = merge(current, change.settings ?? {});
     writeFiles(dir, { "sekisho.toml": current, ...change.files });
@@ -46,6 +52,14 @@ export async function createProject({ settings = {}, files = {} } = {}) {
   const hasAgent = Object.keys(files).some((file) => file.startsWith("agents/"));
   deploy({ settings, files: { ...(!hasAgent && { "agents/clerk.symbi": PLAIN_AGENT }), ...files } });
   return { dir, deploy };
+}
+
+/** The settings for a new database on the server at `serverUrl`. Nodes that share them are one cluster. */
+export async function postgresSettings(serverUrl) {
+  return {
+    store: { url: await createDatabase(serverUrl) },
+    audit: { signing_key: randomBytes(32).toString("hex") },
+  };
 }
 
 /** Tables merge, and `undefined` removes a key. */

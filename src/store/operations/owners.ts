@@ -8,7 +8,7 @@ export function* registerOwner(owner: string, leaseMs: number): Operation<void> 
 
 /**
  * False once the owner has been reaped, which is final. A lease that ran out unnoticed may be renewed: its
- * runs change hands only in the transaction that removes its row.
+ * runs change hands only once its row is gone.
  */
 export function* renewOwner(owner: string, leaseMs: number): Operation<boolean> {
   const row = yield* first(
@@ -24,17 +24,24 @@ export function* retireOwner(owner: string): Operation<void> {
   yield* reap();
 }
 
-/** Removes the owners whose leases ran out, and takes their runs and workers from them. */
+/**
+ * Removes the owners whose leases ran out, and takes their runs and workers from them. It waits for no run:
+ * one that a frozen process has locked is left to a later call.
+ */
 export function* reap(): Operation<void> {
   yield* run(
     "DELETE FROM owners WHERE id IN (SELECT id FROM owners WHERE expires_at <= now_ms() FOR UPDATE SKIP LOCKED)",
   );
-  yield* run("DELETE FROM workers WHERE owner NOT IN (SELECT id FROM owners)");
-  const orphans = yield* all<Orphan>(
-    `SELECT id, key, detached FROM invocations
-     WHERE state = 'running' AND owner NOT IN (SELECT id FROM owners) FOR UPDATE SKIP LOCKED`,
+  yield* run(
+    `DELETE FROM workers WHERE id IN
+       (SELECT id FROM workers WHERE owner NOT IN (SELECT id FROM owners) FOR UPDATE SKIP LOCKED)`,
   );
-  for (const orphan of orphans) yield* disown(orphan);
+  // Found first and locked after, by epoch. A locking read would compare a run that had just changed hands
+  // with the owners of an earlier moment, and take it from its new one.
+  const orphans = yield* all<Hold>(
+    "SELECT id, key, epoch FROM invocations WHERE state = 'running' AND owner NOT IN (SELECT id FROM owners)",
+  );
+  for (const orphan of orphans) yield* abandonRun(orphan);
 }
 
 export function* heldRuns(owner: string): Operation<Hold[]> {
@@ -44,23 +51,20 @@ export function* heldRuns(owner: string): Operation<Hold[]> {
   );
 }
 
-/** Gives up a run that its live owner can no longer continue. */
-export function* abandonRun({ id, epoch }: Hold): Operation<void> {
-  const orphan = yield* first<Orphan>(
-    "SELECT id, key, detached FROM invocations WHERE id = ? AND epoch = ? AND state = 'running' FOR UPDATE",
+/**
+ * Takes a run from an owner that can no longer continue it, unless it is being written to. The new epoch fences
+ * that owner out. A detached run goes back to the head of its queue.
+ */
+export function* abandonRun({ id, key, epoch }: Hold): Operation<void> {
+  const orphan = yield* first<Pick<InvocationRow, "detached">>(
+    "SELECT detached FROM invocations WHERE id = ? AND epoch = ? AND state = 'running' FOR UPDATE SKIP LOCKED",
     id,
     epoch,
   );
-  if (orphan) yield* disown(orphan);
-}
-
-type Orphan = Pick<InvocationRow, "id" | "key" | "detached">;
-
-/** The new epoch fences the old owner out. A detached run goes back to the head of its queue. */
-function* disown({ id, key, detached }: Orphan): Operation<void> {
-  const next = detached
+  if (!orphan) return;
+  const next = orphan.detached
     ? "state = 'queued', not_before = created_at"
     : "state = 'unresolved', reason = 'owner_lost', settled_at = now_ms()";
   yield* run(`UPDATE invocations SET ${next}, owner = NULL, epoch = epoch + 1 WHERE id = ?`, id);
-  yield* detached ? wakeNodes() : cancelApprovals(key);
+  yield* orphan.detached ? wakeNodes() : cancelApprovals(key);
 }

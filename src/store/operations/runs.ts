@@ -38,7 +38,10 @@ export function* readBlob(id: number, hash: string): Operation<string | null> {
   return row?.body ?? null;
 }
 
-/** Spends the key on a waiting call and stores its first step. Undefined where the key was already spent. */
+/**
+ * Spends the key on a waiting call and stores its first step. Undefined, with nothing stored, where the key was
+ * already spent or the owner has lost its lease.
+ */
 export function* claim(invocation: NewInvocation, owner: string, step: Step): Operation<Hold | undefined> {
   const id = yield* insertInvocation(invocation, { owner });
   if (id === undefined) return undefined;
@@ -48,10 +51,15 @@ export function* claim(invocation: NewInvocation, owner: string, step: Step): Op
   return hold;
 }
 
-/** False, with nothing stored, where the run has changed hands. Safe to repeat when its answer was lost. */
+/**
+ * False, with nothing stored, where the run has changed hands or its owner has lost its lease. Safe to repeat
+ * when its answer was lost.
+ */
 export function* append(hold: Hold, step: Step): Operation<boolean> {
   const held = yield* first<Pick<InvocationRow, "detached" | "route" | "input_bytes">>(
-    `UPDATE invocations SET line_count = ? WHERE id = ? AND epoch = ? AND state = 'running' AND line_count = ?
+    `UPDATE invocations SET line_count = ?
+     WHERE id = ? AND epoch = ? AND state = 'running' AND line_count = ?
+       AND EXISTS (SELECT 1 FROM owners WHERE owners.id = invocations.owner)
      RETURNING detached, route, input_bytes`,
     step.sequence + 1,
     hold.id,
@@ -163,11 +171,22 @@ const CLAIM_COLUMNS = [
   "retry_of",
 ] as const satisfies (keyof NewInvocation)[];
 
-const insertWith = (columns: string, values: string): string =>
+const insertWith = (columns: string, values: string, condition: string): string =>
   `INSERT INTO invocations (${CLAIM_COLUMNS.join(", ")}, created_at, ${columns})
-   VALUES (${placeholders(CLAIM_COLUMNS)}, now_ms(), ${values}) ON CONFLICT (key) DO NOTHING RETURNING id`;
-const INSERT_RUNNING = insertWith("detached, state, line_count, owner", "0, 'running', 1, ?");
-const INSERT_QUEUED = insertWith("detached, state, not_before, coalesce_key", "1, 'queued', now_ms() + ?, ?");
+   SELECT ${placeholders(CLAIM_COLUMNS)}, now_ms(), ${values} WHERE ${condition}
+   ON CONFLICT (key) DO NOTHING RETURNING id`;
+const INSERT_RUNNING = insertWith(
+  "detached, state, line_count, owner",
+  "0, 'running', 1, ?",
+  "EXISTS (SELECT 1 FROM owners WHERE id = ?)",
+);
+// A conflict waits for whoever is writing that run, who may in turn be waiting for the route that the caller
+// has locked. Looking first does not wait.
+const INSERT_QUEUED = insertWith(
+  "detached, state, not_before, coalesce_key",
+  "1, 'queued', now_ms() + ?, ?",
+  "NOT EXISTS (SELECT 1 FROM invocations WHERE key = ?)",
+);
 
 /** The unique key decides every race. Undefined for the loser. */
 export function* insertInvocation(
@@ -177,8 +196,14 @@ export function* insertInvocation(
   const values = CLAIM_COLUMNS.map((column) => invocation[column]);
   const row =
     "owner" in start
-      ? yield* first<{ id: number }>(INSERT_RUNNING, ...values, start.owner)
-      : yield* first<{ id: number }>(INSERT_QUEUED, ...values, start.delayMs, start.coalesceKey);
+      ? yield* first<{ id: number }>(INSERT_RUNNING, ...values, start.owner, start.owner)
+      : yield* first<{ id: number }>(
+          INSERT_QUEUED,
+          ...values,
+          start.delayMs,
+          start.coalesceKey,
+          invocation.key,
+        );
   return row?.id;
 }
 

@@ -1,39 +1,44 @@
-import pg from "pg";
+import type pg from "pg";
+import { drop } from "./connections.ts";
 
 export const WAKE_CHANNEL = "sekisho_wake";
 const RECONNECT_MS = 1000;
 
 /** Keeps one connection listening for other nodes' hints, through restarts of the database. */
 export class WakeListener {
-  readonly #config: pg.ClientConfig;
+  readonly #pool: pg.Pool;
   readonly #wake: () => void;
-  #client: pg.Client | undefined;
+  #client: pg.PoolClient | undefined;
   #timer: NodeJS.Timeout | undefined;
+  #stopped = false;
 
-  constructor(config: pg.ClientConfig, wake: () => void) {
-    this.#config = config;
+  constructor(pool: pg.Pool, wake: () => void) {
+    this.#pool = pool;
     this.#wake = wake;
   }
 
-  start(): void {
-    const client = new pg.Client(this.#config);
-    this.#client = client;
-    const reconnect = (): void => {
-      if (this.#client !== client) return;
-      void this.stop();
-      this.#timer = setTimeout(() => this.start(), RECONNECT_MS);
-    };
-    client.on("notification", this.#wake).on("error", reconnect).on("end", reconnect);
-    client
-      .connect()
-      .then(() => client.query(`LISTEN ${WAKE_CHANNEL}`))
-      .catch(reconnect);
+  /** Never rejects: it tries again later. */
+  async start(): Promise<void> {
+    try {
+      const client = await this.#pool.connect();
+      if (this.#stopped) return client.release();
+      this.#client = client;
+      const ended = new Promise((resolve) => client.once("end", resolve));
+      await client.on("notification", this.#wake).query(`LISTEN ${WAKE_CHANNEL}`);
+      await ended;
+    } catch {
+      // Polling finds the work meanwhile, and reports the outage.
+    }
+    if (this.#stopped) return;
+    if (this.#client) drop(this.#client);
+    this.#client = undefined;
+    this.#timer = setTimeout(() => void this.start(), RECONNECT_MS);
   }
 
-  async stop(): Promise<void> {
+  stop(): void {
+    this.#stopped = true;
     clearTimeout(this.#timer);
-    const client = this.#client;
+    this.#client?.release();
     this.#client = undefined;
-    await client?.end();
   }
 }
