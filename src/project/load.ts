@@ -14,6 +14,7 @@ import { loadMcpServers, loadToolSecrets } from "./load-tool-secrets.ts";
 import type { Project } from "./project.ts";
 import { beginLoading, type Loading, refuseErrors, type SiteOptions } from "./site.ts";
 import { TierProbes } from "./tiers.ts";
+import { checkSchedules } from "./timetable.ts";
 
 export interface ProjectOptions extends SiteOptions {
   provider?: Provider;
@@ -67,6 +68,7 @@ export async function examineProject(options: ProjectOptions): Promise<Examinati
     facts: factsOf(hooks),
   });
   const schedules = agentFiles.flatMap((file) => file.schedules);
+  await checkSchedules(schedules, findings);
   const { reachable, ...routes } = loadRoutes(loading, loaded, { hooks, schedules });
   const tiers = new TierProbes(site.settings.sandbox);
   const refusals = await loadRefusals(loading, loaded, reachable, tiers);

@@ -1,4 +1,4 @@
-import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { startModel, startService } from "../support/peers.js";
@@ -111,8 +111,10 @@ describe("a journal", () => {
       ["model_replied", "screened", "terminated"],
     ]);
     const state = join(project.dir, ".sekisho");
-    const modes = [state, audit.path, join(state, "signing.key")].map((path) => statSync(path).mode & 0o777);
-    expect(modes).toEqual([0o700, 0o600, 0o600]);
+    const entries = ["", ...readdirSync(state, { recursive: true })].map((name) =>
+      statSync(join(state, name)),
+    );
+    for (const entry of entries) expect(entry.mode & 0o777).toBe(entry.isDirectory() ? 0o700 : 0o600);
   });
 
   test.each([
