@@ -33,8 +33,9 @@ export async function startServer(
   const listeners: FastifyInstance[] = [];
   let closing: Promise<void> | undefined;
   try {
-    const ingress = await createIngress(host, () => closing !== undefined);
-    const operator = options.operatorApi ? createOperatorApi(host) : undefined;
+    const isDraining = (): boolean => closing !== undefined;
+    const ingress = await createIngress(host, isDraining);
+    const operator = options.operatorApi ? createOperatorApi(host, ingress, isDraining) : undefined;
     listeners.push(ingress, ...(operator ? [operator] : []));
     const intake = [
       createRunQueue(host),

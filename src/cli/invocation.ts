@@ -1,8 +1,54 @@
 import { inspectRun } from "../invocation/inspect.ts";
 import { reconcileRun } from "../invocation/reconcile.ts";
+import { summaryOf } from "../invocation/views.ts";
+import type { InvocationRow } from "../store/records.ts";
 import { fileArgument, jsonArgument, operatorName, uuidArgument } from "./arguments.ts";
-import { type CommonOptions, printJson, unwrap } from "./output.ts";
+import { type CommonOptions, printJson, printTable, unwrap } from "./output.ts";
 import { withArchive } from "./with-archive.ts";
+
+const PAGE_SIZE = 200;
+
+interface ListOptions extends CommonOptions {
+  state?: string;
+  agent?: string;
+  route?: string;
+  search?: string;
+  limit: number;
+}
+
+export async function list(options: ListOptions): Promise<number> {
+  const { state, agent, route, search, limit } = options;
+  const rows: InvocationRow[] = [];
+  await withArchive(options.project, async ({ store }) => {
+    // With no server running, nothing else would notice a run whose process is gone. A full disk must not stop a list.
+    await store.reap().catch(() => {});
+    for (let more = true; more && rows.length <= limit; ) {
+      const page = { limit: PAGE_SIZE, cursor: rows.at(-1)?.id };
+      const found = await store.listRuns({ state, agent, route, q: search?.trim(), ...page });
+      rows.push(...found);
+      more = found.length === PAGE_SIZE;
+    }
+  });
+  const runs = rows.slice(0, limit).map(summaryOf);
+  if (options.json) printJson(runs);
+  else if (runs.length === 0) console.log("No run matches.");
+  else {
+    printTable(
+      ["KEY", "CREATED", "AGENT", "ROUTE", "STATE", "EFFECTS", "REASON"],
+      runs.map((run) => [
+        run.invocation_id,
+        run.created_at,
+        run.agent,
+        run.route,
+        run.state,
+        run.effects,
+        run.reason ?? "",
+      ]),
+    );
+  }
+  if (rows.length > limit) console.error(`These are the newest ${limit}. Raise --limit to see more.`);
+  return 0;
+}
 
 export async function inspect(options: CommonOptions & { id: string }): Promise<number> {
   const key = uuidArgument("--id", options.id);

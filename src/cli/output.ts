@@ -13,6 +13,15 @@ export function printJson(value: unknown): void {
   console.log(stringifyJson(value, 2).split("\n").map(visible).join("\n"));
 }
 
+export function printTable(headings: string[], rows: string[][]): void {
+  const lines = [headings, ...rows].map((cells) => cells.map(visible));
+  const widths = headings.map((_, at) =>
+    lines.reduce((most, cells) => Math.max(most, cells[at]?.length ?? 0), 0),
+  );
+  const pad = (cells: string[]): string => cells.map((cell, at) => cell.padEnd(widths[at] ?? 0)).join("  ");
+  console.log(lines.map((cells) => pad(cells).trimEnd()).join("\n"));
+}
+
 /** The value of an operator's action, or its failure as the command's error. */
 export function unwrap<Value>(attempt: Attempt<Value>): Value {
   if (attempt.ok) return attempt.value;

@@ -30,7 +30,7 @@ export async function inspectRun(archive: Archive, key: string): Promise<Attempt
   if (!run) return NO_SUCH_RUN;
   const { invocation, journal } = run;
   const evidence =
-    invocation.line_count > 0 && invocation.pruned_at === null ? examineRun(archive, run, "all") : undefined;
+    invocation.line_count > 0 && invocation.pruned_at === null ? examine(archive, run) : undefined;
   const state = evidence?.ok ? evidence.state : undefined;
   // A copy of a journal that is still growing could replace a longer one.
   const audit =
@@ -49,4 +49,10 @@ export async function inspectRun(archive: Archive, key: string): Promise<Attempt
     resolution: invocation.resolution === null ? null : parseStoredJson<Resolution>(invocation.resolution),
   };
   return { ok: true, value: { inspection, run, evidence } };
+}
+
+/** The last signature proves the whole chain. Checking each is slower, and names the line that was changed. */
+function examine(archive: Archive, run: StoredRun): Evidence {
+  const evidence = examineRun(archive, run, "last");
+  return evidence.ok ? evidence : examineRun(archive, run, "all");
 }

@@ -1,6 +1,7 @@
 // What the operator API says of approvals, deliveries and messages.
 import { z } from "zod";
 import { anyJson, approvalCallSchema } from "./results.ts";
+import { APPROVAL_STATES } from "./states.ts";
 
 /**
  * Every list is a bare array, and takes `limit` (50 by default, at most 200) and `cursor`. Where more follow,
@@ -8,7 +9,7 @@ import { anyJson, approvalCallSchema } from "./results.ts";
  */
 export const NEXT_CURSOR_HEADER = "x-next-cursor";
 
-export const approvalStateSchema = z.enum(["pending", "approved", "denied", "expired", "cancelled"]);
+export const approvalStateSchema = z.enum(APPROVAL_STATES);
 
 /** GET /api/v1/approvals?state= gives a page of these, oldest first; by default the pending ones. */
 export const approvalSchema = z.object({

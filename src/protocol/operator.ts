@@ -2,18 +2,11 @@
 import { z } from "zod";
 import { approvalSchema, deliverySchema, messageSchema } from "./operator-records.ts";
 import { anyJson, auditReferenceSchema, resolutionSchema } from "./results.ts";
+import { INVOCATION_STATES } from "./states.ts";
 
 const count = z.int().min(0);
 
-export const invocationStateSchema = z.enum([
-  "queued",
-  "running",
-  "parked",
-  "completed",
-  "failed",
-  "unresolved",
-  "reconciled",
-]);
+export const invocationStateSchema = z.enum(INVOCATION_STATES);
 
 export const callInDoubtSchema = z.object({
   call: z.string(),

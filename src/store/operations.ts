@@ -1,6 +1,22 @@
 import { acquireWorker, addDailyTokens, releaseWorker, reserveDailyTokens } from "./operations/allowances.ts";
 import { checkApproval, decideApproval } from "./operations/approvals.ts";
+import {
+  countInbox,
+  dismissRun,
+  probeWrite,
+  queueDepth,
+  readInbox,
+  readOutbox,
+} from "./operations/attention.ts";
 import { acceptDelivery, recordDelivery } from "./operations/deliveries.ts";
+import {
+  listApprovals,
+  listDeliveries,
+  listRuns,
+  listTopic,
+  readRunRecords,
+  walkRuns,
+} from "./operations/listings.ts";
 import { advanceCursor, join, lockMeta, ping } from "./operations/meta.ts";
 import { markDelivered, postponeMessage, takeMessages } from "./operations/outbox.ts";
 import { abandonRun, heldRuns, reap, registerOwner, renewOwner, retireOwner } from "./operations/owners.ts";
@@ -10,10 +26,20 @@ import type { Operation } from "./sql.ts";
 
 /** These change nothing, so they take no lock and still work on a full disk. */
 const READS = {
+  countInbox,
   heldRuns,
+  listApprovals,
+  listDeliveries,
+  listRuns,
+  listTopic,
   ping,
+  queueDepth,
   readBlob,
+  readInbox,
+  readOutbox,
   readRun,
+  readRunRecords,
+  walkRuns,
 };
 
 /** Each of these is one transaction, durable before it resolves. */
@@ -27,12 +53,14 @@ const WRITES = {
   checkApproval,
   claim,
   decideApproval,
+  dismissRun,
   enqueue,
   enqueueRetry,
   join,
   lockMeta,
   markDelivered,
   postponeMessage,
+  probeWrite,
   quarantineRun,
   reap,
   reconcile,

@@ -1,8 +1,8 @@
 import type { Origin } from "../journal/events.ts";
 import type { Effects } from "../problems/problem.ts";
+import type { APPROVAL_STATES, INVOCATION_STATES } from "../protocol/states.ts";
 
-export type InvocationState =
-  "queued" | "running" | "parked" | "completed" | "failed" | "unresolved" | "reconciled";
+export type InvocationState = (typeof INVOCATION_STATES)[number];
 
 /** Text stored under its SHA-256. It is always JSON, which keeps NUL and lone surrogates out of the database. */
 export interface Blob {
@@ -91,7 +91,7 @@ export interface ApprovalRow {
   agent: string;
   call: string;
   /** A `pending` row past `expires_at` has expired, whether or not anyone has marked it so. */
-  state: "pending" | "approved" | "denied" | "expired" | "cancelled";
+  state: (typeof APPROVAL_STATES)[number];
   approver: string | null;
   reason: string | null;
   created_at: number;

@@ -3,6 +3,10 @@ import { first, type Operation, run } from "./sql.ts";
 
 export type Dialect = "sqlite" | "postgres";
 
+/** The failed runs of the inbox. A query must spell this exactly to use their index. */
+export const UNHANDLED_FAILURE =
+  "state = 'failed' AND detached = 1 AND retried_as IS NULL AND dismissed_at IS NULL AND pruned_at IS NULL";
+
 /** Forward migrations; the schema's version is how many have run. A released one never changes. */
 function migrations(dialect: Dialect): string[] {
   const id =
@@ -45,8 +49,8 @@ function migrations(dialect: Dialect): string[] {
       pruned_at BIGINT
     );
     CREATE INDEX invocations_by_run ON invocations (run_id);
-    CREATE INDEX invocations_by_state ON invocations (state, id);
-    CREATE INDEX invocations_by_agent ON invocations (agent, id);
+    CREATE INDEX invocations_filtered ON invocations (state, agent, route, (id + 0));
+    CREATE INDEX invocations_unhandled ON invocations (state, (id + 0)) WHERE ${UNHANDLED_FAILURE};
     CREATE INDEX invocations_due ON invocations (route, not_before, id) WHERE not_before IS NOT NULL;
     CREATE INDEX invocations_coalescing ON invocations (route, coalesce_key) WHERE coalesce_key IS NOT NULL;
 
@@ -73,7 +77,9 @@ function migrations(dialect: Dialect): string[] {
       received_at BIGINT NOT NULL
     );
     CREATE INDEX deliveries_by_request ON deliveries (request_id);
-    CREATE INDEX deliveries_by_key ON deliveries (key);
+    CREATE INDEX deliveries_by_key ON deliveries (key) WHERE key IS NOT NULL;
+    CREATE INDEX deliveries_by_sender_id ON deliveries (delivery_id) WHERE delivery_id IS NOT NULL;
+    CREATE INDEX deliveries_filtered ON deliveries (status, route, (id + 0));
 
     CREATE TABLE approvals (
       id TEXT PRIMARY KEY,

@@ -1,7 +1,21 @@
-import type { Command } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { APPROVAL_STATES, INVOCATION_STATES } from "../../protocol/states.ts";
 import { json, runKey, runs } from "./parts.ts";
 
 export function declareRecords(program: Command): void {
+  declareAudit(program);
+  declareInvocation(program);
+  declareApprovals(program);
+}
+
+function limit(): Option {
+  return new Option("--limit <count>", "list at most this many").default(50).argParser((text) => {
+    if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Give a whole number from 1 up.");
+    return Number(text);
+  });
+}
+
+function declareAudit(program: Command): void {
   const audit = program.command("audit").description("verify and export journals");
   audit
     .command("inspect <file>")
@@ -16,8 +30,20 @@ export function declareRecords(program: Command): void {
     )
     .addOption(json().hideHelp())
     .action(runs(async () => (await import("../audit-inspect.ts")).auditInspect));
+}
 
+function declareInvocation(program: Command): void {
   const invocation = program.command("invocation").description("look at and act on stored runs");
+  invocation
+    .command("list")
+    .description("list runs, newest first")
+    .addOption(new Option("--state <state>", "only runs in this state").choices(INVOCATION_STATES))
+    .option("--agent <name>", "only this agent's runs")
+    .option("--route <route>", "only runs from this route, such as hook:disputes")
+    .option("--search <id>", "a whole key, run id, request_id or sender's delivery id")
+    .addOption(limit())
+    .addOption(json())
+    .action(runs(async () => (await import("../invocation.ts")).list));
   invocation
     .command("inspect")
     .description("print a run's state, its calls in doubt and its snapshot_hash, as JSON")
@@ -37,4 +63,30 @@ export function declareRecords(program: Command): void {
     .addOption(runKey())
     .addOption(json().hideHelp())
     .action(runs(async () => (await import("../invocation-retry.ts")).retry));
+}
+
+function declareApprovals(program: Command): void {
+  const approvals = program.command("approvals").description("decide the calls that wait for a person");
+  approvals
+    .command("list")
+    .description("list approvals with their exact calls, oldest first")
+    .addOption(
+      new Option("--state <state>", "only those in this state").choices(APPROVAL_STATES).default("pending"),
+    )
+    .addOption(limit())
+    .addOption(json())
+    .action(runs(async () => (await import("../approvals.ts")).list));
+  for (const [verb, description] of [
+    ["approve", "let one exact call run, once"],
+    ["deny", "refuse a call; the agent is told, and its run goes on"],
+  ] as const) {
+    approvals
+      .command(`${verb} [id]`)
+      .description(description)
+      .option("--id <id>", "the approval's id, in place of the argument")
+      .option("--reason <text>", "why, for the journal")
+      .option("--approver <name>", "your name, recorded beside your user name")
+      .addOption(json())
+      .action(runs(async () => (await import("../approvals.ts"))[verb]));
+  }
 }

@@ -1,0 +1,78 @@
+import type { Agent } from "../project/agent.ts";
+import type { Project, Routing } from "../project/project.ts";
+import type { AgentSummary } from "../protocol/operator-status.ts";
+
+export function describeAgents(project: Project): AgentSummary[] {
+  const agents = [...project.agents.values()].sort((left, right) => (left.name < right.name ? -1 : 1));
+  const ownedFiles = new Set(agents.flatMap(filesOf));
+  return agents.map((agent) => {
+    const files = new Set(filesOf(agent));
+    return {
+      id: agent.id,
+      name: agent.name,
+      file: agent.source.file,
+      mode: agent.settings.mode,
+      model: project.provider ? (agent.settings.model ?? project.provider.defaultModel) : null,
+      sandbox: agent.tier,
+      routes: routesTo(agent, project),
+      tools: Array.from(
+        agent.tools.values(),
+        ({ name, description, backend, effect, riskTier, requiresApproval }) => ({
+          name,
+          description,
+          backend,
+          effect,
+          risk_tier: riskTier,
+          requires_approval: requiresApproval,
+        }),
+      ),
+      refusal: project.refusals.get(agent.name) ?? null,
+      warnings: project.diagnostics
+        .filter(({ file }) => files.has(file) || !ownedFiles.has(file))
+        .map(({ file, line, severity, code, message }) => ({ file, line, severity, code, message })),
+    };
+  });
+}
+
+function filesOf({ source, tools }: Agent): string[] {
+  return [source.file, ...Array.from(tools.values(), ({ file }) => file)];
+}
+
+function routesTo(agent: Agent, project: Project): AgentSummary["routes"] {
+  const { routing, credentials, hooks, schedules, settings } = project;
+  const { path } = settings.http;
+  const paths = [
+    ...routing.rules.filter((rule) => rule.agent === agent).map((rule) => conditionOf(rule, path)),
+    ...(routing.defaultAgent === agent ? [path] : []),
+  ];
+  return [
+    ...((credentials.token ?? credentials.jwt) ? paths : []).map((detail) => ({
+      route: `direct:${agent.name}`,
+      kind: "direct" as const,
+      detail: `POST ${detail}`,
+    })),
+    ...hooks
+      .filter((hook) => hook.agent === agent)
+      .map(({ settings: hook }) => ({
+        route: `hook:${hook.name}`,
+        kind: "hook" as const,
+        detail: `${hook.path} (${hook.provider})`,
+      })),
+    ...schedules
+      .filter(({ runs }) => runs === agent)
+      .map(({ name, cron, at, timezone }) => ({
+        route: `schedule:${name}`,
+        kind: "schedule" as const,
+        detail: at ?? `${cron} (${timezone})`,
+      })),
+  ];
+}
+
+function conditionOf(
+  { path_prefix, header_equals, json_field_equals }: Routing["rules"][number],
+  path: string,
+): string {
+  if (path_prefix !== undefined) return path_prefix;
+  const [name, value] = header_equals ?? json_field_equals ?? [];
+  return `${path} where the ${header_equals ? "header" : "field"} ${name} is ${JSON.stringify(value)}`;
+}

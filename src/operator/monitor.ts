@@ -1,0 +1,106 @@
+import { promisify } from "node:util";
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import { PUBLISH } from "../gate/prepare.ts";
+import type { Host } from "../invocation/host.ts";
+import type { JournalEvent } from "../journal/events.ts";
+import { within } from "./health.ts";
+import { createMetrics } from "./metrics.ts";
+import { SeriesRing, STEP_SECONDS } from "./series.ts";
+
+type Listener = "ingress" | "api";
+
+/** Counts what this process does, for Prometheus and for the console. No label comes from a caller or a model. */
+export class Monitor {
+  readonly series = new SeriesRing();
+  readonly #host: Host;
+  readonly #metrics = createMetrics();
+  readonly #listeners = new Map<Listener, FastifyInstance>();
+  readonly #hookRoutes: Map<string, string>;
+
+  constructor(host: Host, ingress: FastifyInstance, api: FastifyInstance) {
+    this.#host = host;
+    this.#hookRoutes = new Map(
+      host.project.hooks.map(({ settings }) => [settings.path, `hook:${settings.name}`]),
+    );
+    this.#watch("ingress", ingress);
+    this.#watch("api", api);
+    host.observers.push(({ agent }, events) => {
+      this.series.noteConcurrency(host.slots.used);
+      for (const event of events) this.#countEvent(agent, event);
+    });
+    const timer = setInterval(async () => {
+      this.series.endStep((await within(host.archive.store.queueDepth())) ?? null, host.slots.used);
+    }, STEP_SECONDS * 1000).unref();
+    api.addHook("onClose", async () => clearInterval(timer));
+  }
+
+  /** In Prometheus's text format. */
+  async scrape(): Promise<string> {
+    const { archive, slots, project } = this.#host;
+    const { store } = archive;
+    const metrics = this.#metrics;
+    for (const [listener, { server }] of this.#listeners) {
+      metrics.connections.set({ listener }, await promisify(server.getConnections).call(server));
+    }
+    const stored = await within(Promise.all([store.queueDepth(), store.countInbox(), store.readOutbox()]));
+    metrics.storeUp.set(stored ? 1 : 0);
+    // A figure that the store did not give is left out, where zero would say that all is well.
+    metrics.queueDepth.remove({});
+    for (const metric of [metrics.inbox, metrics.outbox, metrics.cpu]) metric.reset();
+    if (stored) {
+      const [queued, inbox, outbox] = stored;
+      metrics.queueDepth.set(queued);
+      for (const [kind, count] of Object.entries(inbox)) metrics.inbox.set({ kind }, count);
+      for (const destination of project.destinations.keys()) metrics.outbox.set({ destination }, 0);
+      for (const { destination, pending } of outbox) metrics.outbox.set({ destination }, pending);
+    }
+    const { user, system } = process.cpuUsage();
+    metrics.cpu.inc((user + system) / 1e6);
+    metrics.memory.set(process.memoryUsage.rss());
+    metrics.startTime.set(performance.timeOrigin / 1000);
+    metrics.concurrency.set(slots.used);
+    metrics.concurrencyLimit.set(slots.capacity);
+    return metrics.registry.metrics();
+  }
+
+  #watch(listener: Listener, app: FastifyInstance): void {
+    this.#listeners.set(listener, app);
+    const { requests, latency, errors } = this.#metrics;
+    app.addHook("onResponse", (request, reply, done) => {
+      const { statusCode: status, elapsedTime: ms, problemCode: code } = reply;
+      const route =
+        listener === "api" ? (request.routeOptions.url ?? "other") : this.#routeOf(request, reply);
+      requests.inc({ listener, route, status });
+      latency.observe({ listener, route }, ms / 1000);
+      if (code) errors.inc({ listener, code });
+      if (listener === "ingress") this.series.countRequest(ms, code);
+      done();
+    });
+  }
+
+  #routeOf({ url, method }: FastifyRequest, { problemCode }: FastifyReply): string {
+    const hook = this.#hookRoutes.get(url.split("?", 1)[0] as string);
+    if (hook) return hook;
+    if (method === "GET" && url.startsWith("/invocations/")) return "poll";
+    return method === "POST" && problemCode !== "not_found" && problemCode !== "method_not_allowed"
+      ? "direct"
+      : "other";
+  }
+
+  #countEvent(agent: string, event: JournalEvent): void {
+    const { runs, toolCalls, tokens } = this.#metrics;
+    if (event.type === "decided") {
+      const isKnown = event.tool === PUBLISH || this.#host.project.toolbox.tools.has(event.tool);
+      toolCalls.inc({ agent, tool: isKnown ? event.tool : "(unknown)", decision: event.decision });
+    } else if (event.type === "terminated") {
+      runs.inc({ agent, status: event.status });
+      this.series.countRun();
+    } else if (event.type === "model_replied" || event.type === "model_failed") {
+      const usage = event.type === "model_replied" ? event.reply.usage : event.usage;
+      if (!usage) return;
+      tokens.inc({ agent, kind: "prompt" }, usage.prompt_tokens);
+      tokens.inc({ agent, kind: "completion" }, usage.completion_tokens);
+      this.series.countTokens(usage.prompt_tokens + usage.completion_tokens);
+    }
+  }
+}

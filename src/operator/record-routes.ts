@@ -1,0 +1,129 @@
+import { z } from "zod";
+import { type Decision, decideApproval, EXAMPLE_DECISION } from "../invocation/decide.ts";
+import type { Host } from "../invocation/host.ts";
+import { approvalOf, deliveryOf, isoTime, messageOf } from "../invocation/views.ts";
+import {
+  approvalSchema,
+  approvalStateSchema,
+  decisionSchema,
+  deliverySchema,
+  deliveryStatusSchema,
+  messageSchema,
+  type OutboxState,
+  outboxSchema,
+} from "../protocol/operator-records.ts";
+import { didYouMean } from "../protocol/suggest.ts";
+import {
+  type Answer,
+  API_CREDENTIAL,
+  BY_NAME,
+  BY_NUMBER,
+  FILTER_TEXT,
+  gives,
+  numericCursor,
+  pageOf,
+  type Route,
+  route,
+  SEARCH,
+} from "./route.ts";
+
+function deciding(verb: string, verdict: Decision["verdict"], summary: string): Route {
+  return {
+    id: `${verb}Call`,
+    method: "POST",
+    path: `/api/v1/approvals/:id/${verb}`,
+    summary,
+    security: "operator",
+    parameters: { id: "The approval's id." },
+    body: { schema: decisionSchema, example: EXAMPLE_DECISION, optional: true },
+    successes: gives(approvalSchema, "The decided approval."),
+    problems: ["not_found", "already_decided", "unavailable"],
+    answer: ({ host, parameter: id, body }) =>
+      decideApproval(host.archive, {
+        id,
+        verdict,
+        written: host.services.redactor.json(body),
+        credential: API_CREDENTIAL,
+      }),
+  };
+}
+
+async function outboxOf({ archive, project }: Host): Promise<OutboxState[]> {
+  const waiting = new Map((await archive.store.readOutbox()).map((row) => [row.destination, row]));
+  return [...new Set([...project.destinations.keys(), ...waiting.keys()])].sort().map((destination) => {
+    const { pending = 0, not_before = null, last_error = null } = waiting.get(destination) ?? {};
+    const configured = project.destinations.has(destination);
+    return { destination, configured, pending, next_attempt_at: isoTime(not_before), last_error };
+  });
+}
+
+export const RECORD_ROUTES: Route[] = [
+  route({
+    id: "listApprovals",
+    method: "GET",
+    path: "/api/v1/approvals",
+    summary: "List approvals, each with its exact call",
+    security: "operator",
+    query: z.strictObject({ state: approvalStateSchema.default("pending"), ...BY_NAME }),
+    successes: gives(z.array(approvalSchema), "A page of approvals, oldest first."),
+    problems: ["unavailable"],
+    answer: ({ host, query: { state, cursor, limit: size } }) =>
+      pageOf(size, (limit) => host.archive.store.listApprovals(state, { cursor, limit }), approvalOf),
+  }),
+  deciding("approve", "approved", "Let one exact call run, once"),
+  deciding("deny", "denied", "Refuse a call"),
+  route({
+    id: "listDeliveries",
+    method: "GET",
+    path: "/api/v1/deliveries",
+    summary: "List or search what hooks received, with the reason for each delivery that started no run",
+    security: "operator",
+    query: z.strictObject({
+      status: deliveryStatusSchema.optional(),
+      route: FILTER_TEXT,
+      q: SEARCH,
+      ...BY_NUMBER,
+    }),
+    successes: gives(z.array(deliverySchema), "A page of deliveries, newest first."),
+    problems: ["unavailable"],
+    answer: ({ host, query }) =>
+      pageOf(
+        query.limit,
+        (limit) =>
+          host.archive.store.listDeliveries({ ...query, limit, cursor: numericCursor(query.cursor) }),
+        deliveryOf,
+      ),
+  }),
+  route({
+    id: "listTopicMessages",
+    method: "GET",
+    path: "/api/v1/topics/:name",
+    summary: "List what agents published to a topic",
+    security: "operator",
+    parameters: { name: "The topic, without topic://." },
+    query: z.strictObject(BY_NAME),
+    successes: gives(z.array(messageSchema), "A page of messages, newest first."),
+    problems: ["not_found", "unavailable"],
+    async answer({ host, parameter: topic, query: { cursor, limit: size } }): Promise<Answer> {
+      const page = await pageOf(
+        size,
+        (limit) => host.archive.store.listTopic(topic, { cursor, limit }),
+        messageOf,
+      );
+      const topics = [...host.project.agents.values()].flatMap(({ inline }) => inline.topics);
+      if (page.value.length > 0 || cursor !== undefined || topics.includes(topic)) return page;
+      const detail = `No agent may publish to this topic, and it has no messages.${didYouMean(topic, topics)}`;
+      return { ok: false, failure: { code: "not_found", detail } };
+    },
+  }),
+  {
+    id: "getOutbox",
+    method: "GET",
+    path: "/api/v1/outbox",
+    summary: "Show what waits to be sent to each destination",
+    security: "operator",
+    successes: gives(z.array(outboxSchema), "Each destination that is configured or has messages waiting."),
+    problems: ["unavailable"],
+    answer: async ({ host }) => ({ ok: true, value: await outboxOf(host) }),
+  },
+];

@@ -1,0 +1,85 @@
+import { z } from "zod";
+import type { Host } from "../invocation/host.ts";
+import type { Attempt } from "../invocation/inspect.ts";
+import type { Operation, Success } from "../openapi/operation.ts";
+import type { Json } from "../protocol/json.ts";
+import { NEXT_CURSOR_HEADER } from "../protocol/operator-records.ts";
+import type { HealthCheck } from "./health.ts";
+import type { Monitor } from "./monitor.ts";
+
+/** Who acted, for the journal and for receipts, where it was the holder of `[api] token`. */
+export const API_CREDENTIAL = "api-token";
+
+/** What every route may use. */
+export interface Desk {
+  host: Host;
+  monitor: Monitor;
+  checkHealth: HealthCheck;
+  describeApi(): Promise<object>;
+}
+
+export interface Asked<Query> extends Desk {
+  /** The path's one `:name`, where it has one. */
+  parameter: string;
+  query: Query;
+  /** Parsed, and not yet validated. */
+  body: Json;
+}
+
+/** The value is sent as JSON, unless the route's success has another media type. */
+export type Answer = Attempt<unknown> & { headers?: Record<string, string> };
+
+/** One row of the table that both serves the operator API and describes it. */
+export interface Route<Query = unknown> extends Operation {
+  successes: readonly [Success];
+  answer(asked: Asked<Query>): Promise<Answer> | Answer;
+}
+
+/** Types `answer` by the route's own query. */
+export function route<Query extends z.ZodObject>(row: Route<z.output<Query>> & { query?: Query }): Route {
+  return row as Route;
+}
+
+export function gives(schema: z.ZodType, description: string, status = 200): [Success] {
+  return [{ status, description, schema }];
+}
+
+const DEFAULT_LIMIT = 50;
+const limit = z.coerce.number("must be a whole number").int().min(1).max(200).default(DEFAULT_LIMIT);
+const CURSOR_RULE = `must be the ${NEXT_CURSOR_HEADER} header of the page before`;
+const CURSOR_MEANING = `The ${NEXT_CURSOR_HEADER} header of the page before. The last page has none.`;
+
+export const BY_NUMBER = {
+  limit,
+  cursor: z
+    .string()
+    .regex(/^\d{1,15}$/, CURSOR_RULE)
+    .optional()
+    .describe(CURSOR_MEANING),
+};
+export const BY_NAME = {
+  limit,
+  cursor: z
+    .string()
+    .regex(/^[\w-]{1,64}$/, CURSOR_RULE)
+    .optional()
+    .describe(CURSOR_MEANING),
+};
+
+/** Asks for one row more than the page holds, which tells whether another page follows. */
+export async function pageOf<Row extends { id: string | number }>(
+  size: number,
+  read: (limit: number) => Promise<Row[]>,
+  view: (row: Row) => object,
+): Promise<Answer & { ok: true; value: object[] }> {
+  const rows = await read(size + 1);
+  const headers = rows.length > size ? { [NEXT_CURSOR_HEADER]: String(rows[size - 1]?.id) } : undefined;
+  return { ok: true, value: rows.slice(0, size).map(view), headers };
+}
+
+export function numericCursor(cursor: string | undefined): number | undefined {
+  return cursor === undefined ? undefined : Number(cursor);
+}
+
+export const FILTER_TEXT = z.string().trim().max(512).optional();
+export const SEARCH = FILTER_TEXT.describe("A whole key, run id, request_id or sender's delivery id.");

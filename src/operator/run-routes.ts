@@ -1,0 +1,140 @@
+import { z } from "zod";
+import { dismissRun } from "../invocation/decide.ts";
+import { readRunDetail } from "../invocation/detail.ts";
+import { NO_SUCH_RUN } from "../invocation/inspect.ts";
+import { EXAMPLE_REVIEW, reconcileRun } from "../invocation/reconcile.ts";
+import { retryRun } from "../invocation/retry.ts";
+import { approvalOf, summaryOf } from "../invocation/views.ts";
+import { parseKey } from "../protocol/ids.ts";
+import {
+  type Inbox,
+  inboxSchema,
+  invocationStateSchema,
+  retrySchema,
+  runDetailSchema,
+  runSummarySchema,
+} from "../protocol/operator.ts";
+import { resolutionSchema, reviewSchema } from "../protocol/results.ts";
+import {
+  type Answer,
+  API_CREDENTIAL,
+  type Asked,
+  BY_NUMBER,
+  FILTER_TEXT,
+  gives,
+  numericCursor,
+  pageOf,
+  type Route,
+  route,
+  SEARCH,
+} from "./route.ts";
+
+const INBOX_LENGTH = 50;
+const parameters = { id: "The run's key: its invocation_id." };
+
+function onRun(act: (key: string, asked: Asked<unknown>) => Promise<Answer>): Route["answer"] {
+  return (asked) => {
+    const key = parseKey(asked.parameter);
+    return key === undefined ? NO_SUCH_RUN : act(key, asked);
+  };
+}
+
+export const RUN_ROUTES: Route[] = [
+  {
+    id: "getInbox",
+    method: "GET",
+    path: "/api/v1/inbox",
+    summary: "List the work that waits for a person",
+    security: "operator",
+    successes: gives(inboxSchema, `The oldest ${INBOX_LENGTH} of each kind, and how many there are.`),
+    problems: ["unavailable"],
+    async answer({ host }): Promise<Answer> {
+      const { counts, approvals, unresolved, failed } = await host.archive.store.readInbox(INBOX_LENGTH);
+      const value: Inbox = {
+        counts,
+        approvals: approvals.map(approvalOf),
+        unresolved: unresolved.map(summaryOf),
+        failed: failed.map(summaryOf),
+      };
+      return { ok: true, value };
+    },
+  },
+  route({
+    id: "listInvocations",
+    method: "GET",
+    path: "/api/v1/invocations",
+    summary: "List or search runs",
+    security: "operator",
+    query: z.strictObject({
+      state: invocationStateSchema.optional(),
+      agent: FILTER_TEXT,
+      route: FILTER_TEXT,
+      q: SEARCH,
+      ...BY_NUMBER,
+    }),
+    successes: gives(z.array(runSummarySchema), "A page of runs, newest first."),
+    problems: ["unavailable"],
+    answer: ({ host, query }) =>
+      pageOf(
+        query.limit,
+        (limit) => host.archive.store.listRuns({ ...query, limit, cursor: numericCursor(query.cursor) }),
+        summaryOf,
+      ),
+  }),
+  {
+    id: "inspectInvocation",
+    method: "GET",
+    path: "/api/v1/invocations/:id",
+    summary: "Read one run, and verify its journal",
+    security: "operator",
+    parameters,
+    successes: gives(runDetailSchema, "All that is stored of the run."),
+    problems: ["not_found", "unavailable"],
+    answer: onRun((key, { host }) => readRunDetail(host.archive, key)),
+  },
+  {
+    id: "reconcileInvocation",
+    method: "POST",
+    path: "/api/v1/invocations/:id/reconcile",
+    summary: "Record what became of an unresolved run",
+    description: "It runs nothing, and leaves the journal as it is. The same review may be sent again.",
+    security: "operator",
+    parameters,
+    body: { schema: reviewSchema, example: EXAMPLE_REVIEW },
+    successes: gives(resolutionSchema, "The signed receipt."),
+    problems: ["not_found", "wrong_state", "stale_snapshot", "already_decided", "unavailable"],
+    answer: onRun((key, { host, body }) =>
+      reconcileRun(host.archive, key, host.services.redactor.json(body), API_CREDENTIAL),
+    ),
+  },
+  {
+    id: "retryInvocation",
+    method: "POST",
+    path: "/api/v1/invocations/:id/retry",
+    summary: "Queue a new run on the input of a detached one that failed with no effects",
+    description: "A run is retried once: asking again gives the same new run.",
+    security: "operator",
+    parameters,
+    successes: gives(retrySchema, "The new run's key."),
+    problems: [
+      "not_found",
+      "wrong_state",
+      "audit_mismatch",
+      "agent_unavailable",
+      "queue_full",
+      "unavailable",
+    ],
+    answer: onRun((key, { host }) => retryRun(host, key)),
+  },
+  {
+    id: "dismissInvocation",
+    method: "POST",
+    path: "/api/v1/invocations/:id/dismiss",
+    summary: "Take a failed detached run out of the inbox",
+    security: "operator",
+    parameters,
+    successes: gives(runSummarySchema, "The dismissed run."),
+    problems: ["not_found", "wrong_state", "unavailable"],
+    answer: onRun((key, { host }) => dismissRun(host.archive, key)),
+  },
+];

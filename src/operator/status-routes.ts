@@ -1,0 +1,72 @@
+import { z } from "zod";
+import { agentSchema, healthSchema, type Series, seriesSchema } from "../protocol/operator-status.ts";
+import { describeAgents } from "./agents.ts";
+import { type Answer, gives, type Route, route } from "./route.ts";
+import { STEP_SECONDS } from "./series.ts";
+
+export const STATUS_ROUTES: Route[] = [
+  {
+    id: "getHealth",
+    method: "GET",
+    path: "/api/v1/health",
+    summary: "Tell whether this process can take work",
+    security: "none",
+    successes: gives(healthSchema, "The store can be written, and the server is not shutting down."),
+    problems: ["unavailable"],
+    answer: ({ checkHealth }) => checkHealth(),
+  },
+  {
+    id: "getOpenApi",
+    method: "GET",
+    path: "/openapi.json",
+    summary: "Read this document",
+    security: "none",
+    successes: gives(z.looseObject({ openapi: z.string() }), "Both listeners, and every error code."),
+    problems: [],
+    answer: async ({ describeApi }) => ({ ok: true, value: await describeApi() }),
+  },
+  {
+    id: "listAgents",
+    method: "GET",
+    path: "/api/v1/agents",
+    summary: "List the agents, with their routes, tools and load warnings",
+    security: "operator",
+    successes: gives(z.array(agentSchema), "Every agent, by name."),
+    problems: [],
+    answer: ({ host }) => ({ ok: true, value: describeAgents(host.project) }),
+  },
+  route({
+    id: "getSeries",
+    method: "GET",
+    path: "/api/v1/series",
+    summary: "Read this process's last hour of traffic",
+    description: "It is kept in memory, so a restart empties it. For history, scrape /metrics.",
+    security: "operator",
+    query: z.strictObject({
+      after: z.iso.datetime({ offset: true }).optional().describe("Only later points."),
+    }),
+    successes: gives(seriesSchema, "One point for each step, oldest first."),
+    problems: [],
+    answer({ host, monitor, query }): Answer {
+      const points = monitor.series.pointsAfter(query.after);
+      const value: Series = { step_seconds: STEP_SECONDS, concurrency_limit: host.slots.capacity, points };
+      return { ok: true, value };
+    },
+  }),
+  {
+    id: "getMetrics",
+    method: "GET",
+    path: "/metrics",
+    summary: "Read the Prometheus metrics",
+    security: "operator",
+    successes: [
+      { status: 200, description: "The text format.", schema: z.string(), mediaType: "text/plain" },
+    ],
+    problems: [],
+    answer: async ({ monitor }) => ({
+      ok: true,
+      value: await monitor.scrape(),
+      headers: { "content-type": "text/plain; version=0.0.4; charset=utf-8" },
+    }),
+  },
+];

@@ -1,0 +1,153 @@
+import { keyOfRequestId, parseKey } from "../../protocol/ids.ts";
+import type { ApprovalRow, DeliveryRow, InvocationRow, MessageRow } from "../records.ts";
+import { all, type Operation, placeholders } from "../sql.ts";
+import { type Filter, newestRows, type PageRequest } from "./paging.ts";
+
+export interface RunQuery extends PageRequest<number> {
+  state?: string;
+  agent?: string;
+  route?: string;
+  /** A whole key, run id, request id or sender's delivery id. */
+  q?: string;
+}
+
+export interface DeliveryQuery extends PageRequest<number> {
+  status?: string;
+  route?: string;
+  q?: string;
+}
+
+const MAX_SEARCH_MATCHES = 200;
+
+export function* listRuns({ state, agent, route, q, ...page }: RunQuery): Operation<InvocationRow[]> {
+  const filter: Filter = Object.entries({ state, agent, route });
+  if (q === undefined) return yield* newestRows<InvocationRow>("invocations", filter, page);
+  const delivered = yield* deliveriesNamed(q);
+  const keys = [...new Set([...(yield* keysNamed(q)), ...delivered.flatMap(({ key }) => key ?? [])])];
+  if (keys.length === 0) return [];
+  const sql = `SELECT * FROM invocations WHERE key IN (${placeholders(keys)})`;
+  return narrow(yield* all<InvocationRow>(sql, ...keys), filter, page);
+}
+
+export function* listDeliveries({ status, route, q, ...page }: DeliveryQuery): Operation<DeliveryRow[]> {
+  const filter: Filter = Object.entries({ status, route });
+  if (q === undefined) return yield* newestRows<DeliveryRow>("deliveries", filter, page);
+  const found = yield* deliveriesNamed(q, page.cursor);
+  for (const key of yield* keysNamed(q)) found.push(...(yield* deliveriesWith("key", key, page.cursor)));
+  return narrow([...new Map(found.map((row) => [row.id, row])).values()], filter, page);
+}
+
+/** The keys that `text` spells, or names as a run's id. */
+function* keysNamed(text: string): Operation<string[]> {
+  const uuid = parseKey(text);
+  if (uuid === undefined) return [keyOfRequestId(text) ?? []].flat();
+  const runs = yield* all<{ key: string }>("SELECT key FROM invocations WHERE run_id = ?", uuid);
+  return [uuid, ...runs.map(({ key }) => key)];
+}
+
+function* deliveriesNamed(text: string, cursor?: number): Operation<DeliveryRow[]> {
+  return [
+    ...(yield* deliveriesWith("request_id", text, cursor)),
+    ...(yield* deliveriesWith("delivery_id", text, cursor)),
+  ];
+}
+
+function* deliveriesWith(
+  column: "key" | "request_id" | "delivery_id",
+  value: string,
+  cursor = Number.MAX_SAFE_INTEGER,
+  limit = MAX_SEARCH_MATCHES + 1,
+): Operation<DeliveryRow[]> {
+  const sql = `SELECT * FROM deliveries WHERE ${column} = ? AND id + 0 < ? ORDER BY id + 0 DESC LIMIT ?`;
+  return yield* all<DeliveryRow>(sql, value, cursor, limit);
+}
+
+/** A search finds few rows, so they are filtered here, where no planner can prefer the filter's index. */
+function narrow<Row extends { id: number }>(rows: Row[], filter: Filter, page: PageRequest<number>): Row[] {
+  const matches = (row: Row): boolean =>
+    row.id < (page.cursor ?? Number.POSITIVE_INFINITY) &&
+    filter.every(([column, wanted]) => wanted === undefined || row[column as keyof Row] === wanted);
+  return rows
+    .filter(matches)
+    .sort((left, right) => right.id - left.id)
+    .slice(0, page.limit);
+}
+
+// Nothing marks an approval as expired until its run next looks at it.
+const APPROVAL_COLUMNS = `id, key, agent, call, approver, reason, created_at, expires_at, decided_at,
+  CASE WHEN state = 'pending' AND expires_at <= now_ms() THEN 'expired' ELSE state END AS state`;
+
+/** Oldest first. */
+export function* listApprovals(
+  state: ApprovalRow["state"],
+  { cursor = "", limit }: PageRequest<string>,
+): Operation<ApprovalRow[]> {
+  const marked = (mark: string, condition = "TRUE"): Operation<ApprovalRow[]> =>
+    all(
+      `SELECT ${APPROVAL_COLUMNS} FROM approvals WHERE state = ? AND ${condition} AND id > ? ORDER BY id LIMIT ?`,
+      mark,
+      cursor,
+      limit,
+    );
+  if (state === "pending") return yield* marked(state, "expires_at > now_ms()");
+  const rows = yield* marked(state);
+  if (state === "expired") rows.push(...(yield* marked("pending", "expires_at <= now_ms()")));
+  return rows.sort((left, right) => (left.id < right.id ? -1 : 1)).slice(0, limit);
+}
+
+/** Newest first. */
+export function* listTopic(topic: string, { cursor, limit }: PageRequest<string>): Operation<MessageRow[]> {
+  const sql = "SELECT * FROM messages WHERE topic = ? AND id < ? ORDER BY id DESC LIMIT ?";
+  // Every id starts with "msg_", so "n" follows them all.
+  return yield* all<MessageRow>(sql, topic, cursor ?? "n", limit);
+}
+
+export interface RunRecords {
+  approvals: ApprovalRow[];
+  deliveries: DeliveryRow[];
+  messages: MessageRow[];
+}
+
+/** A run's approvals, and its latest `limit` deliveries and messages. */
+export function* readRunRecords(key: string, limit: number): Operation<RunRecords> {
+  return {
+    approvals: yield* all(`SELECT ${APPROVAL_COLUMNS} FROM approvals WHERE key = ? ORDER BY created_at`, key),
+    deliveries: yield* deliveriesWith("key", key, undefined, limit),
+    messages: yield* all(
+      "SELECT * FROM messages WHERE key = ? ORDER BY created_at DESC, id DESC LIMIT ?",
+      key,
+      limit,
+    ),
+  };
+}
+
+export interface RunRange {
+  sinceMs: number;
+  untilMs: number;
+  agent?: string;
+}
+
+export interface RunWindow {
+  keys: string[];
+  /** Where the next window starts. Absent after the last. */
+  next?: number;
+  lastId: number;
+}
+
+/** The keys of the runs in `range` that have a journal, among the next `size` runs after the id `after`. */
+export function* walkRuns(range: RunRange, after: number, size: number): Operation<RunWindow> {
+  const rows = yield* all<InvocationRow>(
+    "SELECT id, key, agent, created_at, line_count, pruned_at FROM invocations WHERE id > ? ORDER BY id LIMIT ?",
+    after,
+    size,
+  );
+  const [newest] = yield* all<{ id: number | null }>("SELECT max(id) AS id FROM invocations");
+  const isWanted = ({ agent, created_at, line_count, pruned_at }: InvocationRow): boolean =>
+    line_count > 0 &&
+    pruned_at === null &&
+    created_at >= range.sinceMs &&
+    created_at < range.untilMs &&
+    agent === (range.agent ?? agent);
+  const keys = rows.filter(isWanted).map(({ key }) => key);
+  return { keys, next: rows[size - 1]?.id, lastId: newest?.id ?? 0 };
+}
