@@ -4,6 +4,7 @@ import { Command } from "commander";
 import { SetupError } from "../system/setup-error.ts";
 import { declareRecords } from "./program/records.ts";
 import { declareServing } from "./program/serving.ts";
+import { declareStore } from "./program/store.ts";
 import { declareTools } from "./program/tools.ts";
 
 const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };
@@ -16,7 +17,7 @@ const program = new Command("sekisho")
   .configureHelp({ showGlobalOptions: true })
   .showHelpAfterError("Run the command with --help to see how it is used.");
 
-for (const declare of [declareServing, declareRecords, declareTools]) {
+for (const declare of [declareServing, declareRecords, declareTools, declareStore]) {
   declare(program);
 }
 

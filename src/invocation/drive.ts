@@ -47,7 +47,10 @@ export async function drive(
     const isLost =
       error instanceof StoreError || error instanceof LeaseLostError || error instanceof KeySpentError;
     if (isLost) throw error;
-    const { request_id } = setup.started;
+    const { request_id, detached } = setup.started;
+    // A pause between the intent and its dispatch is no reason to fail a run that can resume.
+    if (error instanceof AuthorizationError && detached && !setup.log.leaseHolds)
+      throw new LeaseLostError(error.message);
     host.logger.error({ request_id, error: error.stack }, "the run met an internal fault");
     const detail =
       error instanceof AuthorizationError ? error.message : "The run stopped on a fault in the server.";

@@ -130,7 +130,11 @@ export class StoredLog implements RunLog {
 
   async confirmLease(): Promise<() => boolean> {
     await this.#host.lease.confirm(this.#term);
-    return () => holds(this.#term);
+    return () => this.leaseHolds;
+  }
+
+  get leaseHolds(): boolean {
+    return holds(this.#term);
   }
 
   async #claim(step: Step): Promise<void> {

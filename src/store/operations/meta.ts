@@ -34,3 +34,15 @@ export function* join(publicKey: string, trustedKeys: string[], freshSecret: str
 export function* ping(): Operation<void> {
   yield* run("SELECT 1 FROM meta LIMIT 1");
 }
+
+export function* readMeta(name: string): Operation<string | undefined> {
+  return (yield* first<{ value: string }>("SELECT value FROM meta WHERE name = ?", name))?.value;
+}
+
+export function* setMeta(name: string, value: string): Operation<void> {
+  yield* run(
+    "INSERT INTO meta VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+    name,
+    value,
+  );
+}

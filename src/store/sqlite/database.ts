@@ -1,5 +1,7 @@
 import { closeSync, openSync } from "node:fs";
 import type { DatabaseSyncInstance, StatementSyncInstance } from "@photostructure/sqlite";
+import { SetupError } from "../../system/setup-error.ts";
+import { readMeta } from "../operations/meta.ts";
 import { migrate } from "../schema.ts";
 import type { Operation } from "../sql.ts";
 
@@ -9,6 +11,13 @@ const ROW_LOCK = /\sFOR UPDATE(?: SKIP LOCKED)?/g;
 // Statements with a variable number of values would otherwise fill the cache.
 const MAX_CACHED_STATEMENTS = 500;
 
+/** In `meta`, so that they go with every copy of the file. From the first on, it is never served from again. */
+export const MOVE_BEGUN = "move_begun";
+export const MOVE_DONE = "move_done";
+
+/** A move has the file to itself. */
+type Purpose = "serving" | "moving";
+
 /** One connection, on which operations run synchronously. */
 export class Database {
   /** Set by `wake_nodes()`, for whoever commits to pass on. */
@@ -16,11 +25,16 @@ export class Database {
   readonly #connection: DatabaseSyncInstance;
   readonly #statements = new Map<string, StatementSyncInstance>();
 
-  static async open(path: string): Promise<Database> {
+  static async open(path: string, purpose: Purpose): Promise<Database> {
     type Binding = typeof import("@photostructure/sqlite");
     const builtIn = process.getBuiltinModule("node:sqlite") as Binding | undefined;
     const { DatabaseSync } = builtIn ?? (await import("@photostructure/sqlite"));
-    return new Database(new DatabaseSync(path));
+    const database = new Database(new DatabaseSync(path), purpose);
+    if (purpose === "moving" || database.drive(readMeta(MOVE_BEGUN)) === undefined) return database;
+    database.close();
+    throw new SetupError(
+      `The store ${path} has been moved to PostgreSQL, and would run again the keys spent there. Set [store] url, and run sekisho store move to finish the move.`,
+    );
   }
 
   /** SQLite gives its side files the mode of the main one. */
@@ -33,10 +47,13 @@ export class Database {
     }
   }
 
-  private constructor(connection: DatabaseSyncInstance) {
+  private constructor(connection: DatabaseSyncInstance, purpose: Purpose) {
     this.#connection = connection;
-    connection.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}`);
-    this.#enterWalMode();
+    if (purpose === "moving") connection.exec("PRAGMA locking_mode = EXCLUSIVE");
+    else {
+      connection.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}`);
+      this.#enterWalMode();
+    }
     connection.exec("PRAGMA synchronous = FULL; PRAGMA cache_size = -16000; PRAGMA temp_store = MEMORY");
     // A BigInt comes back as an integer, where a number would be a float.
     connection.function("now_ms", () => BigInt(Date.now()));
@@ -51,6 +68,11 @@ export class Database {
     let step = operation.next([]);
     while (!step.done) step = operation.next(this.#prepare(step.value.sql).all(...step.value.values));
     return step.value;
+  }
+
+  /** Reads one row at a time. */
+  iterate<Row>(sql: string): Iterable<Row> {
+    return this.#prepare(sql).iterate();
   }
 
   transaction<Result>(mode: "DEFERRED" | "IMMEDIATE", work: () => Result): Result {

@@ -15,6 +15,7 @@ export function openSqliteStore(path: string): Promise<Store> {
     });
     const [greeting] = (await once(worker, "message")) as [FromWorker];
     if ("openError" in greeting) {
+      if (greeting.namesTheFix) throw new SetupError(greeting.openError);
       throw new SetupError(
         `The store ${path} cannot be opened: ${greeting.openError.replace(/\.$/, "")}. Check that its folder is writable, that its disk has room, and that it is this release's database.`,
       );

@@ -9,4 +9,5 @@ export interface Request {
 export type Answer = { id: number; value: unknown } | { id: number; error: string };
 
 export type ToWorker = Request[] | "close";
-export type FromWorker = { opened: true } | { openError: string } | { answers: Answer[]; wake: boolean };
+export type FromWorker =
+  { opened: true } | { openError: string; namesTheFix: boolean } | { answers: Answer[]; wake: boolean };

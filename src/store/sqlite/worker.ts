@@ -1,5 +1,6 @@
 // The store's thread. Waiting here for a sync or for another process's lock leaves the server's event loop free.
 import { type MessagePort, parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
+import { SetupError } from "../../system/setup-error.ts";
 import { isRead, startOperation } from "../operations.ts";
 import { Database, isBusy } from "./database.ts";
 import type { Answer, FromWorker, Request, ToWorker } from "./messages.ts";
@@ -44,9 +45,9 @@ function serve(database: Database, firstMessage: ToWorker): void {
 
 try {
   Database.createPrivateFile(workerData);
-  const database = await Database.open(workerData);
+  const database = await Database.open(workerData, "serving");
   port.on("message", (message: ToWorker) => serve(database, message));
   send({ opened: true });
 } catch (error) {
-  send({ openError: (error as Error).message });
+  send({ openError: (error as Error).message, namesTheFix: error instanceof SetupError });
 }
