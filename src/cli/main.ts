@@ -2,6 +2,7 @@
 import { createRequire } from "node:module";
 import { Command } from "commander";
 import { SetupError } from "../system/setup-error.ts";
+import { declareMock } from "./program/mock.ts";
 import { declareRecords } from "./program/records.ts";
 import { declareServing } from "./program/serving.ts";
 import { declareStore } from "./program/store.ts";
@@ -17,7 +18,7 @@ const program = new Command("sekisho")
   .configureHelp({ showGlobalOptions: true })
   .showHelpAfterError("Run the command with --help to see how it is used.");
 
-for (const declare of [declareServing, declareRecords, declareTools, declareStore]) {
+for (const declare of [declareServing, declareRecords, declareTools, declareStore, declareMock]) {
   declare(program);
 }
 

@@ -72,7 +72,8 @@ export class ErrorResponses {
       examples[code] = { $ref: `#/components/examples/${name}` };
     }
     const base = this.#schemas.of(strict ? problemSchema : stateProblemSchema, "output");
-    return { schema: { allOf: [base, { type: "object", properties: { code: { enum: codes } } }] }, examples };
+    const narrowed = { type: "object", properties: { code: { enum: codes } }, additionalProperties: true };
+    return { schema: { allOf: [base, narrowed] }, examples };
   }
 }
 

@@ -39,7 +39,15 @@ export class Schemas {
   }
 
   #convert(schema: ZodType, io: Direction): Part {
-    const converted = z.toJSONSchema(schema, { io, unrepresentable: "any" });
+    const converted = z.toJSONSchema(schema, {
+      io,
+      unrepresentable: "any",
+      // A later release may add a member to a reply, and a client generated today must accept it.
+      override({ jsonSchema }) {
+        if (io === "output" && jsonSchema.additionalProperties === false)
+          delete jsonSchema.additionalProperties;
+      },
+    });
     const rehomed = JSON.stringify(converted).replaceAll('"$ref":"#/$defs/', `"$ref":"${HOME}`);
     const { $schema: _, $defs, ...rest } = JSON.parse(rehomed) as Part;
     Object.assign(this.named, $defs);

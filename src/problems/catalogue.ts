@@ -50,7 +50,7 @@ export const CATALOGUE = {
     isState: true,
     effects: "unknown",
     nextAction:
-      "Do not retry with this key. Read resolution.outcome, and send the task again only if it is no_effects.",
+      "Do not retry with this key. Send the task under another key only if resolution.outcome is no_effects.",
   },
   conflict: {
     status: 409,
@@ -59,7 +59,7 @@ export const CATALOGUE = {
     isState: true,
     effects: "unknown",
     nextAction:
-      "Stop. If this was a retry, the task may already have run: resend the original request exactly, or give request_id to an operator, who must look up its outcome.",
+      "Stop: if this was a retry, the task may already have run. Read its outcome with GET /invocations/<key> and the original credential, or give request_id to an operator, who must look it up.",
   },
   invalid_invocation_id: {
     status: 400,
@@ -83,21 +83,21 @@ export const CATALOGUE = {
     fault: "caller",
     effects: "unknown",
     nextAction:
-      "Do not retry: this key has already run and never runs again. Read effects before you send the task under another key.",
+      "Do not retry: this key has already run and never runs again. Send the task under another key only if effects is none.",
   },
   unauthorized: {
     status: 401,
     title: "The credential was not accepted",
     fault: "caller",
     nextAction:
-      "Stop: waiting will not help. Send a valid credential in the Authorization header, or ask an operator for one, quoting request_id.",
+      "Stop: waiting will not help, and do not guess a credential. Send a valid one in the Authorization header, or give request_id to an operator, who must issue one.",
   },
   invalid_signature: {
     status: 401,
     title: "The signature was not accepted",
     fault: "caller",
     nextAction:
-      "Sign the exact bytes of the body with this endpoint's secret. If you did, an operator must compare the secrets; quote request_id.",
+      "Sign the exact bytes of the body with this endpoint's secret. If you did, stop and give request_id to an operator, who must compare the secrets.",
   },
   timestamp_out_of_range: {
     status: 401,
@@ -158,7 +158,8 @@ export const CATALOGUE = {
     status: 404,
     title: "Nothing is here",
     fault: "caller",
-    nextAction: "Check the path and any id in it, then send the request to the right one.",
+    nextAction:
+      "Do not repeat this request. Correct the path or the id in it; GET /openapi.json on the operator API lists every path.",
   },
   method_not_allowed: {
     status: 405,
@@ -185,14 +186,14 @@ export const CATALOGUE = {
     title: "No model provider is configured",
     fault: "operator",
     nextAction:
-      "Stop, and give request_id to an operator, who must set a provider key and restart the server. The same key can be used afterwards.",
+      "Stop, and give request_id to an operator, who must set a model provider's API key and restart the server. Then send this request with the same Idempotency-Key.",
   },
   agent_unavailable: {
     status: 503,
     title: "No agent can take this request",
     fault: "operator",
     nextAction:
-      "Stop, and give request_id to an operator, who must run sekisho check and fix what it lists. The same key can be used afterwards.",
+      "Stop, and give request_id to an operator, who must run sekisho check and fix what it lists. Then send this request with the same Idempotency-Key.",
   },
   audit_mismatch: {
     status: 500,
@@ -209,7 +210,7 @@ export const CATALOGUE = {
     waitSeconds: 5,
     effects: "unknown",
     nextAction:
-      "Wait retry_after_seconds, then send this same request once more, with the same Idempotency-Key. If it fails again, stop and give request_id to an operator.",
+      "Wait retry_after_seconds, then send this same request once more, with the same Idempotency-Key if it had one. If it fails again, stop and give request_id to an operator.",
   },
   wrong_state: {
     status: 409,

@@ -1,3 +1,5 @@
+export { type ErrorMock, type ErrorMockOptions, type MockRequest, startErrorMock } from "./mock/mock.ts";
+export type { MockStep } from "./mock/steps.ts";
 export type {
   Conversation,
   ModelCall,

@@ -1,0 +1,43 @@
+import { type Json, stringifyJson } from "../protocol/json.ts";
+import type { Outcome } from "./outcome.ts";
+import { type ClientOptions, settingsOf } from "./settings.ts";
+import { type Submission, Task } from "./task.ts";
+import { type AgentTool, createTool, type ToolOptions } from "./tool.ts";
+
+export interface CallOptions {
+  /** A UUID that names the task. Default: a new one. Store your own to carry a task across restarts. */
+  key?: string;
+  signal?: AbortSignal;
+}
+
+/** A failure is a value. These reject only on a misuse, or where the `token` function does. */
+export interface Client {
+  /** Runs the agent and gives its outcome. A `detached` run outlives a lost connection or an abort. */
+  invoke(input: Json, options?: CallOptions & { detached?: boolean }): Promise<Outcome>;
+  /** Queues a detached run, and does not wait for it. */
+  submit(input: Json, options?: CallOptions): Promise<Submission>;
+  /** Waits for the outcome of a run that this caller started. */
+  follow(key: string, options?: Pick<CallOptions, "signal">): Promise<Outcome>;
+  /** The agent as a tool for a model. Make one for each conversation. */
+  tool(options: ToolOptions): AgentTool;
+}
+
+/**
+ * @example
+ * const client = createClient({ url: "http://127.0.0.1:8081/webhook", token });
+ * const outcome = await client.invoke({ prompt: "Summarise this alert." });
+ * console.log(outcome.ok ? outcome.response : outcome.problem.next_action);
+ */
+export function createClient(options: ClientOptions): Client {
+  const settings = settingsOf(options);
+  const taskOf = (input: Json, key: string | undefined): Task => {
+    if (input === undefined) throw new TypeError('input is missing. Give JSON, such as { prompt: "Hello" }.');
+    return new Task(settings, stringifyJson(input), key);
+  };
+  return {
+    invoke: async (input, { key, detached, signal } = {}) => taskOf(input, key).finish(detached, signal),
+    submit: async (input, { key, signal } = {}) => taskOf(input, key).submit(signal),
+    follow: async (key, { signal } = {}) => new Task(settings, undefined, key ?? "").finish(false, signal),
+    tool: (toolOptions) => createTool(settings, toolOptions),
+  };
+}

@@ -1,0 +1,97 @@
+import { parseKey, uuidFromDigest } from "../protocol/ids.ts";
+import { ABORTED, type Ask, exchange } from "./exchange.ts";
+import type { Failed, Outcome, Problem } from "./outcome.ts";
+import { pause } from "./pause.ts";
+import type { Reply } from "./read-reply.ts";
+import type { Settings } from "./settings.ts";
+
+export type Submission = { ok: true; key: string } | Failed;
+
+const FIRST_POLL_MS = 100;
+const LONGEST_BACKOFF_SECONDS = 30;
+const JITTER = 0.2;
+const MAY_HAVE_RUN = "An earlier attempt may have run, so never send this task under another key.";
+
+/** One piece of work under one key, however many requests it takes. */
+export class Task {
+  readonly key: string;
+  readonly #settings: Settings;
+  /** Undefined for a run that was started elsewhere. */
+  readonly #body: string | undefined;
+  /** The server has said that this key has a run, so from now on it is only read. */
+  #isStarted: boolean;
+  #mayHaveRun: boolean;
+
+  constructor(settings: Settings, body: string | undefined, key: string = newKey()) {
+    const parsed = parseKey(String(key));
+    if (parsed === undefined) throw new TypeError("key must be a UUID: 32 hex digits in five groups.");
+    this.key = parsed;
+    this.#settings = settings;
+    this.#body = body;
+    this.#isStarted = body === undefined;
+    this.#mayHaveRun = body === undefined;
+  }
+
+  /** Queues the run. A key that already has one counts as queued, unless that run went badly. */
+  async submit(signal?: AbortSignal): Promise<Submission> {
+    const reply = await this.#persist({ key: this.key, body: this.#body, detached: true, signal });
+    const isRefused = reply.kind === "problem" && !isInProgress(reply);
+    return isRefused ? this.#failed(reply.problem) : { ok: true, key: this.key };
+  }
+
+  /** Starts the run if need be, and follows it to its end. */
+  async finish(detached: boolean | undefined, signal?: AbortSignal): Promise<Outcome> {
+    const { key } = this;
+    const ask = { key, body: this.#isStarted ? undefined : this.#body, detached, signal };
+    let reply = await this.#persist(ask);
+    const endsAt = performance.now() + this.#settings.followSeconds * 1000;
+    while (reply.kind === "accepted" || isInProgress(reply)) {
+      this.#isStarted = true;
+      const waitMs = reply.kind === "problem" ? waitOf(reply.problem, 0) : FIRST_POLL_MS;
+      if (reply.kind === "problem" && performance.now() + waitMs > endsAt) break;
+      await pause(waitMs, signal);
+      reply = await this.#persist({ key, signal }, endsAt);
+    }
+    return reply.kind === "completed" ? { ok: true, key, ...reply.answer } : this.#failed(reply.problem);
+  }
+
+  /** Repeats one request for as long as that can help and the bounds allow. */
+  async #persist(ask: Ask, endsAt: number = Number.POSITIVE_INFINITY): Promise<Reply> {
+    const { maxAttempts, maxWaitSeconds } = this.#settings;
+    for (let attempt = 1; !ask.signal?.aborted; attempt++) {
+      const reply = await exchange(this.#settings, ask);
+      this.#mayHaveRun ||= reply.kind !== "problem" || reply.problem.effects !== "none";
+      if (reply.kind !== "problem" || isInProgress(reply)) return reply;
+      const { retryable, retry_after_seconds = 0 } = reply.problem;
+      if (!retryable || attempt >= maxAttempts || retry_after_seconds > maxWaitSeconds) return reply;
+      const backoff = Math.min(2 ** (attempt - 1), LONGEST_BACKOFF_SECONDS, maxWaitSeconds);
+      const waitMs = waitOf(reply.problem, backoff);
+      if (performance.now() + waitMs > endsAt) return reply;
+      await pause(waitMs, ask.signal);
+    }
+    return this.#mayHaveRun ? ABORTED : { ...ABORTED, problem: { ...ABORTED.problem, effects: "none" } };
+  }
+
+  /** A refusal's `effects: "none"` is about that one request, unless it names the run. */
+  #failed(problem: Problem): Failed {
+    const { key } = this;
+    const isTooSure = this.#mayHaveRun && problem.effects === "none" && problem.invocation_id !== key;
+    const doubt = { effects: "unknown", next_action: `${problem.next_action} ${MAY_HAVE_RUN}` } as const;
+    return { ok: false, key, problem: { ...problem, ...(isTooSure && doubt) } };
+  }
+}
+
+function isInProgress(reply: Reply): boolean {
+  return reply.kind === "problem" && reply.problem.code === "in_progress" && reply.problem.retryable;
+}
+
+/** Jitter only ever lengthens a wait. */
+function waitOf({ retry_after_seconds = 0 }: Problem, atLeastSeconds: number): number {
+  return Math.max(retry_after_seconds, atLeastSeconds) * 1000 * (1 + Math.random() * JITTER);
+}
+
+/** Browsers offer `randomUUID` only to secure pages. */
+function newKey(): string {
+  const bytes = crypto.getRandomValues(new Uint8Array(16));
+  return uuidFromDigest(Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join(""));
+}
