@@ -1,0 +1,42 @@
+// The product has no crash hook. The sweep runs a copy of the built code, edited here.
+import { cpSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+const ROOT = fileURLToPath(new URL("..", import.meta.url));
+export const UNEDITED_COMMAND = join(ROOT, "dist/cli/main.js");
+
+const INTERCEPT = [
+  ["store/store.js", "driver.perform(name, args)", "intercept(name, args, () => driver.perform(name, args))"],
+  ["store/store.js", /^/, `import { intercept } from "${new URL("intercept.js", import.meta.url)}";\n`],
+];
+
+/** Faults that the checks must catch. */
+export const MUTANTS = {
+  // The tool is called first, and its intent is stored later, with the outcome.
+  "no-intent": [["gate/gate.js", /await this\.#log\.commit\(\);(?=\s+const timeoutSeconds)/, ""]],
+  // The store takes a line from whoever sends it.
+  "no-fence": [
+    ["store/operations/runs.js", "epoch = ? AND state = 'running' AND line_count", "0 <= ? AND line_count"],
+    ["store/operations/runs.js", "AND EXISTS (SELECT 1 FROM owners WHERE owners.id = invocations.owner)", ""],
+  ],
+};
+
+/** Copies the build into `dir`, with each store operation intercepted, and gives its command. */
+export function editedCommand(dir, mutant) {
+  cpSync(join(ROOT, "dist"), join(dir, "dist"), {
+    recursive: true,
+    filter: (path) => !path.endsWith(".d.ts"),
+  });
+  cpSync(join(ROOT, "package.json"), join(dir, "package.json"));
+  symlinkSync(join(ROOT, "node_modules"), join(dir, "node_modules"));
+  for (const [file, from, to] of [...INTERCEPT, ...(mutant ? MUTANTS[mutant] : [])]) {
+    const path = join(dir, "dist", file);
+    const original = readFileSync(path, "utf8");
+    const edited = original.replace(from, () => to);
+    if (edited === original)
+      throw new Error(`dist/${file} no longer contains ${from}. Update chaos/build.js.`);
+    writeFileSync(path, edited);
+  }
+  return join(dir, "dist/cli/main.js");
+}

@@ -1,0 +1,111 @@
+// The judge. It shares no code with the product: it reads journals by their documented format.
+import { createHash, verify } from "node:crypto";
+import { TOOLS } from "./world.js";
+
+export const INVARIANTS = {
+  twice: "No write happens twice",
+  lost: "No acknowledged delivery is lost",
+  intent: "No effect lacks a signed intent",
+  journal: "Every journal verifies",
+  state: "Each run ends in a true state",
+};
+
+/** The journal's events, or undefined where it does not verify. */
+function verifiedEvents({ journal, run_id }, publicKey) {
+  const events = [];
+  let previous = "0".repeat(64);
+  for (const [sequence, line] of journal.split(/(?<=\n)/).entries()) {
+    const [, signed, signature] = /^\{"payload":(.*),"signature":"([^"]+)"\}\n$/s.exec(line) ?? [];
+    if (!signed || !verify(null, Buffer.from(signed), publicKey, Buffer.from(signature, "base64")))
+      return undefined;
+    const payload = JSON.parse(signed);
+    if (payload.run_id !== run_id || payload.sequence !== sequence || payload.previous_hash !== previous)
+      return undefined;
+    previous = createHash("sha256").update(line).digest("hex");
+    events.push(...payload.events);
+  }
+  return events;
+}
+
+function* judgeLedger(job, effects, messages) {
+  const writes = effects.filter(({ tool }) => TOOLS[tool].effect === "write");
+  if (writes.length > 1) yield ["twice", `${job.write} happened ${writes.length} times`];
+  const keys = new Set(
+    effects.filter(({ tool }) => tool === "reserve").map((effect) => effect.idempotencyKey),
+  );
+  if (keys.size > 1) yield ["twice", `reserve was sent under ${keys.size} keys`];
+  if (new Set(messages).size > 1) yield ["twice", "its message was sent under several ids"];
+}
+
+function* judgeReplies(job) {
+  if (job.neverSettled) yield ["lost", "it never ended"];
+  if (job.acceptances > 1) yield ["lost", `it was accepted as new ${job.acceptances} times`];
+  if (job.keys.size > 1) yield ["twice", `it has ${job.keys.size} keys`];
+  for (const reply of job.surprises) yield ["state", `a caller got ${reply}`];
+  for (const member of ["state", "effects", "response", "journal"]) {
+    const told = new Set(job.endings.map((ending) => ending[member]).filter((value) => value !== undefined));
+    if (told.size > 1) yield ["state", `its ${member} changed after it had ended`];
+  }
+}
+
+function* judgeIntents(job, events, effects, messages, approvals) {
+  const unused = events.filter(({ type }) => type === "intent");
+  for (const { tool, idempotencyKey } of effects) {
+    const index = unused.findIndex(
+      (intent) => intent.tool === tool && intent.idempotency_key === idempotencyKey,
+    );
+    if (index < 0) {
+      yield ["intent", `${tool} happened with no intent of its own`];
+      continue;
+    }
+    const [intent] = unused.splice(index, 1);
+    const earlier = events.slice(0, events.indexOf(intent)).filter(({ call }) => call === intent.call);
+    const decided = earlier.findLast(({ type }) => type === "decided");
+    if (decided?.decision !== "allow" || decided.arguments.job !== job.id)
+      yield ["intent", `${tool} was not allowed`];
+    const approved = earlier.some(
+      ({ verdict, approval_id }) => verdict === "approved" && approvals.has(approval_id),
+    );
+    if (TOOLS[tool].human_approval && !approved) yield ["intent", `${tool} was not approved`];
+  }
+  const published = events.find(({ type }) => type === "published")?.message_id;
+  if (messages.some((id) => id !== published))
+    yield ["intent", "a message left that the journal does not name"];
+  if (published && messages.length === 0) yield ["lost", "its published message never arrived"];
+}
+
+function* judgeState({ run, detached, write, id, endings }, events, effects) {
+  const happened = (tool) => effects.some((effect) => effect.tool === tool);
+  const doubted = (tool) => run.calls_in_doubt.some((call) => call.tool === tool);
+  const succeeded = (tool) => {
+    const intent = events.find((event) => event.type === "intent" && event.tool === tool);
+    return intent !== undefined && events.some(({ call, result }) => call === intent.call && result === "ok");
+  };
+  const changers = ["reserve", write];
+  for (const tool of changers.filter((each) => !doubted(each) && happened(each) !== succeeded(each))) {
+    yield ["state", `the journal and the ledger disagree on ${tool}, and no doubt is reported`];
+  }
+  const truth = changers.some(doubted) ? "unknown" : changers.some(happened) ? "applied" : "none";
+  if (run.effects !== truth) yield ["state", `its effects are ${truth}, and are reported as ${run.effects}`];
+  if (run.state === "completed") {
+    const isWhole =
+      ["lookup", ...changers, "publish"].every(succeeded) && endings.at(-1).response?.includes(id);
+    if (!isWhole || events.at(-1).status !== "completed") yield ["state", "it completed with work undone"];
+  } else if (run.state === "failed")
+    yield ["state", `it failed for no cause but a crash: ${events.at(-1).reason}`];
+  else if (detached && !doubted(write)) yield ["state", "it is unresolved, and could have resumed"];
+}
+
+/** Every way in which one job breaks an invariant, as `{ invariant, detail }`. */
+export function judge(job, { effects, messages, approvals, publicKey }) {
+  const found = [...judgeLedger(job, effects, messages), ...judgeReplies(job)];
+  const events = job.run && verifiedEvents(job.run, publicKey);
+  if (events) {
+    found.push(
+      ...judgeIntents(job, events, effects, messages, approvals),
+      ...judgeState(job, events, effects),
+    );
+  } else if (job.run) found.push(["journal", "its journal does not verify"]);
+  const name = `${job.kind} job ${job.id}${job.point ? `, stopped ${job.point}` : ""}`;
+  return found.map(([invariant, detail]) => ({ invariant, detail: `${name}: ${detail}` }));
+}
