@@ -7,6 +7,7 @@ import type { Host } from "../invocation/host.ts";
 import type { Failure } from "../problems/render.ts";
 import type { Json } from "../protocol/json.ts";
 import { validate } from "../system/validate.ts";
+import { serveConsole } from "./console-files.ts";
 import { createHealthCheck } from "./health.ts";
 import { Monitor } from "./monitor.ts";
 import { RECORD_ROUTES } from "./record-routes.ts";
@@ -48,6 +49,7 @@ export function createOperatorApi(
       },
     });
   }
+  serveConsole(app);
   app.setNotFoundHandler(({ url }, reply) => {
     const allowed = (["GET", "HEAD", "POST"] as const).filter((method) => app.findRoute({ method, url }));
     const detail = "The operator API has no such path. /openapi.json lists those that it has.";

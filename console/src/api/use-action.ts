@@ -1,0 +1,26 @@
+import { useRef, useState } from "preact/hooks";
+import { request, type Trouble } from "./request.ts";
+import { refreshAll } from "./use-live.ts";
+
+interface Action<Value> {
+  isBusy: boolean;
+  trouble?: Trouble;
+  /** Resolves to the reply, or to nothing where it failed or another was already on its way. */
+  send(path: string, body: object): Promise<Value | undefined>;
+}
+
+export function useAction<Value>(): Action<Value> {
+  const [state, setState] = useState<Omit<Action<Value>, "send">>({ isBusy: false });
+  const isSending = useRef(false);
+  const send = async (path: string, body: object): Promise<Value | undefined> => {
+    if (isSending.current) return undefined;
+    isSending.current = true;
+    setState({ isBusy: true });
+    const reply = await request<Value>(path, { body });
+    isSending.current = false;
+    setState({ isBusy: false, trouble: reply.ok ? undefined : reply.trouble });
+    refreshAll();
+    return reply.ok ? reply.value : undefined;
+  };
+  return { ...state, send };
+}

@@ -1,0 +1,7 @@
+import type { AgentSummary } from "../../../src/protocol/operator-status.ts";
+import { type Live, useLive } from "./use-live.ts";
+
+/** Agents change only with a deploy. */
+export function useAgents(): Live<AgentSummary[]> {
+  return useLive("agents", () => 30_000);
+}

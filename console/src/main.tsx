@@ -1,0 +1,14 @@
+import { render } from "preact";
+import "uplot/dist/uPlot.min.css";
+import "./styles/tokens.css";
+import "./styles/base.css";
+import "./styles/shell.css";
+import "./styles/parts.css";
+import "./styles/lists.css";
+import "./styles/views.css";
+import "./styles/timeline.css";
+import { App } from "./shell/app.tsx";
+import { installKeyboard } from "./shell/keyboard.ts";
+
+installKeyboard();
+render(<App />, document.getElementById("app") as HTMLElement);

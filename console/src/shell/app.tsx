@@ -1,0 +1,83 @@
+import type { VNode } from "preact";
+import { useEffect, useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
+import type { Inbox } from "../../../src/protocol/operator.ts";
+import { session } from "../api/session.ts";
+import { type Live, refreshAll, useLive } from "../api/use-live.ts";
+import { useCell } from "../cell.ts";
+import { linkTo, type Route, route } from "../route.ts";
+import { Empty } from "../ui/loaded.tsx";
+import { AgentsView } from "../views/agents.tsx";
+import { ChartsView } from "../views/charts/charts.tsx";
+import { DeliveriesView } from "../views/deliveries.tsx";
+import { InboxView } from "../views/inbox/inbox.tsx";
+import { ReconcileView } from "../views/inbox/reconcile.tsx";
+import { RunView } from "../views/run/run.tsx";
+import { RunsView } from "../views/runs.tsx";
+import { Header, VIEWS } from "./header.tsx";
+import { Notice } from "./notice.tsx";
+import { SignIn } from "./sign-in.tsx";
+
+export function App(): VNode {
+  const { token, refusal } = useCell(session);
+  return token === null ? <SignIn refusal={refusal} /> : <Console />;
+}
+
+function Console(): VNode {
+  const at = useCell(route);
+  const inbox = useLive<Inbox>("inbox");
+  const main = useRef<HTMLElement>(null);
+  const waiting = Object.values(inbox.value?.counts ?? {}).reduce((sum, count) => sum + count, 0);
+  const isLost = inbox.trouble !== undefined;
+
+  // A view that reads seldom must not go on looking live.
+  useEffect(() => {
+    if (isLost) refreshAll();
+  }, [isLost]);
+  useEffect(() => {
+    const flag = isLost ? "(not live) " : waiting > 0 ? `(${waiting}) ` : "";
+    document.title = `${flag}${VIEWS.get(at.view) ?? "Not found"} · Sekisho`;
+  }, [isLost, waiting, at.view]);
+  useLayoutEffect(() => {
+    scrollTo(0, 0);
+    if (!main.current?.contains(document.activeElement)) main.current?.focus({ preventScroll: true });
+  }, [at.view, at.id]);
+
+  return (
+    <>
+      <Header view={at.view} waiting={waiting} live={inbox} />
+      <main ref={main} class="page stack" tabIndex={-1}>
+        <Page key={`${at.view}/${at.id}`} at={at} inbox={inbox} />
+      </main>
+      <Notice />
+    </>
+  );
+}
+
+function Page({ at: { view, id, query }, inbox }: { at: Route; inbox: Live<Inbox> }): VNode {
+  const [fault] = useErrorBoundary((error) => console.error(error));
+  if (fault) {
+    return (
+      <Empty icon="alert" title="The console could not show this">
+        Reload the page, since the server may have been upgraded. The browser's own console has the error.
+      </Empty>
+    );
+  }
+  switch (view) {
+    case "inbox":
+      return id ? <ReconcileView id={id} /> : <InboxView live={inbox} />;
+    case "runs":
+      return id ? <RunView id={id} /> : <RunsView query={query} />;
+    case "deliveries":
+      return <DeliveriesView query={query} />;
+    case "charts":
+      return <ChartsView query={query} />;
+    case "agents":
+      return <AgentsView />;
+    default:
+      return (
+        <Empty icon="search" title="No such page">
+          Check the link, or go to <a href={linkTo("inbox")}>the inbox</a>.
+        </Empty>
+      );
+  }
+}

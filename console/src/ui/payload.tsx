@@ -1,0 +1,71 @@
+import type { VNode } from "preact";
+import { useMemo, useState } from "preact/hooks";
+import { type Json, stringifyJson } from "../../../src/protocol/json.ts";
+import { leadingText, leadingTokens } from "./json-tokens.ts";
+import { Revealed } from "./text.tsx";
+
+const FIRST_LIMIT = 1200;
+const EXACT_FIRST_LIMIT = 20_000;
+const MORE = 20_000;
+
+interface PayloadProps {
+  value: Json;
+  /** For a call that someone must judge: strings keep their quotes, and letters their stored order. */
+  exact?: boolean;
+}
+
+/** Any value from a caller, model or tool. A large one is shown a piece at a time. */
+export function Payload({ value, exact = false }: PayloadProps): VNode {
+  const [limit, setLimit] = useState(exact ? EXACT_FIRST_LIMIT : FIRST_LIMIT);
+  const isProse = typeof value === "string" && !exact;
+  const { content, isCut } = useMemo(
+    () => (isProse ? showProse(value, limit) : showJson(value, limit, exact)),
+    [value, limit, exact],
+  );
+  return (
+    <div class="payload">
+      <pre class={isProse ? "prose" : exact ? "exact" : undefined}>{content}</pre>
+      {isCut && (
+        <div class="payload-rest">
+          <strong>Only the start is shown.</strong>
+          <button type="button" class="link" onClick={() => setLimit(limit + MORE)}>
+            Show more
+          </button>
+          <button type="button" class="link" onClick={() => download(value)}>
+            Download all
+          </button>
+        </div>
+      )}
+    </div>
+  );
+}
+
+interface Shown {
+  content: VNode | VNode[];
+  isCut: boolean;
+}
+
+function showProse(text: string, limit: number): Shown {
+  return {
+    content: <Revealed text={leadingText(text, limit)} strictness="prose" />,
+    isCut: text.length > limit,
+  };
+}
+
+function showJson(value: Json, limit: number, exact: boolean): Shown {
+  const { tokens, isCut } = leadingTokens(value, limit);
+  const content = tokens.map(({ kind, text }) => (
+    <span class={`json-${kind}`}>
+      {kind === "mark" ? text : <Revealed text={text} strictness={exact ? "exact" : "prose"} />}
+    </span>
+  ));
+  return { content, isCut };
+}
+
+function download(value: Json): void {
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(new Blob([stringifyJson(value)], { type: "application/json" }));
+  link.download = "payload.json";
+  link.click();
+  URL.revokeObjectURL(link.href);
+}

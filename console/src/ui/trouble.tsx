@@ -1,0 +1,33 @@
+import type { ComponentChildren, VNode } from "preact";
+import type { Trouble } from "../api/request.ts";
+import { Id } from "./id.tsx";
+import { Text } from "./text.tsx";
+
+export function TroubleNote({
+  trouble,
+  children,
+}: {
+  trouble: Trouble;
+  children?: ComponentChildren;
+}): VNode {
+  return (
+    <div class="note bad" role="alert">
+      <strong>{trouble.title}</strong>
+      <p>
+        <Text>{trouble.detail}</Text> {trouble.next_action}
+      </p>
+      {trouble.errors?.map(({ field, message }) => (
+        <p>
+          <code>{field}</code> <Text>{message}</Text>
+        </p>
+      ))}
+      {children}
+      {trouble.request_id && (
+        // Each failed poll has a new one, which is not worth another announcement.
+        <p class="hint" aria-live="off">
+          request_id <Id value={trouble.request_id} label="request_id" />
+        </p>
+      )}
+    </div>
+  );
+}

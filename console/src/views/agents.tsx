@@ -1,0 +1,159 @@
+import type { VNode } from "preact";
+import type { AgentSummary } from "../../../src/protocol/operator-status.ts";
+import { useAgents } from "../api/use-agents.ts";
+import { linkTo } from "../route.ts";
+import { Badge, State } from "../ui/badge.tsx";
+import { Fact } from "../ui/facts.tsx";
+import { Heading } from "../ui/heading.tsx";
+import { Empty, Loaded } from "../ui/loaded.tsx";
+import { Text } from "../ui/text.tsx";
+
+type Warning = AgentSummary["warnings"][number];
+
+const identityOf = ({ file, line, message }: Warning): string => `${file}:${line}:${message}`;
+
+export function AgentsView(): VNode {
+  const agents = useAgents();
+  return (
+    <>
+      <Heading title="Agents" lead="As this server loaded them when it started." />
+      <Loaded live={agents}>{(all) => <Agents agents={all} />}</Loaded>
+    </>
+  );
+}
+
+function Agents({ agents }: { agents: AgentSummary[] }): VNode {
+  const [first] = agents;
+  if (!first) {
+    return (
+      <Empty icon="person" title="No agents">
+        Add a <code>.symbi</code> file to <code>agents/</code>, and start the server again.
+      </Empty>
+    );
+  }
+  // A warning about the whole project comes with every agent, and is shown once.
+  const eachAgents = agents.map(({ warnings }) => new Set(warnings.map(identityOf)));
+  const isShared = (warning: Warning): boolean =>
+    agents.length > 1 && eachAgents.every((known) => known.has(identityOf(warning)));
+  const shared = first.warnings.filter(isShared);
+  return (
+    <>
+      {shared.length > 0 && (
+        <div class="card padded">
+          <Warnings title="Load warnings for every agent" warnings={shared} />
+        </div>
+      )}
+      {agents.map((agent) => (
+        <Agent key={agent.id} agent={agent} warnings={agent.warnings.filter((each) => !isShared(each))} />
+      ))}
+    </>
+  );
+}
+
+function Agent({ agent, warnings }: { agent: AgentSummary; warnings: Warning[] }): VNode {
+  return (
+    <article class="card padded stack" aria-label={agent.name}>
+      <div class="heading">
+        <h2>
+          <Text>{agent.name}</Text>
+        </h2>
+        <a href={linkTo("runs", { agent: agent.name })} data-item>
+          Show its runs
+        </a>
+      </div>
+      {agent.refusal && (
+        <div class="note bad">
+          <strong>This agent may not run</strong>
+          <p>
+            <Text>{agent.refusal}</Text>
+          </p>
+        </div>
+      )}
+      <dl class="facts across">
+        <Fact name="File">
+          <Text>{agent.file}</Text>
+        </Fact>
+        <Fact name="Mode">{agent.mode}</Fact>
+        <Fact name="Model">{agent.model ?? "No provider"}</Fact>
+        <Fact name="Sandbox">{agent.sandbox}</Fact>
+      </dl>
+      <div class="agent-parts">
+        <Routes routes={agent.routes} />
+        <Tools tools={agent.tools} />
+      </div>
+      {warnings.length > 0 && <Warnings title="Load warnings" warnings={warnings} />}
+    </article>
+  );
+}
+
+function Routes({ routes }: Pick<AgentSummary, "routes">): VNode {
+  return (
+    <section>
+      <h3>Routes</h3>
+      <ul class="entries">
+        {routes.length === 0 && (
+          <li class="hint">
+            <p>
+              None. Only <code>sekisho run</code> starts it.
+            </p>
+          </li>
+        )}
+        {routes.map(({ route, detail }) => (
+          <li>
+            <a href={linkTo("runs", { route })}>
+              <Text>{route}</Text>
+            </a>
+            <p class="hint">
+              <Text>{detail}</Text>
+            </p>
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+}
+
+function Tools({ tools }: Pick<AgentSummary, "tools">): VNode {
+  return (
+    <section>
+      <h3>Tools</h3>
+      <ul class="entries">
+        {tools.length === 0 && <li class="hint">None.</li>}
+        {tools.map((tool) => (
+          <li>
+            <code>{tool.name}</code>
+            <span class="hint">
+              {tool.backend} · {tool.effect} · {tool.risk_tier} risk
+            </span>
+            {tool.requires_approval && <Badge tone="warn">needs approval</Badge>}
+            <p class="hint">
+              <Text>{tool.description}</Text>
+            </p>
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+}
+
+function Warnings({ title, warnings }: { title: string; warnings: Warning[] }): VNode {
+  return (
+    <section>
+      <h3>{title}</h3>
+      <ul class="entries">
+        {warnings.map(({ file, line, severity, code, message }) => (
+          <li>
+            <State of={severity} />
+            <code>
+              <Text>{`${file}:${line}`}</Text>
+            </code>
+            <span class="hint">{code}</span>
+            <p>
+              <Text>{message}</Text>
+            </p>
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+}

@@ -1,0 +1,80 @@
+import uPlot from "uplot";
+import { formatClock } from "../../format.ts";
+import type { Figure } from "./figures.ts";
+
+const HEIGHT = 170;
+const FONT = "11px system-ui, sans-serif";
+const WHOLE_STEPS = Array.from({ length: 10 }, (_, power) =>
+  [1, 2, 5].map((step) => step * 10 ** power),
+).flat();
+
+/** Bars are drawn from the top of their stack down, each over the one before. */
+export function dataOf({ shape, times, lines }: Figure): uPlot.AlignedData {
+  const sumFrom = (first: number, at: number): number =>
+    lines.slice(first).reduce((sum, { values }) => sum + (values[at] ?? 0), 0);
+  const columns = lines.map(({ values }, index) =>
+    shape === "bars" ? values.map((_, at) => sumFrom(index, at) || null) : values,
+  );
+  return [times, ...columns];
+}
+
+/** Draws whatever `current` gives into `holder`, in the present theme. `onPick` gets the point under the cursor. */
+export function createPlot(
+  holder: HTMLElement,
+  current: () => Figure,
+  onPick: (at: number | null) => void,
+): uPlot {
+  const { shape, lines, format } = current();
+  const paint = (name: string): string => resolveColour(holder, name);
+  const axis = { stroke: paint("quiet"), font: FONT, ticks: { show: false } };
+  const series = lines.map(({ colour }): uPlot.Series => {
+    const stroke = paint(`series-${colour}`);
+    return shape === "bars"
+      ? { fill: stroke, width: 0, paths: uPlot.paths.bars?.({ size: [0.8, 12, 1] }), points: { show: false } }
+      : { stroke, width: 1.5, points: { show: false, filter: lonePoints, size: 4, fill: stroke } };
+  });
+  const options: uPlot.Options = {
+    width: holder.clientWidth,
+    height: HEIGHT,
+    padding: [10, 14, 0, 0],
+    legend: { show: false },
+    cursor: { y: false, drag: { x: false, y: false }, points: { show: false }, sync: { key: "charts" } },
+    scales: {
+      x: { range: () => current().span },
+      y: { range: (_plot, _min, max) => [0, Math.max(max * 1.1, 2)] },
+    },
+    axes: [
+      {
+        ...axis,
+        size: 26,
+        space: 70,
+        incrs: [60, 120, 300, 600, 900, 1800],
+        grid: { show: false },
+        values: (_plot, ticks) => ticks.map((tick) => formatClock(tick * 1000).slice(0, 5)),
+      },
+      {
+        ...axis,
+        size: 52,
+        incrs: WHOLE_STEPS,
+        grid: { stroke: paint("line"), width: 1 },
+        values: (_plot, ticks) => ticks.map(format),
+      },
+    ],
+    series: [{}, ...series],
+    hooks: { setCursor: [(plot) => onPick(plot.cursor.idx ?? null)] },
+  };
+  return new uPlot(options, dataOf(current()), holder);
+}
+
+/** A reading with a gap on both sides is on no line, and needs a dot. */
+function lonePoints(plot: uPlot, series: number): number[] {
+  const values = Array.from(plot.data[series] ?? []);
+  const isGap = (at: number): boolean => typeof values[at] !== "number";
+  return values.flatMap((_, at) => (!isGap(at) && isGap(at - 1) && isGap(at + 1) ? at : []));
+}
+
+/** A canvas cannot read CSS variables. */
+function resolveColour(element: HTMLElement, name: string): string {
+  element.style.color = `var(--${name})`;
+  return getComputedStyle(element).color;
+}

@@ -1,0 +1,106 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { Approval } from "../../../../src/protocol/operator-records.ts";
+import { useAction } from "../../api/use-action.ts";
+import { route, runLink } from "../../route.ts";
+import { announce } from "../../shell/notice.tsx";
+import { Badge } from "../../ui/badge.tsx";
+import { Confirm } from "../../ui/dialog.tsx";
+import { Names } from "../../ui/facts.tsx";
+import { Text } from "../../ui/text.tsx";
+import { Time } from "../../ui/time.tsx";
+import { ExactCall } from "./exact-call.tsx";
+
+const NAME_ITEM = "sekisho.approver";
+const VERDICTS = {
+  approve: { verb: "Approve", done: "Approved", tone: "primary", sequel: "This exact call will run, once." },
+  deny: { verb: "Deny", done: "Denied", tone: "danger", sequel: "The agent is told that a person declined." },
+} as const;
+
+type Verdict = keyof typeof VERDICTS;
+
+export function ApprovalCard({ approval }: { approval: Approval }): VNode {
+  const [verdict, setVerdict] = useState<Verdict>();
+  const { agent, tool, policies, invocation_id: key } = approval;
+  return (
+    <article class="card padded stack approval" aria-label={`Approval of ${tool}`} tabIndex={-1} data-item>
+      <div class="heading">
+        <h3>
+          <Text>{agent}</Text> <span class="quiet">wants to call</span> <code>{tool}</code>
+        </h3>
+        <p class="line hint">
+          <span>
+            Asked <Time at={approval.created_at} />
+          </span>
+          <Badge tone="warn">
+            Expires <Time at={approval.expires_at} />
+          </Badge>
+        </p>
+      </div>
+      <ExactCall args={approval.arguments} resolved={approval.resolved} />
+      <div class="heading">
+        <p class="line hint">
+          {policies.length > 0 ? (
+            <span>
+              Approval required by <Names of={policies} />
+            </span>
+          ) : (
+            "The tool's manifest requires approval."
+          )}
+          {route.get().id !== key && <a href={runLink(key)}>See what led to this</a>}
+        </p>
+        <div class="actions">
+          <button type="button" class="button" onClick={() => setVerdict("deny")}>
+            Deny…
+          </button>
+          <button type="button" class="button primary" onClick={() => setVerdict("approve")}>
+            Approve…
+          </button>
+        </div>
+      </div>
+      {verdict && <Decision approval={approval} verdict={verdict} onClose={() => setVerdict(undefined)} />}
+    </article>
+  );
+}
+
+function Decision(props: { approval: Approval; verdict: Verdict; onClose(): void }): VNode {
+  const { approval, verdict, onClose } = props;
+  const { verb, done, tone, sequel } = VERDICTS[verdict];
+  const [reason, setReason] = useState("");
+  const [approver, setApprover] = useState(localStorage.getItem(NAME_ITEM) ?? "");
+  const action = useAction<Approval>();
+  const decide = async (): Promise<void> => {
+    localStorage.setItem(NAME_ITEM, approver);
+    const body = { reason: reason.trim() || undefined, approver: approver.trim() || undefined };
+    if (!(await action.send(`approvals/${approval.id}/${verdict}`, body))) return;
+    announce(`${done} ${approval.tool}.`, approval.invocation_id);
+    onClose();
+  };
+  return (
+    <Confirm
+      title={`${verb} ${approval.tool}?`}
+      verb={`${verb} this call`}
+      tone={tone}
+      action={action}
+      onConfirm={decide}
+      onClose={onClose}
+    >
+      <p class="hint">{sequel}</p>
+      <ExactCall args={approval.arguments} resolved={approval.resolved} />
+      <div class="field-row">
+        <label class="field">
+          Reason (optional)
+          <input maxLength={1024} value={reason} onInput={(event) => setReason(event.currentTarget.value)} />
+        </label>
+        <label class="field">
+          Your name (optional)
+          <input
+            maxLength={128}
+            value={approver}
+            onInput={(event) => setApprover(event.currentTarget.value)}
+          />
+        </label>
+      </div>
+    </Confirm>
+  );
+}

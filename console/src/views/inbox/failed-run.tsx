@@ -1,0 +1,76 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { RunSummary } from "../../../../src/protocol/operator.ts";
+import { useAction } from "../../api/use-action.ts";
+import { announce } from "../../shell/notice.tsx";
+import { Confirm } from "../../ui/dialog.tsx";
+
+const REMEDIES = {
+  retry: {
+    verb: "Retry",
+    sequel:
+      "A new run starts on the same input, under today's agent and policies. This one changed nothing outside.",
+    done: "Queued a new run.",
+  },
+  dismiss: {
+    verb: "Dismiss",
+    sequel: "It leaves the inbox, and stays among the runs with its journal.",
+    done: "Dismissed the run.",
+  },
+};
+
+type Remedy = keyof typeof REMEDIES;
+
+/** Offers only what the server would accept. */
+export function FailedRunActions({ run }: { run: RunSummary }): VNode | null {
+  const [remedy, setRemedy] = useState<Remedy>();
+  if (run.state !== "failed" || !run.detached || run.retried_as) return null;
+  return (
+    <div class="actions">
+      {!run.dismissed_at && (
+        <button type="button" class="button" onClick={() => setRemedy("dismiss")}>
+          Dismiss…
+        </button>
+      )}
+      {run.effects === "none" && !run.pruned_at && (
+        <button type="button" class="button" onClick={() => setRemedy("retry")}>
+          Retry…
+        </button>
+      )}
+      {remedy && <ConfirmRemedy run={run} remedy={remedy} onClose={() => setRemedy(undefined)} />}
+    </div>
+  );
+}
+
+function ConfirmRemedy({
+  run,
+  remedy,
+  onClose,
+}: {
+  run: RunSummary;
+  remedy: Remedy;
+  onClose(): void;
+}): VNode {
+  const { verb, sequel, done } = REMEDIES[remedy];
+  const action = useAction<{ invocation_id: string }>();
+  const act = async (): Promise<void> => {
+    const reply = await action.send(`invocations/${run.invocation_id}/${remedy}`, {});
+    if (!reply) return;
+    announce(done, reply.invocation_id);
+    onClose();
+  };
+  return (
+    <Confirm
+      title={`${verb} this run of ${run.agent}?`}
+      verb={`${verb} the run`}
+      action={action}
+      onConfirm={act}
+      onClose={onClose}
+    >
+      <p>{sequel}</p>
+      <p class="hint">
+        <code>{run.invocation_id}</code>
+      </p>
+    </Confirm>
+  );
+}

@@ -1,0 +1,80 @@
+import type { VNode } from "preact";
+import type { CallInDoubt, RunDetail } from "../../../../src/protocol/operator.ts";
+import { useRun } from "../../api/use-run.ts";
+import { runLink } from "../../route.ts";
+import { Badge } from "../../ui/badge.tsx";
+import { Fact } from "../../ui/facts.tsx";
+import { Heading } from "../../ui/heading.tsx";
+import { Id } from "../../ui/id.tsx";
+import { Empty, Loaded } from "../../ui/loaded.tsx";
+import { Text } from "../../ui/text.tsx";
+import { Time } from "../../ui/time.tsx";
+import { JournalFault } from "../run/verdict.tsx";
+import { ExactCall } from "./exact-call.tsx";
+import { ReviewForm } from "./review-form.tsx";
+
+export function ReconcileView({ id }: { id: string }): VNode {
+  const run = useRun(id);
+  return (
+    <>
+      <Heading
+        title="Reconcile a run"
+        lead="Find out what happened at the other side, and record it. Nothing runs again."
+      />
+      <Loaded live={run}>{(value) => <Reconciliation run={value} />}</Loaded>
+    </>
+  );
+}
+
+function Reconciliation({ run }: { run: RunDetail }): VNode {
+  const timeline = <a href={runLink(run.invocation_id)}>See its timeline</a>;
+  if (run.state !== "unresolved") {
+    return (
+      <Empty icon="check" title="Nothing to reconcile">
+        This run is {run.state}. {timeline}.
+      </Empty>
+    );
+  }
+  return (
+    <div class="halves">
+      <div class="stack">
+        <JournalFault run={run} />
+        {run.calls_in_doubt.map((call) => (
+          <Doubt key={call.call} agent={run.agent} call={call} />
+        ))}
+        {run.calls_in_doubt.length === 0 && run.journal_fault === null && (
+          <div class="note plain">
+            <strong>No call is in doubt</strong>
+            <p>The run lost its owner before it could answer. Its timeline has every call that it made.</p>
+          </div>
+        )}
+        <p class="hint">
+          <Text>{run.route}</Text> · stopped <Time at={run.settled_at ?? run.created_at} /> · {timeline}
+        </p>
+      </div>
+      <ReviewForm run={run} />
+    </div>
+  );
+}
+
+function Doubt({ agent, call }: { agent: string; call: CallInDoubt }): VNode {
+  return (
+    <article class="card padded stack" aria-label="Call in doubt">
+      <div class="heading">
+        <h2>
+          <Text>{agent}</Text> <span class="quiet">called</span> <code>{call.tool}</code>
+        </h2>
+        <Badge tone="doubt">in doubt</Badge>
+      </div>
+      <p>
+        <Text>{call.detail}</Text>
+      </p>
+      <ExactCall args={call.arguments} />
+      <dl class="facts">
+        <Fact name="Idempotency-Key, to look for at the other side">
+          <Id value={call.idempotency_key} label="the Idempotency-Key" />
+        </Fact>
+      </dl>
+    </article>
+  );
+}

@@ -1,0 +1,44 @@
+// What the timeline reads of a journal's events. test/console/events-agree.ts holds these to the server's own.
+import type { Effects } from "../../../../src/problems/problem.ts";
+import type { ToolProblem } from "../../../../src/problems/tool-problems.ts";
+import type { Json } from "../../../../src/protocol/json.ts";
+
+export interface Ruling {
+  decision: "allow" | "deny" | "ask";
+  policies: string[];
+  errors?: string[];
+}
+
+interface Reply {
+  content: ({ type: "text"; text: string } | { type: "tool_use"; name: string })[];
+  usage?: { prompt_tokens: number; completion_tokens: number };
+}
+
+export type CallEvent = { call: string } & (
+  | (Ruling & { type: "decided"; tool: string; arguments: Json; fingerprint: string; problem?: ToolProblem })
+  | { type: "approval_requested"; expires_at: string }
+  | {
+      type: "approval_decided";
+      verdict: "approved" | "denied" | "expired";
+      approver?: string;
+      reason?: string;
+    }
+  | { type: "intent"; effect: string; idempotency_key: string }
+  | { type: "published"; topic: string }
+  | { type: "outcome"; result: "ok"; content: string; cut?: { bytes: number } }
+  | { type: "outcome"; result: "error" | "in_doubt"; problem: ToolProblem }
+);
+
+export type RunEvent =
+  | CallEvent
+  | { type: "started"; mode: string }
+  | { type: "resumed"; current?: object }
+  | { type: "suspended"; cause: "approval" | "outage" | "shutdown" }
+  | (Ruling & { type: "screened"; action: "llm" | "respond" })
+  | { type: "prompted"; turn: number; provider: string; model: string }
+  | { type: "model_replied"; turn: number; reply: Reply }
+  | { type: "model_failed"; turn: number; kind: string; detail: string; provider_message?: string }
+  | { type: "clock_read"; time: string }
+  | { type: "terminated"; status: "completed" | "failed" | "unresolved"; reason?: string; effects: Effects };
+
+export type EventOf<Type extends RunEvent["type"]> = Extract<RunEvent, { type: Type }>;

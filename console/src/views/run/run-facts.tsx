@@ -1,0 +1,101 @@
+import type { VNode } from "preact";
+import type { RunDetail } from "../../../../src/protocol/operator.ts";
+import type { Message } from "../../../../src/protocol/operator-records.ts";
+import { formatCount, formatDate, formatDuration } from "../../format.ts";
+import { linkTo, runLink } from "../../route.ts";
+import { Badge } from "../../ui/badge.tsx";
+import { Fact } from "../../ui/facts.tsx";
+import { Id } from "../../ui/id.tsx";
+import { Text } from "../../ui/text.tsx";
+import { EFFECTS } from "../inbox/wording.ts";
+
+export function RunFacts({ run }: { run: RunDetail }): VNode {
+  const createdMs = Date.parse(run.created_at);
+  const links = Object.entries({ "Retry of": run.retry_of, "Retried as": run.retried_as });
+  const dates = Object.entries({ Dismissed: run.dismissed_at, Pruned: run.pruned_at });
+  return (
+    <aside class="card padded stack" aria-label="About this run">
+      <dl class="facts">
+        <Fact name="Route">
+          <a href={linkTo("runs", { route: run.route })}>
+            <Text>{run.route}</Text>
+          </a>{" "}
+          <span class="hint">{run.detached ? "detached" : "waiting call"}</span>
+        </Fact>
+        <Fact name="Caller">
+          <Text>{run.caller}</Text>
+        </Fact>
+        <Fact name="Created">{formatDate(createdMs)}</Fact>
+        {run.settled_at && <Fact name="Took">{formatDuration(Date.parse(run.settled_at) - createdMs)}</Fact>}
+        <Fact name="Effects">{EFFECTS[run.effects]}</Fact>
+        <Tokens run={run} />
+        {links.map(
+          ([name, key]) =>
+            key && (
+              <Fact name={name}>
+                <a href={runLink(key)}>
+                  <code>{key}</code>
+                </a>
+              </Fact>
+            ),
+        )}
+        {dates.map(([name, at]) => at && <Fact name={name}>{formatDate(Date.parse(at))}</Fact>)}
+        {run.deliveries.length > 0 && (
+          <Fact name="Deliveries">
+            <a href={linkTo("deliveries", { q: run.invocation_id })}>
+              {[...new Set(run.deliveries.map(({ status }) => status))].sort().join(", ")}
+            </a>
+          </Fact>
+        )}
+        <Fact name="request_id">
+          <Id value={run.request_id} label="request_id" />
+        </Fact>
+        <Fact name="run_id">
+          <Id value={run.run_id} label="run_id" />
+        </Fact>
+        {run.audit && (
+          <Fact name="Public key">
+            <Id value={run.audit.public_key} label="the public key" />
+          </Fact>
+        )}
+      </dl>
+      {run.messages.length > 0 && <Messages messages={run.messages} />}
+    </aside>
+  );
+}
+
+function Tokens({ run }: { run: RunDetail }): VNode {
+  const { prompt_tokens: read, completion_tokens: written, uncertain_tokens: uncertain } = run.usage;
+  return (
+    <Fact name="Tokens">
+      {formatCount(read + written || run.tokens)}{" "}
+      <span class="hint">
+        {read + written > 0 && `${formatCount(read)} in, ${formatCount(written)} out`}
+        {uncertain > 0 && ` and up to ${formatCount(uncertain)} unreported`}
+      </span>
+    </Fact>
+  );
+}
+
+function Messages({ messages }: { messages: Message[] }): VNode {
+  return (
+    <section>
+      <h3>Outgoing messages</h3>
+      <ul class="entries">
+        {messages.map(({ id, destination, topic, state, last_error }) => (
+          <li key={id}>
+            <Text>{destination ?? `topic:${topic}`}</Text>
+            <Badge tone={state === "pending" ? "warn" : state === "delivered" ? "good" : "plain"}>
+              {state}
+            </Badge>
+            {state === "pending" && last_error && (
+              <p class="hint">
+                <Text>{last_error}</Text>
+              </p>
+            )}
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+}

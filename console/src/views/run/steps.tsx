@@ -1,0 +1,138 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import { type Json, memberOf } from "../../../../src/protocol/json.ts";
+import type { RunDetail } from "../../../../src/protocol/operator.ts";
+import { formatCount } from "../../format.ts";
+import { toneOf } from "../../ui/badge.tsx";
+import { Payload } from "../../ui/payload.tsx";
+import { Text } from "../../ui/text.tsx";
+import { EFFECTS } from "../inbox/wording.ts";
+import { callStep, type Decisions, screenedStep } from "./call-steps.tsx";
+import type { EventOf, RunEvent } from "./events.ts";
+import type { Step } from "./step.ts";
+
+const PAUSES = {
+  approval: "Parked until someone decides",
+  outage: "Back in the queue, to wait out an outage",
+  shutdown: "Back in the queue, because the server stopped",
+};
+
+/** The input, then a step for each signed event. An event's time is that of the line that holds it. */
+export function stepsOf(run: RunDetail): (Step & { atMs: number })[] {
+  const decisions: Decisions = new Map();
+  const input: Step = { icon: "enter", title: "Input", body: <Input input={run.input} /> };
+  const signed = run.journal.flatMap(({ timestamp, events }) =>
+    (events as RunEvent[]).map((event) => ({
+      ...stepOf(event, run, decisions),
+      atMs: Date.parse(timestamp),
+    })),
+  );
+  return [{ ...input, atMs: Date.parse(run.created_at) }, ...signed];
+}
+
+function stepOf(event: RunEvent, run: RunDetail, decisions: Decisions): Step {
+  switch (event.type) {
+    case "started":
+      return { icon: "play", title: "Started", aside: `in ${event.mode} mode` };
+    case "resumed":
+      return {
+        icon: "play",
+        title: "Resumed",
+        aside: event.current && "under today's sources as well as its own",
+      };
+    case "suspended":
+      return { icon: "pause", tone: "warn", title: PAUSES[event.cause] };
+    case "screened":
+      return screenedStep(event);
+    case "prompted":
+      return promptStep(event, run);
+    case "model_replied":
+      return replyStep(event);
+    case "model_failed":
+      return modelFailureStep(event);
+    case "clock_read":
+      return { icon: "clock", title: "Read the clock", aside: event.time };
+    case "terminated":
+      return endStep(event, run);
+    default:
+      return callStep(event, decisions);
+  }
+}
+
+function Input({ input }: { input: Json }): VNode {
+  const payload = memberOf(input, "payload");
+  const extras = Object.entries({ facts: "Facts, as policies see them", headers: "Forwarded headers" });
+  return (
+    <>
+      <Payload value={payload === undefined ? input : payload} />
+      {extras.map(([member, label]) => {
+        const value = memberOf(input, member);
+        return value && Object.keys(value).length > 0 && <Folded label={label} value={value} />;
+      })}
+    </>
+  );
+}
+
+function Folded({ label, value }: { label: string; value: Json }): VNode {
+  const [isOpen, setOpen] = useState(false);
+  return (
+    <details onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <summary>{label}</summary>
+      {isOpen && <Payload value={value} />}
+    </details>
+  );
+}
+
+function promptStep({ turn, model, provider }: EventOf<"prompted">, run: RunDetail): Step {
+  const prompt = run.prompts.find((each) => each.turn === turn);
+  const body = prompt && (
+    <>
+      <Folded label="System prompt" value={prompt.system} />
+      <Folded label="User message" value={prompt.user} />
+    </>
+  );
+  return { icon: "speech", title: "Prompted", aside: <Text>{`${model} at ${provider}`}</Text>, body };
+}
+
+function replyStep({ turn, reply }: EventOf<"model_replied">): Step {
+  const { content, usage } = reply;
+  const text = content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
+  const tools = content.flatMap((block) => (block.type === "tool_use" ? block.name : []));
+  const tokens = usage
+    ? `${formatCount(usage.prompt_tokens)} tokens in, ${formatCount(usage.completion_tokens)} out`
+    : "no usage reported";
+  return {
+    icon: "speech",
+    tone: "busy",
+    title: `Model turn ${turn}`,
+    aside: <Text>{tools.length > 0 ? `asks for ${tools.join(", ")} · ${tokens}` : tokens}</Text>,
+    body: text && <Payload value={text} />,
+  };
+}
+
+function modelFailureStep({ turn, kind, detail, provider_message }: EventOf<"model_failed">): Step {
+  const body = (
+    <>
+      <p>
+        <Text>{detail}</Text>
+      </p>
+      {provider_message && <Payload value={provider_message} />}
+    </>
+  );
+  return { icon: "cross", tone: "bad", title: `Model turn ${turn} failed`, aside: <code>{kind}</code>, body };
+}
+
+function endStep({ status, reason, effects }: EventOf<"terminated">, run: RunDetail): Step {
+  const ENDINGS = {
+    completed: { icon: "check", title: "Completed" },
+    failed: { icon: "cross", title: "Failed" },
+    unresolved: { icon: "alert", title: "Stopped as unresolved" },
+  } as const;
+  const response = memberOf(run.result, "response");
+  return {
+    ...ENDINGS[status],
+    tone: toneOf(status),
+    aside: reason ? `${reason} · ${EFFECTS[effects]}` : EFFECTS[effects],
+    body: response !== undefined && <Payload value={response} />,
+  };
+}

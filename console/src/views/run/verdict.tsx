@@ -1,0 +1,89 @@
+import type { VNode } from "preact";
+import { memberOf } from "../../../../src/protocol/json.ts";
+import type { RunDetail } from "../../../../src/protocol/operator.ts";
+import type { Resolution } from "../../../../src/protocol/results.ts";
+import { plural } from "../../format.ts";
+import { linkTo } from "../../route.ts";
+import { Icon } from "../../ui/icon.tsx";
+import { Payload } from "../../ui/payload.tsx";
+import { Text } from "../../ui/text.tsx";
+import { Time } from "../../ui/time.tsx";
+import { FailedRunActions } from "../inbox/failed-run.tsx";
+import { EFFECTS, OUTCOMES } from "../inbox/wording.ts";
+
+export function JournalBadge({ run }: { run: RunDetail }): VNode {
+  const [tone, text] =
+    run.journal_fault !== null
+      ? ["bad", "Journal does not verify"]
+      : run.verified
+        ? ["good", `Journal verifies · ${plural(run.journal.length, "signed line")}`]
+        : ["plain", run.pruned_at ? "Journal pruned" : "No journal yet"];
+  return (
+    <p class={`seal ${tone}`}>
+      <Icon name="shield" /> {text}
+    </p>
+  );
+}
+
+export function JournalFault({ run }: { run: RunDetail }): VNode | null {
+  if (run.journal_fault === null) return null;
+  return (
+    <div class="note bad">
+      <strong>This run's record cannot be trusted</strong>
+      <p>
+        <Text>{run.journal_fault}</Text> Change nothing, and compare it with a backup.
+      </p>
+    </div>
+  );
+}
+
+/** How a run that did not simply complete stands, and what can be done about it. */
+export function Verdict({ run }: { run: RunDetail }): VNode | null {
+  if (run.resolution) return <Receipt resolution={run.resolution} />;
+  if (run.state !== "failed" && run.state !== "unresolved") return null;
+  const detail = memberOf(run.result, "detail");
+  return (
+    <div class={`note heading ${run.state === "failed" ? "bad" : "doubt"}`}>
+      <div>
+        <strong>
+          {run.state === "failed" ? "Failed" : "Unresolved"}: <code>{run.reason}</code>
+        </strong>
+        <p>
+          {typeof detail === "string" && <Text>{detail}</Text>} {EFFECTS[run.effects]}.
+        </p>
+      </div>
+      <FailedRunActions run={run} />
+      {run.state === "unresolved" && (
+        <a class="button" href={linkTo(`inbox/${run.invocation_id}`)}>
+          Reconcile…
+        </a>
+      )}
+    </div>
+  );
+}
+
+function Receipt({ resolution }: { resolution: Resolution }): VNode {
+  return (
+    <section class="card padded stack" aria-label="Receipt">
+      <div class="heading">
+        <h2>Reconciled: {OUTCOMES[resolution.outcome].label.toLowerCase()}</h2>
+        <p class="hint">
+          By <Text>{resolution.reviewer}</Text>, <Time at={resolution.reconciled_at} />
+        </p>
+      </div>
+      <Payload value={resolution.rationale} />
+      {resolution.evidence.length > 0 && (
+        <ul class="entries">
+          {resolution.evidence.map(({ reference, sha256 }) => (
+            <li>
+              <Text>{reference}</Text>
+              <p class="hint">
+                <code>{sha256}</code>
+              </p>
+            </li>
+          ))}
+        </ul>
+      )}
+    </section>
+  );
+}
