@@ -11,11 +11,9 @@ export async function auditInspect(
   file: string,
 ): Promise<number> {
   const run_id = uuidArgument("--run-id", options.runId);
-  if (!options.publicKey.every((key) => RAW_KEY_PATTERN.test(key))) {
-    throw new SetupError("--public-key must be 64 hex digits, as in a reply's audit.public_key.");
-  }
+  const keyring = keyringArgument(options.publicKey);
   const bytes = fileArgument(file);
-  const verified = verifyJournal(bytes.toString(), run_id, new Keyring(options.publicKey), "all");
+  const verified = verifyJournal(bytes.toString(), run_id, keyring, "all");
   // Decoding would turn a changed byte into a character that the line may really have had.
   if (!verified.ok || !isUtf8(bytes.subarray(0, verified.tornTail ? bytes.lastIndexOf("\n") : undefined))) {
     const fault = verified.ok
@@ -48,4 +46,9 @@ export async function auditInspect(
     calls_in_doubt: describeDoubts(state),
   });
   return verdict === "complete" ? 0 : 2;
+}
+
+export function keyringArgument(keys: string[] | undefined): Keyring {
+  if (keys?.every((key) => RAW_KEY_PATTERN.test(key))) return new Keyring(keys);
+  throw new SetupError("--public-key must be 64 hex digits, as in a reply's audit.public_key.");
 }

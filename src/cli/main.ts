@@ -7,6 +7,7 @@ import { declareRecords } from "./program/records.ts";
 import { declareServing } from "./program/serving.ts";
 import { declareStore } from "./program/store.ts";
 import { declareTools } from "./program/tools.ts";
+import { declareUpkeep } from "./program/upkeep.ts";
 
 const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };
 const program = new Command("sekisho")
@@ -18,7 +19,14 @@ const program = new Command("sekisho")
   .configureHelp({ showGlobalOptions: true })
   .showHelpAfterError("Run the command with --help to see how it is used.");
 
-for (const declare of [declareServing, declareRecords, declareTools, declareStore, declareMock]) {
+for (const declare of [
+  declareServing,
+  declareRecords,
+  declareUpkeep,
+  declareTools,
+  declareStore,
+  declareMock,
+]) {
   declare(program);
 }
 

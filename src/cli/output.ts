@@ -34,3 +34,9 @@ export function unwrap<Value>(attempt: Attempt<Value>): Value {
     `[${code}] ${detail} ${code === "not_found" ? "Check the id and --project." : CATALOGUE[code].nextAction}`,
   );
 }
+
+/** Turns the system's refusal of a file into a cause and a fix. Any other error is given back as it is. */
+export function fileError(error: unknown, cause: string, fix: string): unknown {
+  const { code, syscall } = error as NodeJS.ErrnoException;
+  return syscall ? new SetupError(`${cause} (${code}). ${fix}`) : error;
+}

@@ -10,15 +10,20 @@ export async function withArchive<Result>(
   work: (archive: Archive, site: Site) => Promise<Result>,
 ): Promise<Result> {
   const site = await loadSite({ dir, env: process.env });
-  if (site.storeUrl === undefined && !existsSync(sqlitePath(site.stateDir))) {
-    throw new SetupError(
-      `${site.dir} has no stored runs yet. Check --project, or start the server with sekisho up.`,
-    );
-  }
+  requireStore(site);
   const archive = await openArchive(site);
   try {
     return await work(archive, site);
   } finally {
     await archive.store.close();
+  }
+}
+
+/** A command must not make an empty store where a mistyped --project points. */
+export function requireStore(site: Site): void {
+  if (site.storeUrl === undefined && !existsSync(sqlitePath(site.stateDir))) {
+    throw new SetupError(
+      `${site.dir} has no stored runs yet. Check --project, or start the server with sekisho up.`,
+    );
   }
 }

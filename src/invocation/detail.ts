@@ -1,8 +1,8 @@
 import type { Json } from "../protocol/json.ts";
 import type { RunDetail } from "../protocol/operator.ts";
 import { parseStoredJson } from "../protocol/parse-json.ts";
+import { sha256 } from "../system/hash.ts";
 import type { Archive } from "./archive.ts";
-import { readContents } from "./contents.ts";
 import { type Attempt, inspectRun } from "./inspect.ts";
 import { approvalOf, deliveryOf, messageOf } from "./views.ts";
 
@@ -53,4 +53,23 @@ export async function readRunDetail(archive: Archive, key: string): Promise<Atte
     messages: records.messages.map(messageOf),
   };
   return { ok: true, value: detail };
+}
+
+interface Contents {
+  /** The texts that match their hashes. */
+  texts: Map<string, string>;
+  /** Says what is wrong with the first that does not. */
+  fault?: string;
+}
+
+async function readContents({ store }: Archive, id: number, hashes: Iterable<string>): Promise<Contents> {
+  const read = await Promise.all(
+    Array.from(hashes, async (hash) => ({ hash, text: await store.readBlob(id, hash) })),
+  );
+  const contents: Contents = { texts: new Map() };
+  for (const { hash, text } of read) {
+    if (text !== null && sha256(text) === hash) contents.texts.set(hash, text);
+    else contents.fault ??= `The stored content ${hash} is ${text === null ? "missing" : "changed"}.`;
+  }
+  return contents;
 }

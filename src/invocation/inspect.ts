@@ -41,9 +41,13 @@ export async function inspectRun(archive: Archive, key: string): Promise<Attempt
     audit === undefined ? "The journal's copy on disk differs from the stored journal." : null;
   const inspection: Inspection = {
     ...summaryOf(invocation),
-    ...(state && { effects: state.effects, tokens: invocation.tokens || state.usedTokens }),
+    ...(state && {
+      // The journal of a restored run may lack its later lines, and the row then says so.
+      effects: state.terminated?.effects ?? invocation.effects ?? state.effects,
+      tokens: invocation.tokens || state.usedTokens,
+    }),
     calls_in_doubt: state ? describeDoubts(state) : [],
-    snapshot_hash: sha256(`${key}\n${invocation.run_id}\n${journal}`),
+    snapshot_hash: snapshotHashOf(key, invocation.run_id, journal),
     audit: audit ?? null,
     journal_fault: evidence && !evidence.ok ? evidence.fault : copyFault,
     resolution: invocation.resolution === null ? null : parseStoredJson<Resolution>(invocation.resolution),
@@ -55,4 +59,8 @@ export async function inspectRun(archive: Archive, key: string): Promise<Attempt
 function examine(archive: Archive, run: StoredRun): Evidence {
   const evidence = examineRun(archive, run, "last");
   return evidence.ok ? evidence : examineRun(archive, run, "all");
+}
+
+export function snapshotHashOf(key: string, runId: string, journal: string): string {
+  return sha256(`${key}\n${runId}\n${journal}`);
 }

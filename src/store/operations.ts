@@ -15,30 +15,44 @@ import {
   listRuns,
   listTopic,
   readRunRecords,
+  readWholeRun,
   walkRuns,
 } from "./operations/listings.ts";
 import { advanceCursor, join, lockMeta, ping } from "./operations/meta.ts";
 import { markDelivered, postponeMessage, takeMessages } from "./operations/outbox.ts";
 import { abandonRun, heldRuns, reap, registerOwner, renewOwner, retireOwner } from "./operations/owners.ts";
 import { enqueue, enqueueRetry, quarantineRun, returnRun, takeRuns } from "./operations/queue.ts";
+import {
+  clock,
+  hasLiveOwner,
+  holdUnfinished,
+  pruneDeliveries,
+  prunedAmong,
+  pruneMarks,
+  pruneRuns,
+} from "./operations/retention.ts";
 import { append, claim, readBlob, readRun, reconcile } from "./operations/runs.ts";
 import type { Operation } from "./sql.ts";
 
 /** These change nothing, so they take no lock and still work on a full disk. */
 const READS = {
+  clock,
   countInbox,
+  hasLiveOwner,
   heldRuns,
   listApprovals,
   listDeliveries,
   listRuns,
   listTopic,
   ping,
+  prunedAmong,
   queueDepth,
   readBlob,
   readInbox,
   readOutbox,
   readRun,
   readRunRecords,
+  readWholeRun,
   walkRuns,
 };
 
@@ -56,11 +70,15 @@ const WRITES = {
   dismissRun,
   enqueue,
   enqueueRetry,
+  holdUnfinished,
   join,
   lockMeta,
   markDelivered,
   postponeMessage,
   probeWrite,
+  pruneDeliveries,
+  pruneMarks,
+  pruneRuns,
   quarantineRun,
   reap,
   reconcile,

@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { APPROVAL_STATES, INVOCATION_STATES } from "../../protocol/states.ts";
 import { json, runKey, runs } from "./parts.ts";
+import { publicKeys, selecting } from "./upkeep.ts";
 
 export function declareRecords(program: Command): void {
   declareAudit(program);
@@ -23,13 +24,20 @@ function declareAudit(program: Command): void {
       "verify a journal offline; exits 0 complete, 2 authentic but incomplete or in doubt, 1 invalid",
     )
     .requiredOption("--run-id <uuid>", "the run that the journal must be of")
-    .requiredOption(
-      "--public-key <hex>",
-      "a trusted key; repeat it for a run that spans a rotation",
-      (key: string, keys: string[] = []) => [...keys, key],
-    )
+    .addOption(publicKeys().makeOptionMandatory())
     .addOption(json().hideHelp())
     .action(runs(async () => (await import("../audit-inspect.ts")).auditInspect));
+  selecting(audit.command("export"))
+    .description("write journals, with all that they name and any receipt, as JSON lines")
+    .option("--out <file>", "a new file to write (default: standard output)")
+    .addOption(json().hideHelp())
+    .action(runs(async () => (await import("../audit-export.ts")).auditExport));
+  audit
+    .command("verify <file>")
+    .description("verify an export offline; exits as audit inspect does, for its worst run")
+    .addOption(publicKeys().makeOptionMandatory())
+    .addOption(json().hideHelp())
+    .action(runs(async () => (await import("../audit-export.ts")).auditVerify));
 }
 
 function declareInvocation(program: Command): void {

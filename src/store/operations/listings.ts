@@ -1,7 +1,8 @@
 import { keyOfRequestId, parseKey } from "../../protocol/ids.ts";
-import type { ApprovalRow, DeliveryRow, InvocationRow, MessageRow } from "../records.ts";
-import { all, type Operation, placeholders } from "../sql.ts";
+import type { ApprovalRow, Blob, DeliveryRow, InvocationRow, MessageRow } from "../records.ts";
+import { all, first, type Operation, placeholders } from "../sql.ts";
 import { type Filter, newestRows, type PageRequest } from "./paging.ts";
+import { readJournal } from "./runs.ts";
 
 export interface RunQuery extends PageRequest<number> {
   state?: string;
@@ -131,7 +132,6 @@ export interface RunWindow {
   keys: string[];
   /** Where the next window starts. Absent after the last. */
   next?: number;
-  lastId: number;
 }
 
 /** The keys of the runs in `range` that have a journal, among the next `size` runs after the id `after`. */
@@ -141,7 +141,6 @@ export function* walkRuns(range: RunRange, after: number, size: number): Operati
     after,
     size,
   );
-  const [newest] = yield* all<{ id: number | null }>("SELECT max(id) AS id FROM invocations");
   const isWanted = ({ agent, created_at, line_count, pruned_at }: InvocationRow): boolean =>
     line_count > 0 &&
     pruned_at === null &&
@@ -149,5 +148,16 @@ export function* walkRuns(range: RunRange, after: number, size: number): Operati
     created_at < range.untilMs &&
     agent === (range.agent ?? agent);
   const keys = rows.filter(isWanted).map(({ key }) => key);
-  return { keys, next: rows[size - 1]?.id, lastId: newest?.id ?? 0 };
+  return { keys, next: rows[size - 1]?.id };
+}
+
+export function* readWholeRun(
+  key: string,
+): Operation<{ invocation: InvocationRow; journal: string; payloads: Blob[] } | undefined> {
+  const invocation = yield* first<InvocationRow>("SELECT * FROM invocations WHERE key = ?", key);
+  if (!invocation) return undefined;
+  // In this order, a run that is still going never has a line whose payload was not read.
+  const journal = yield* readJournal(invocation.id);
+  const payloads = yield* all<Blob>("SELECT hash, body FROM payloads WHERE invocation = ?", invocation.id);
+  return { invocation, journal, payloads };
 }

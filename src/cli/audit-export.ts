@@ -1,0 +1,109 @@
+import { createWriteStream, existsSync, renameSync, rmSync } from "node:fs";
+import { pipeline } from "node:stream/promises";
+import type { Archive } from "../invocation/archive.ts";
+import { type CheckedRun, ExportChecker } from "../invocation/export.ts";
+import { SetupError } from "../system/setup-error.ts";
+import { visible } from "../system/visible.ts";
+import { keyringArgument } from "./audit-inspect.ts";
+import { fileLines, type Selection, storedLines } from "./export-lines.ts";
+import { type CommonOptions, fileError, printJson } from "./output.ts";
+import { counted, Progress } from "./progress.ts";
+import { withArchive } from "./with-archive.ts";
+
+export function auditExport(options: CommonOptions & Selection & { out?: string }): Promise<number> {
+  const { out } = options;
+  if (out !== undefined && existsSync(out))
+    throw new SetupError(`${out} already exists. Give --out a new file.`);
+  return withArchive(options.project, async (archive) => {
+    const tally = { runs: 0, faulty: 0 };
+    const lines = checkedText(archive, options, tally);
+    await (out === undefined ? writeOut(lines) : writeWhole(out, lines));
+    const keys = archive.keyring.publicKeys.map((key) => `--public-key ${key}`).join(" ");
+    console.error(
+      `Exported ${counted(tally.runs, "run")}. Verify with: sekisho audit verify ${out ?? "FILE"} ${keys}`,
+    );
+    if (tally.faulty > 0)
+      console.error(`${tally.faulty} of them did not verify, and went out as they are stored.`);
+    return tally.faulty > 0 ? 1 : 0;
+  });
+}
+
+async function* checkedText(
+  archive: Archive,
+  selection: Selection,
+  tally: { runs: number; faulty: number },
+): AsyncGenerator<string> {
+  const checker = new ExportChecker(archive.keyring);
+  const progress = new Progress();
+  for await (const line of storedLines(archive, selection)) {
+    const run = checker.check(line);
+    if (run) progress.show(`Exported ${counted(++tally.runs, "run")}`);
+    if (run?.ok === false) {
+      tally.faulty++;
+      progress.clear();
+      console.error(visible(`${run.invocation_id}: ${run.fault}`));
+    }
+    yield `${visible(JSON.stringify(line))}\n`;
+  }
+  progress.clear();
+}
+
+async function writeOut(lines: AsyncIterable<string>): Promise<void> {
+  try {
+    await pipeline(lines, process.stdout, { end: false });
+  } catch (error) {
+    throw fileError(
+      error,
+      "The export is incomplete: its output cannot be written",
+      "Write it to a file with --out.",
+    );
+  }
+}
+
+/** The file appears only once it is complete. */
+async function writeWhole(path: string, lines: AsyncIterable<string>): Promise<void> {
+  const draft = `${path}.${process.pid}.partial`;
+  try {
+    await pipeline(lines, createWriteStream(draft, { flags: "wx", mode: 0o600, flush: true }));
+    renameSync(draft, path);
+  } catch (error) {
+    if (existsSync(draft)) rmSync(draft);
+    throw fileError(
+      error,
+      `${path} cannot be written`,
+      "Check that its folder exists, is writable and has room.",
+    );
+  }
+}
+
+export async function auditVerify(options: { publicKey: string[] }, file: string): Promise<number> {
+  const checker = new ExportChecker(keyringArgument(options.publicKey));
+  const progress = new Progress();
+  const findings: { invocation_id: string; run_id: string; verdict: string; fault?: string }[] = [];
+  let runs = 0;
+  for await (const line of fileLines(file)) {
+    const run = checker.check(line);
+    if (!run) continue;
+    progress.show(`Checked ${counted(++runs, "run")}`);
+    const { invocation_id, run_id } = run;
+    const verdict = verdictOn(run);
+    if (verdict !== "complete")
+      findings.push({ invocation_id, run_id, verdict, fault: run.ok ? undefined : run.fault });
+  }
+  progress.clear();
+  if (runs === 0) throw new SetupError(`${file} holds no run, so it proves nothing. Export the runs again.`);
+  const isInvalid = findings.some(({ verdict }) => verdict === "invalid");
+  printJson({
+    verdict: isInvalid ? "invalid" : findings.length > 0 ? "incomplete" : "complete",
+    runs,
+    findings,
+  });
+  return isInvalid ? 1 : findings.length > 0 ? 2 : 0;
+}
+
+function verdictOn(run: CheckedRun): string {
+  if (!run.ok) return "invalid";
+  if (run.receipt) return "reconciled";
+  const { terminated } = run.state;
+  return !terminated ? "incomplete" : terminated.status === "unresolved" ? "in_doubt" : "complete";
+}

@@ -1,0 +1,49 @@
+// The two places from which commands read runs whole: the project's store, and an export.
+import { open } from "node:fs/promises";
+import type { Archive } from "../invocation/archive.ts";
+import { type ExportLine, exportLineSchema, exportLines, keysIn } from "../invocation/export.ts";
+import { inspectRun } from "../invocation/inspect.ts";
+import { parseJson } from "../protocol/parse-json.ts";
+import { SetupError } from "../system/setup-error.ts";
+import { uuidArgument } from "./arguments.ts";
+import { fileError, unwrap } from "./output.ts";
+
+export interface Selection {
+  id?: string;
+  agent?: string;
+  /** In milliseconds since the epoch. */
+  since?: number;
+  until?: number;
+}
+
+export async function* storedLines(archive: Archive, selection: Selection): AsyncGenerator<ExportLine> {
+  const { id, agent, since: sinceMs = 0, until: untilMs = Number.MAX_SAFE_INTEGER } = selection;
+  if (id === undefined) return yield* exportLines(archive, keysIn(archive, { agent, sinceMs, untilMs }));
+  const key = uuidArgument("--id", id);
+  const { evidence, inspection } = unwrap(await inspectRun(archive, key));
+  if (!evidence) {
+    throw new SetupError(
+      `This run has no journal: it ${inspection.pruned_at ? "has been pruned" : "has not started"}.`,
+    );
+  }
+  yield* exportLines(archive, [[key]]);
+}
+
+export async function* fileLines(path: string): AsyncGenerator<ExportLine> {
+  let number = 0;
+  try {
+    for await (const text of (await open(path)).readLines()) {
+      number++;
+      if (text.trim() === "") continue;
+      const parsed = parseJson(text.trim());
+      const line = parsed.ok ? exportLineSchema.safeParse(parsed.value).data : undefined;
+      if (!line)
+        throw new SetupError(
+          `${path}:${number} is not a whole line of sekisho audit export. Export the runs again.`,
+        );
+      yield line;
+    }
+  } catch (error) {
+    throw fileError(error, `${path} cannot be read`, "Check the path and its permissions.");
+  }
+}

@@ -1,0 +1,35 @@
+import { loadTools } from "../toolclad/load-tools.ts";
+import type { Agent } from "./agent.ts";
+import { Findings } from "./findings.ts";
+import { loadAgents, parseAgentFiles } from "./load-agents.ts";
+import { loadHooks } from "./load-hooks.ts";
+import { loadMcpServers } from "./load-tool-secrets.ts";
+import { SecretCollector } from "./secret-collector.ts";
+import { beginLoading, refuseErrors, type SiteOptions } from "./site.ts";
+
+/** Loads the agents with their tools and policies, to judge calls and not to make them. It needs no secret. */
+export async function loadRules(options: SiteOptions): Promise<ReadonlyMap<string, Agent>> {
+  const noSecrets = new SecretCollector(
+    { resolve: async () => ({ ok: false, message: "" }) },
+    new Findings(),
+  );
+  const loading = { ...(await beginLoading(options)), secrets: noSecrets };
+  const { files, findings } = loading;
+  const agentFiles = parseAgentFiles(files.readAll("agents", [".symbi", ".dsl"]), loading);
+  const toolSource = files.toolSource();
+  const { tools, diagnostics } = loadTools({ ...toolSource, mcpServers: await loadMcpServers(loading) });
+  findings.add(diagnostics);
+  const hooks = await loadHooks(
+    loading,
+    agentFiles.flatMap((file) => file.webhooks),
+  );
+  const facts = hooks.flatMap(({ settings }) =>
+    Object.entries(settings.facts).map(([name, { type, optional }]) => ({ name, type, optional })),
+  );
+  const policyFiles = ["policies", "policies/http-input"].flatMap((folder) =>
+    files.readAll(folder, [".cedar"]),
+  );
+  const { agents } = await loadAgents(loading, { agentFiles, tools, toolSource, policyFiles, facts });
+  refuseErrors(findings.all.filter(({ code }) => code !== "unresolved_secret"));
+  return agents;
+}

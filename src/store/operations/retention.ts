@@ -1,0 +1,129 @@
+import type { InvocationRow } from "../records.ts";
+import { all, first, type Operation, placeholders, run } from "../sql.ts";
+
+/** One batch of a pass over a table. A batch is short, so that running work never waits long for the store. */
+export interface Sweep<Cursor> {
+  cutoffMs: number;
+  after: Cursor;
+  size: number;
+  dryRun: boolean;
+}
+
+export interface Swept<Cursor> {
+  removed: number;
+  /** Absent after the last batch. */
+  next?: Cursor;
+}
+
+/** From a run's start to its end, where it has one. */
+export type Lifetime = Pick<InvocationRow, "created_at" | "settled_at">;
+
+const ENDED = "state IN ('completed', 'failed', 'reconciled')";
+const PRUNABLE = `${ENDED} AND settled_at <= ?
+  AND NOT EXISTS (SELECT 1 FROM messages WHERE messages.key = invocations.key AND messages.state = 'pending')`;
+
+export function* clock(): Operation<number> {
+  return ((yield* first("SELECT now_ms() AS now")) as { now: number }).now;
+}
+
+/** Leaves each run's row, which is what keeps its key spent. `kept` has the old runs that had to stay whole. */
+export function* pruneRuns({
+  cutoffMs,
+  after,
+  size,
+  dryRun,
+}: Sweep<number>): Operation<Swept<number> & { kept: Lifetime[] }> {
+  const rows = yield* all<Lifetime & Pick<InvocationRow, "id" | "key" | "pruned_at"> & { prunable: 0 | 1 }>(
+    `SELECT id, key, created_at, settled_at, pruned_at, CASE WHEN ${PRUNABLE} THEN 1 ELSE 0 END AS prunable
+     FROM invocations WHERE id > ? ORDER BY id LIMIT ?`,
+    cutoffMs,
+    after,
+    size,
+  );
+  const old = rows.filter(({ created_at }) => created_at <= cutoffMs);
+  const whole = old.filter(({ pruned_at }) => pruned_at === null);
+  const due = whole.filter(({ prunable }) => prunable);
+  if (due.length > 0 && !dryRun) {
+    const ids = due.map(({ id }) => id);
+    const keys = due.map(({ key }) => key);
+    const listed = placeholders(ids);
+    yield* run(
+      `UPDATE invocations SET pruned_at = now_ms(), result_hash = NULL WHERE id IN (${listed})`,
+      ...ids,
+    );
+    yield* run(`DELETE FROM lines WHERE invocation IN (${listed})`, ...ids);
+    yield* run(`DELETE FROM payloads WHERE invocation IN (${listed})`, ...ids);
+    yield* run(`DELETE FROM approvals WHERE key IN (${listed})`, ...keys);
+    yield* run(`DELETE FROM messages WHERE key IN (${listed})`, ...keys);
+  }
+  const kept = whole
+    .filter(({ prunable }) => !prunable)
+    .map(({ created_at, settled_at }) => ({ created_at, settled_at }));
+  // Ids follow time, so nothing old lies beyond a batch that is all new.
+  return { removed: due.length, kept, next: old.length > 0 ? rows[size - 1]?.id : undefined };
+}
+
+/** Duplicates are told by marks, not by these. Those of a run that is still open stay, as the way to find it. */
+export function* pruneDeliveries({ cutoffMs, after, size, dryRun }: Sweep<number>): Operation<Swept<number>> {
+  const rows = yield* all<{ id: number; received_at: number; open: number }>(
+    `SELECT id, received_at, (SELECT count(*) FROM invocations WHERE key = deliveries.key AND NOT ${ENDED}) AS open
+     FROM deliveries WHERE id > ? ORDER BY id LIMIT ?`,
+    after,
+    size,
+  );
+  const old = rows.filter(({ received_at }) => received_at <= cutoffMs);
+  const ids = old.filter(({ open }) => open === 0).map(({ id }) => id);
+  if (ids.length > 0 && !dryRun)
+    yield* run(`DELETE FROM deliveries WHERE id IN (${placeholders(ids)})`, ...ids);
+  return { removed: ids.length, next: old.length > 0 ? rows[size - 1]?.id : undefined };
+}
+
+/** Only marks that have expired, and so no longer make anything a duplicate. */
+export function* pruneMarks({ after, size, dryRun }: Sweep<string>): Operation<Swept<string>> {
+  const rows = yield* all<{ mark: string; expired: 0 | 1 }>(
+    `SELECT mark, CASE WHEN expires_at <= now_ms() THEN 1 ELSE 0 END AS expired
+     FROM marks WHERE mark > ? ORDER BY mark LIMIT ?`,
+    after,
+    size,
+  );
+  const marks = rows.filter(({ expired }) => expired).map(({ mark }) => mark);
+  if (marks.length > 0 && !dryRun) {
+    // A delivery may have renewed one since it was read.
+    yield* run(
+      `DELETE FROM marks WHERE mark IN (${placeholders(marks)}) AND expires_at <= now_ms()`,
+      ...marks,
+    );
+  }
+  return { removed: marks.length, next: rows[size - 1]?.mark };
+}
+
+/** Those of `runIds` that are pruned, or due to be. */
+export function* prunedAmong(runIds: string[], cutoffMs: number): Operation<string[]> {
+  const rows = yield* all<{ run_id: string; gone: 0 | 1 }>(
+    `SELECT run_id, CASE WHEN pruned_at IS NOT NULL OR (${PRUNABLE}) THEN 1 ELSE 0 END AS gone
+     FROM invocations WHERE run_id IN (${placeholders(runIds)})`,
+    cutoffMs,
+    ...runIds,
+  );
+  return rows.filter(({ gone }) => gone).map(({ run_id }) => run_id);
+}
+
+export function* hasLiveOwner(): Operation<boolean> {
+  return (yield* first("SELECT 1 FROM owners WHERE expires_at > now_ms() LIMIT 1")) !== undefined;
+}
+
+/**
+ * Makes a restored store safe to start. What was unfinished at the backup may have gone on to act, and
+ * schedules may have fired since, so neither may run from here. Gives how many runs it left to an operator.
+ */
+export function* holdUnfinished(): Operation<number> {
+  const held = yield* all(
+    `UPDATE invocations SET state = 'unresolved', reason = 'restored', effects = 'unknown', owner = NULL,
+       epoch = epoch + 1, not_before = NULL, coalesce_key = NULL, settled_at = now_ms()
+     WHERE state IN ('queued', 'running', 'parked') RETURNING id`,
+  );
+  yield* run("UPDATE routes SET backlog = 0, backlog_bytes = 0");
+  yield* run("UPDATE approvals SET state = 'cancelled' WHERE state = 'pending'");
+  yield* run("UPDATE meta SET value = CAST(now_ms() AS TEXT) WHERE name LIKE 'schedule:%'");
+  return held.length;
+}
