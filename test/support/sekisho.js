@@ -6,6 +6,7 @@ import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { onCleanup } from "./cleanup.js";
 import { send } from "./http.js";
+import { checkerFor, watchServer } from "./openapi.js";
 import { API_TOKEN, TOKEN } from "./project.js";
 import { until } from "./until.js";
 
@@ -47,8 +48,11 @@ export async function up(project, { env, args = [], launcher } = {}) {
     child.kill(name);
     return exited;
   };
+  const caller = callerOf(started.url, started.api_url);
+  // The document is read now, while the server is certainly there to give it.
+  await checkerFor(started.url);
   return {
-    ...callerOf(started.url, started.api_url),
+    ...caller,
     child,
     logs,
     exited,
@@ -59,6 +63,7 @@ export async function up(project, { env, args = [], launcher } = {}) {
 
 /** The requests that tests make of a server, with its credentials filled in. */
 export function callerOf(url, apiUrl) {
+  onCleanup(watchServer(url, apiUrl));
   const poll = (key, headers) =>
     send(`${url}/invocations/${key}`, { headers: { authorization: `Bearer ${TOKEN}`, ...headers } });
   const api = (path, { body, headers, method = body === undefined ? "GET" : "POST" } = {}) =>
