@@ -25,7 +25,7 @@ export class ProjectFiles {
     return this.#attempt(file, (path) => {
       if (statSync(path).size <= MAX_FILE_BYTES) {
         // One checkout must hash like another, or a deploy from Windows would turn retries into conflicts.
-        return { file, text: utf8.decode(readFileSync(path)).replaceAll("\r\n", "\n") };
+        return { file, text: utf8.decode(readFileSync(path)).replace(/\r\n?/g, "\n") };
       }
       this.#findings.error(
         { file, line: 1 },

@@ -218,3 +218,12 @@ describe("what cannot be enforced", () => {
     expect(tooMany.allows(tool("lookup"))).toBe(false);
   });
 });
+
+it("cannot evaluate has on an unusable fact", () => {
+  const context = { event: { charge: { unusable_fact: "Its path finds no value." } } };
+  for (const rule of [
+    'allow: lookup if context.event.has("charge")',
+    'deny: lookup if !context.event.has("charge")',
+  ])
+    expect(compile(rule).allows(tool("lookup"), {}, { context })).toBe(false);
+});

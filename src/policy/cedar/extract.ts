@@ -1,5 +1,6 @@
 import type { CedarValueJson } from "@cedar-policy/cedar-wasm/nodejs";
 import { ExactNumber, isJsonObject, type Json, memberOf } from "../../protocol/json.ts";
+import { isUnusableFact } from "../unusable-fact.ts";
 import type { Access } from "./expression.ts";
 import type { RecordShape, Shape } from "./shape.ts";
 
@@ -37,11 +38,13 @@ export function recordExtractor(shape: RecordShape, accesses: Access[], path: st
 function extractor(shape: Shape, accesses: Access[], path: string[]): Extract {
   const reaching = accesses.filter((access) => access.path.every((name, at) => name === (path[at] ?? name)));
   if (typeof shape === "object") return recordExtractor(shape, reaching, path);
-  if (reaching.every(({ presenceOnly }) => presenceOnly)) return () => true;
+  const isRead = reaching.some(({ presenceOnly }) => !presenceOnly);
   return (value, unfit) => {
-    const reason = faultOf(shape, value);
+    const reason = isUnusableFact(value)
+      ? "is missing, ambiguous or mistyped in the event"
+      : isRead && faultOf(shape, value);
     if (reason) unfit.push({ path, reason });
-    return value as CedarValueJson;
+    return isRead ? (value as CedarValueJson) : true;
   };
 }
 

@@ -4,6 +4,7 @@ import { parameterValue } from "../../dsl/declarations.ts";
 import type { Argument, Expression, ExpressionOf } from "../../dsl/syntax.ts";
 import { isJsonNumber, isJsonObject, type Json, memberOf } from "../../protocol/json.ts";
 import { didYouMean } from "../../protocol/suggest.ts";
+import { isUnusableFact } from "../unusable-fact.ts";
 import type { InlineScope } from "./inline-policy.ts";
 
 /** The scope is behind a call so that a probe can tell whether a condition depends on it. */
@@ -236,7 +237,7 @@ function contains(whole: Json | undefined, part?: Json): boolean | undefined {
 }
 
 function has(owner: Json | undefined, name?: Json): boolean | undefined {
-  return isJsonObject(owner) && typeof name === "string"
-    ? (memberOf(owner, name) ?? null) !== null
-    : undefined;
+  if (!isJsonObject(owner) || typeof name !== "string") return undefined;
+  const member = memberOf(owner, name) ?? null;
+  return isUnusableFact(member) ? undefined : member !== null;
 }

@@ -27,11 +27,10 @@ beforeAll(async () => {
       filesystem: { create: ["{file}"] },
     }),
     "mcp-config.toml": { servers: { docs: { url: service.url, headers: { Authorization: "env://UNSET" } } } },
-    "tools/search.clad.toml": {
-      tool: { name: "search", version: "1", description: "Searches." },
-      args: { ratio: { type: "number" } },
-      mcp: { server: "docs", tool: "find", field_map: { ratio: "r" } },
-    },
+    // Every kind of line end, and none at the last line.
+    "tools/search.clad.toml":
+      '[tool]\rname = "search"\r\nversion = "1" # first\rdescription = "Searches."\n' +
+      '[args]\rratio.type = "number"\r[mcp]\rserver = "docs"\rtool = "find"\rfield_map.ratio = "r"',
   });
 });
 

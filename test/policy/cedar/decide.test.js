@@ -214,3 +214,11 @@ it("decides as Cedar does when given every policy and the whole context", async 
   );
   await fc.assert(property, { seed: 20, numRuns: 40 });
 });
+
+it.each(["charge", "vip"])("denies where has meets the unusable fact %s", async (fact) => {
+  const { policies } = await compile(`permit(principal, action, resource);
+    forbid(principal, action, resource) unless { context.event has ${fact} };`);
+  const allows = (event) => policies.decide(call(refund, { charge: "c", amount: 1 }, { event })).allowed;
+  const events = [{ charge: "c", vip: false }, {}, { [fact]: { unusable_fact: "Its path finds no value." } }];
+  expect(events.map(allows)).toEqual([true, false, false]);
+});
