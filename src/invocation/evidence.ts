@@ -22,16 +22,17 @@ export type Evidence =
     }
   | { ok: false; fault: string };
 
-export function examineRun({ keyring }: Archive, run: StoredRun, signatures: "all" | "last"): Evidence {
+export function examineRun(archive: Archive, run: StoredRun, signatures: "all" | "last"): Evidence {
   const { invocation, journal } = run;
-  const verified = verifyJournal(journal, invocation.run_id, keyring, signatures);
+  const verified = verifyJournal(journal, invocation.run_id, archive.keyring, signatures);
   if (!verified.ok)
     return { ok: false, fault: `Line ${verified.line} of the stored journal fails. ${verified.fault}` };
   const state = RunState.of(verified.payloads);
-  const resolution =
-    invocation.resolution === null ? undefined : parseStoredJson<Resolution>(invocation.resolution);
-  const fault = bindingFault(run, state) ?? resultFault(run, state) ?? receiptFault(run, resolution, keyring);
+  const fault = bindingFault(run, state) ?? resultFault(run, state);
   if (fault) return { ok: false, fault };
+  const receipt = examineReceipt(archive, run);
+  if (!receipt.ok) return receipt;
+  const { resolution } = receipt;
   const result = state.terminated && parseStoredJson<RunResult>(run.result as string);
   return { ok: true, payloads: verified.payloads, state, publicKey: verified.publicKey, result, resolution };
 }
@@ -56,16 +57,22 @@ function resultFault({ invocation, result }: StoredRun, { terminated }: RunState
   return isSame ? undefined : "The stored result is not the one that the journal signed.";
 }
 
-function receiptFault(
+export function examineReceipt(
+  { keyring }: Archive,
   { invocation }: StoredRun,
-  resolution: Resolution | undefined,
-  keyring: Archive["keyring"],
-): string | undefined {
-  if (!resolution) return invocation.state === "reconciled" ? "The run's receipt is missing." : undefined;
+): { ok: true; resolution?: Resolution } | { ok: false; fault: string } {
+  if (invocation.resolution === null) {
+    return invocation.state === "reconciled"
+      ? { ok: false, fault: "The run's receipt is missing." }
+      : { ok: true };
+  }
+  const resolution = parseStoredJson<Resolution>(invocation.resolution);
   const { signed, signature, ...members } = resolution;
   const isAuthentic =
     keyring.verifies(keyIdOf(members.public_key), signed, signature) &&
     canonicalJson(parseStoredJson(signed)) === canonicalJson(members) &&
     members.run_id === invocation.run_id;
-  return isAuthentic ? undefined : "The run's receipt does not match its signature.";
+  return isAuthentic
+    ? { ok: true, resolution }
+    : { ok: false, fault: "The run's receipt does not match its signature." };
 }

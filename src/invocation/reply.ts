@@ -1,13 +1,13 @@
 import { journalCopyPath, keepJournalCopy } from "../journal/copy.ts";
 import type { Started } from "../journal/events.ts";
 import type { Effects } from "../problems/problem.ts";
-import type { Failure } from "../problems/render.ts";
+import type { Failure, RunMembers } from "../problems/render.ts";
 import type { AuditReference, Completed, Resolution } from "../protocol/results.ts";
 import { toolRunOf } from "../run/answer.ts";
 import type { RunResult } from "../run/result.ts";
 import type { StoredRun } from "../store/operations/runs.ts";
 import type { Archive } from "./archive.ts";
-import { examineRun } from "./evidence.ts";
+import { examineReceipt, examineRun } from "./evidence.ts";
 
 export type Reply =
   { kind: "completed"; body: Completed } | { kind: "accepted" } | { kind: "problem"; failure: Failure };
@@ -65,27 +65,41 @@ export function replyToSpentKey(
 }
 
 function replay(archive: Archive, run: StoredRun): Reply {
-  const invocation_id = run.invocation.key;
+  const { key: invocation_id, line_count, effects } = run.invocation;
+  const mismatch = (detail: string): Reply =>
+    problem({ code: "audit_mismatch", detail, members: { invocation_id } });
+  // A restore or damage to the store can leave a run unresolved before its first line.
+  if (line_count === 0) {
+    const receipt = examineReceipt(archive, run);
+    return receipt.ok
+      ? replyWithoutResult({ invocation_id }, "unknown", receipt.resolution)
+      : mismatch(receipt.fault);
+  }
   const evidence = examineRun(archive, run, "last");
-  if (!evidence.ok)
-    return problem({ code: "audit_mismatch", detail: evidence.fault, members: { invocation_id } });
+  if (!evidence.ok) return mismatch(evidence.fault);
   const { state, result, resolution, publicKey } = evidence;
   const audit = auditOf(archive, state.started as Started, run.journal, publicKey, false);
   if (!audit) return copyDiffers(invocation_id);
-  if (resolution) {
-    return problem({
-      code: "reconciled",
-      detail: `The run was left unresolved, and an operator has since recorded its outcome as ${resolution.outcome}.`,
-      effects: RECONCILED_EFFECTS[resolution.outcome],
-      members: { invocation_id, audit, resolution },
-    });
+  if (result && !resolution) return replyWithResult(result, audit, true);
+  const tool_runs = Array.from(state.calls.values(), toolRunOf);
+  // The row knows better than the journal where a restore may have lost the journal's later lines.
+  return replyWithoutResult({ invocation_id, audit, tool_runs }, effects ?? state.effects, resolution);
+}
+
+function replyWithoutResult(
+  members: RunMembers,
+  effects: Effects,
+  resolution: Resolution | undefined,
+): Reply {
+  if (!resolution) {
+    const detail = "The run for this key lost its process before it stored a result, and it never resumes.";
+    return problem({ code: "unresolved", detail, effects, members });
   }
-  if (result) return replyWithResult(result, audit, true);
   return problem({
-    code: "unresolved",
-    detail: "The run for this key lost its process before it stored a result, and it never resumes.",
-    effects: state.effects,
-    members: { invocation_id, audit, tool_runs: Array.from(state.calls.values(), toolRunOf) },
+    code: "reconciled",
+    detail: `The run was left unresolved, and an operator has since recorded its outcome as ${resolution.outcome}.`,
+    effects: RECONCILED_EFFECTS[resolution.outcome],
+    members: { ...members, resolution },
   });
 }
 

@@ -6,6 +6,7 @@ import { loadHooks } from "./load-hooks.ts";
 import { loadMcpServers } from "./load-tool-secrets.ts";
 import { SecretCollector } from "./secret-collector.ts";
 import { beginLoading, refuseErrors, type SiteOptions } from "./site.ts";
+import { factsOf, readSources } from "./sources.ts";
 
 /** Loads the agents with their tools and policies, to judge calls and not to make them. It needs no secret. */
 export async function loadRules(options: SiteOptions): Promise<ReadonlyMap<string, Agent>> {
@@ -15,20 +16,15 @@ export async function loadRules(options: SiteOptions): Promise<ReadonlyMap<strin
   );
   const loading = { ...(await beginLoading(options)), secrets: noSecrets };
   const { files, findings } = loading;
-  const agentFiles = parseAgentFiles(files.readAll("agents", [".symbi", ".dsl"]), loading);
-  const toolSource = files.toolSource();
+  const { agentSources, toolSource, policyFiles } = readSources(files);
+  const agentFiles = parseAgentFiles(agentSources, loading);
   const { tools, diagnostics } = loadTools({ ...toolSource, mcpServers: await loadMcpServers(loading) });
   findings.add(diagnostics);
   const hooks = await loadHooks(
     loading,
     agentFiles.flatMap((file) => file.webhooks),
   );
-  const facts = hooks.flatMap(({ settings }) =>
-    Object.entries(settings.facts).map(([name, { type, optional }]) => ({ name, type, optional })),
-  );
-  const policyFiles = ["policies", "policies/http-input"].flatMap((folder) =>
-    files.readAll(folder, [".cedar"]),
-  );
+  const facts = factsOf(hooks);
   const { agents } = await loadAgents(loading, { agentFiles, tools, toolSource, policyFiles, facts });
   refuseErrors(findings.all.filter(({ code }) => code !== "unresolved_secret"));
   return agents;

@@ -1,25 +1,24 @@
-import type { Fact } from "../policy/cedar/shape.ts";
-import { type Diagnostic, hasErrors, type SourceText } from "../protocol/diagnostic.ts";
+import { type Diagnostic, hasErrors } from "../protocol/diagnostic.ts";
 import { providerFromEnv } from "../providers/from-env.ts";
 import type { Provider } from "../providers/provider.ts";
 import { loadTools } from "../toolclad/load-tools.ts";
 import type { Tool } from "../toolclad/tool.ts";
-import type { ToolSource } from "./agent.ts";
 import { type LoadedAgents, loadAgents, parseAgentFiles } from "./load-agents.ts";
 import { loadCredentials } from "./load-credentials.ts";
-import { type DeclaredHook, loadDestinations, loadHooks } from "./load-hooks.ts";
+import { loadDestinations, loadHooks } from "./load-hooks.ts";
 import { loadRefusals } from "./load-refusals.ts";
 import { loadRoutes } from "./load-routing.ts";
 import { loadMcpServers, loadToolSecrets } from "./load-tool-secrets.ts";
 import type { Project } from "./project.ts";
 import { beginLoading, type Loading, refuseErrors, type SiteOptions } from "./site.ts";
+import { type ExtraSources, factsOf, readSources } from "./sources.ts";
 import { TierProbes } from "./tiers.ts";
 import { checkSchedules } from "./timetable.ts";
 
 export interface ProjectOptions extends SiteOptions {
   provider?: Provider;
   /** Sources beside those on disk. */
-  extra?: { agents?: SourceText[]; manifests?: SourceText[]; policies?: SourceText[] };
+  extra?: ExtraSources;
   /** The names of the in-process tools that the host program supplies. */
   callbacks?: readonly string[];
 }
@@ -44,7 +43,7 @@ export async function loadProject(options: ProjectOptions): Promise<Project> {
 export async function examineProject(options: ProjectOptions): Promise<Examination> {
   const loading = await beginLoading(options);
   const { site, findings, secrets } = loading;
-  const { agentSources, toolSource, policyFiles } = readSources(loading, options.extra);
+  const { agentSources, toolSource, policyFiles } = readSources(loading.files, options.extra);
   const agentFiles = parseAgentFiles(agentSources, loading);
   const mcpServers = await loadMcpServers(loading);
   const { tools, diagnostics: toolDiagnostics } = loadTools({ ...toolSource, mcpServers });
@@ -94,31 +93,6 @@ export async function examineProject(options: ProjectOptions): Promise<Examinati
     tools: [...toolbox.tools.keys()],
     diagnostics,
   };
-}
-
-function readSources(
-  { files }: Loading,
-  { agents = [], manifests = [], policies = [] }: ProjectOptions["extra"] = {},
-): { agentSources: SourceText[]; toolSource: ToolSource; policyFiles: SourceText[] } {
-  return {
-    agentSources: [...files.readAll("agents", [".symbi", ".dsl"]), ...agents],
-    toolSource: {
-      manifests: [...files.readAll("tools", [".clad.toml"]), ...manifests],
-      types: files.read("toolclad.toml"),
-      scope: files.read("scope/scope.toml"),
-    },
-    policyFiles: [
-      ...files.readAll("policies", [".cedar"]),
-      ...files.readAll("policies/http-input", [".cedar"]),
-      ...policies,
-    ],
-  };
-}
-
-function factsOf(hooks: readonly DeclaredHook[]): Fact[] {
-  return hooks.flatMap(({ settings }) =>
-    Object.entries(settings.facts).map(([name, { type, optional }]) => ({ name, type, optional })),
-  );
 }
 
 function checkCallbacks(tools: readonly Tool[], supplied: readonly string[], { findings }: Loading): void {
