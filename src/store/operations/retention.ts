@@ -19,8 +19,9 @@ export interface Swept<Cursor> {
 export type Lifetime = Pick<InvocationRow, "created_at" | "settled_at">;
 
 const ENDED = "state IN ('completed', 'failed', 'reconciled')";
+// With NOT EXISTS, PostgreSQL would read every message for each batch.
 const PRUNABLE = `${ENDED} AND settled_at <= ?
-  AND NOT EXISTS (SELECT 1 FROM messages WHERE messages.key = invocations.key AND messages.state = 'pending')`;
+  AND (SELECT count(*) FROM messages WHERE messages.key = invocations.key AND messages.state = 'pending') = 0`;
 
 export function* clock(): Operation<number> {
   return ((yield* first("SELECT now_ms() AS now")) as { now: number }).now;

@@ -1,0 +1,59 @@
+import { readdirSync, renameSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { deliver, detach, openShop, reaching, refund } from "../support/operator.js";
+import { temporaryFolder } from "../support/project.js";
+import { sekisho, up } from "../support/sekisho.js";
+
+test("a backup of a busy server restores, and what was unfinished does not act again", async () => {
+  const settings = { store: { url: undefined }, audit: { signing_key: undefined } };
+  const { server, project, payments, env } = await openShop({ settings });
+  const command = (...args) => sekisho([...args, "--project", project.dir]);
+  const folder = join(temporaryFolder(), "backup");
+  const refunded = await server.call(refund(40));
+  await reaching(server, (await deliver(server, { type: "order" }, "evt_1")).body.invocation_id, "completed");
+  const parked = await detach(server, refund(500), "parked");
+
+  let backedUp;
+  void command("backup", folder).then((result) => {
+    backedUp = result;
+  });
+  while (!backedUp) expect((await server.call()).status).toBe(200);
+  expect(backedUp.code).toBe(0);
+  expect(readdirSync(folder).sort()).toEqual(["evidence", "signing.key", "store.db"]);
+  const modes = ["", "store.db", "signing.key"].map((name) => statSync(join(folder, name)).mode & 0o777);
+  expect(modes).toEqual([0o700, 0o600, 0o600]);
+
+  await server.api(`/api/v1/approvals/${parked.approvals[0].id}/approve`, { method: "POST" });
+  await reaching(server, parked.invocation_id, "completed");
+  const later = await server.call();
+  await server.stop();
+  expect(await command("restore", folder)).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("is not empty"),
+  });
+  renameSync(join(project.dir, ".sekisho"), join(project.dir, "lost"));
+  expect(await command("restore", folder)).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("will not resume"),
+  });
+
+  const restored = await up(project, { env });
+  expect((await restored.call(refund(40), { key: refunded.key })).body).toEqual({
+    ...refunded.body,
+    replayed: true,
+  });
+  expect((await deliver(restored, { type: "order" }, "evt_1")).body.status).toBe("duplicate");
+  expect((await restored.poll(parked.invocation_id)).body).toMatchObject({
+    code: "unresolved",
+    effects: "unknown",
+  });
+  expect(await reaching(restored, parked.invocation_id, "unresolved")).toMatchObject({
+    reason: "restored",
+    effects: "unknown",
+    approvals: [{ state: "cancelled" }],
+  });
+  expect(payments.requests).toHaveLength(2);
+  // The limit of any backup, as docs/operations.md states it.
+  expect((await restored.call(undefined, { key: later.key })).body.replayed).toBe(false);
+});
