@@ -8,12 +8,32 @@ const URL_ESCAPED = [
 ];
 /** What encoders escape beyond JSON's minimum: all but ASCII (Python, PHP), and HTML's characters (Go). */
 const JSON_ESCAPED = [/[\u007f-\uffff]/g, /[<>&\u2028\u2029]/g];
+const ALWAYS_ESCAPED: Record<string, string> = { "&": "&amp;", "<": "&lt;", ">": "&gt;" };
+/** What XML writers and HTML templates escape beyond those. No two agree. */
+const MARKUP_ESCAPES: Record<string, string>[] = [
+  {},
+  { '"': "&quot;" },
+  ...["&apos;", "&#39;", "&#039;", "&#x27;"].map((apostrophe) => ({ '"': "&quot;", "'": apostrophe })),
+  { '"': "&#34;", "'": "&#39;" },
+  { '"': "&#34;", "'": "&#39;", "+": "&#43;" },
+  { '"': "&quot;", "'": "&#x27;", "+": "&#x2B;" },
+  { '"': "&quot;", "'": "&#x27;", "/": "&#x2F;" },
+  { '"': "&quot;", "'": "&#x27;", "=": "&#x3D;", "`": "&#x60;" },
+  { '"': "&quot;", "'": "&#39;", "=": "&#x3D;", "`": "&#x60;", "/": "&#x2F;" },
+];
 /** Where `openssl` and `base64` break their lines. */
 const BASE64_LINES = [/.{64}(?=.)/g, /.{76}(?=.)/g];
 
 /** The ways in which a program is likely to print `secret`. */
 export function spellingsOf(secret: string): string[] {
-  return [secret, ...jsonSpellings(secret), ...urlSpellings(secret), ...base64Spellings(secret)];
+  const encoders = [jsonSpellings, urlSpellings, markupSpellings, base64Spellings];
+  return [secret, ...encoders.flatMap((spell) => spell(secret))];
+}
+
+function markupSpellings(secret: string): string[] {
+  return MARKUP_ESCAPES.map((escapes) =>
+    secret.replace(/\W/g, (mark) => escapes[mark] ?? ALWAYS_ESCAPED[mark] ?? mark),
+  );
 }
 
 function jsonSpellings(secret: string): string[] {

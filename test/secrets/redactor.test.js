@@ -80,3 +80,12 @@ it("removes exactly the characters that some secret covers", () => {
   });
   fc.assert(property, { seed: 19, numRuns: 300 });
 });
+
+it.each([
+  "a/b+c=&amp;'d\"&lt;",
+  "a/b+c=&amp;&#x27;d&quot;&lt;",
+  "a/b&#43;c=&amp;&#39;d&#34;&lt;",
+  "a&#x2F;b+c&#x3D;&amp;&#39;d&quot;&lt;",
+])("redacts a secret that a page echoes as %s", (echo) => {
+  expect(createRedactor([`a/b+c=&'d"<`]).text(`<p>Bad key ${echo}.</p>`)).toBe("<p>Bad key [REDACTED].</p>");
+});

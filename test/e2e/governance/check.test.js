@@ -7,7 +7,7 @@ import { routesTo } from "./support.js";
 const check = ({ dir }, env) => sekisho(["check", "--json", "--project", dir], { env });
 const withCode = ({ json }, code) => json.problems.filter((problem) => problem.code === code);
 
-test("check tells enforced rules from prompt text and from rules that need accept_unenforced", async () => {
+test("check tells enforced rules from prompt text, and lists the rules and limits that are not enforced", async () => {
   const project = await createProject({
     files: {
       "agents/clerk.symbi": `agent clerk(body: JSON) {
@@ -40,12 +40,19 @@ test("check tells enforced rules from prompt text and from rules that need accep
   ]);
   await expect(up(project)).rejects.toThrow("agents/clerk.symbi:5: error [unenforced]");
 
-  project.deploy({ settings: { agents: { clerk: { accept_unenforced: true } } } });
+  project.deploy({
+    settings: { agents: { clerk: { accept_unenforced: true } }, sandbox: { tier: "none" } },
+    files: commandTool("today", ["date"]),
+  });
   const accepted = await check(project);
   expect([accepted.code, withCode(accepted, "unenforced")]).toMatchObject([
     0,
     [{ line: 5, severity: "warning" }],
   ]);
+  expect(withCode(accepted, "limit_unenforced")[0]).toMatchObject({
+    file: "sekisho.toml",
+    message: expect.stringContaining("tmp_mb is not enforced"),
+  });
 });
 
 test("an agent whose sandbox is absent is refused before inference, and the others still run", async () => {
@@ -66,10 +73,4 @@ test("an agent whose sandbox is absent is refused before inference, and the othe
   expect((await server.call()).body).toMatchObject({ code: "agent_unavailable", effects: "none" });
   expect(model.requests).toEqual([]);
   expect((await server.call({}, { path: "/webhook/talker" })).body.response).toBe("Hello.");
-
-  project.deploy({ settings: { sandbox: { tier: "none" } } });
-  expect(withCode(await check(project), "limit_unenforced")[0]).toMatchObject({
-    file: "sekisho.toml",
-    message: expect.stringContaining("tmp_mb is not enforced"),
-  });
 });
