@@ -36,7 +36,11 @@ export function createApp({ logger, readTimeoutMs, errorStatus }: AppOptions): F
     },
     return503OnClosing: false,
     clientErrorHandler: (error, socket) => answerBelowHttp(error, socket, logger),
-    frameworkErrors: (_error, _request, reply) => void sendProblem(reply as FastifyReply, MALFORMED_URL),
+    frameworkErrors(_error, request, reply): void {
+      // No hook runs for such a request, so the request log never sees it.
+      const { statusCode: status } = sendProblem(reply as FastifyReply, MALFORMED_URL);
+      logger.warn({ request_id: request.id, status, code: MALFORMED_URL.code }, "request refused");
+    },
   });
   // Routes read their own bodies, after authentication and under their own limits.
   for (const method of app.supportedMethods)
