@@ -34,12 +34,17 @@ export function forModel(problem: Problem): ModelProblem {
     detail,
     retryable,
     retry_after_seconds,
-    next_action: retryable ? REPEAT : (own ?? problem.next_action),
+    next_action: retryable ? REPEAT : (own ?? withKeysExplained(problem.next_action)),
     effects,
     request_id: problem.request_id,
     errors,
     errors_omitted,
   };
+}
+
+function withKeysExplained(advice: string): string {
+  const speaksOfKeys = /\b(new|another) key\b/.test(advice);
+  return speaksOfKeys ? `${advice} A call with any other arguments has a new key.` : advice;
 }
 
 /** Keeps the first answer's advice, which says what a person must do. */
