@@ -21,6 +21,7 @@ const OF_A_KEY: ProblemCode[] = [
 ];
 const OF_A_NEW_RUN: ProblemCode[] = ["queue_full", "provider_not_configured", "agent_unavailable"];
 const OF_A_SIGNATURE: ProblemCode[] = ["invalid_signature", "timestamp_out_of_range", "malformed_body"];
+const SEND_FORMS = ["github", "slack", "twilio", "custom"];
 const BODILESS = [204, 205];
 
 const callBody = z
@@ -106,6 +107,8 @@ function completed({ response_control }: HttpSettings): Success {
 }
 
 function deliveries({ settings: { path, provider }, hook }: MountedHook): Operation[] {
+  const forms = SEND_FORMS.includes(provider) ? ["application/x-www-form-urlencoded"] : [];
+  const schema = anyJson.describe("The sender's payload, as it signed it.");
   return hook.methods.map((method) => ({
     id: `${method.toLowerCase()}${pascalCase(path)}`,
     method: method as Operation["method"],
@@ -113,7 +116,7 @@ function deliveries({ settings: { path, provider }, hook }: MountedHook): Operat
     summary: `Receive a ${provider} delivery`,
     description: "The sender's own signature is the credential. A redelivery never runs again.",
     security: "none",
-    ...(method !== "GET" && { body: { schema: anyJson.describe("The sender's payload, as it signed it.") } }),
+    ...(method !== "GET" && { body: { schema, mediaTypes: ["application/json", ...forms] } }),
     successes: acknowledgementsOf(provider),
     problems: [
       ...OF_A_SIGNATURE,

@@ -39,7 +39,7 @@ export const SAMPLES: Record<ProblemCode, Omit<Failure, "code">> = {
   reconciled: {
     detail: "The run was left unresolved, and an operator has since recorded its outcome as no_effects.",
     effects: "none",
-    members: { ...run, audit: SAMPLE_AUDIT, resolution: RESOLUTION },
+    members: { ...run, audit: SAMPLE_AUDIT, tool_runs: [], resolution: RESOLUTION },
   },
   conflict: {
     detail:
