@@ -134,6 +134,10 @@ function acknowledgementsOf(provider: string): Success[] {
   const reply = { status: 200, description: "The delivery is stored, was already known, or is ignored." };
   if (provider === "twilio") return [{ ...reply, schema: z.string(), mediaType: "text/xml" }];
   const usual = { ...reply, schema: acknowledgement };
+  if (provider === "standard") {
+    const headers = z.object({ "Webhook-Challenge-Response": z.string() });
+    return [usual, { status: 204, description: "The answer to a webhook-challenge.", headers }];
+  }
   if (provider !== "slack") return [usual];
   return [
     usual,
