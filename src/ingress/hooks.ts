@@ -3,10 +3,11 @@ import type { FastifyReply, FastifyRequest } from "fastify";
 import { type Read, readBody } from "../http/body.ts";
 import { sendProblem } from "../http/send.ts";
 import type { Host } from "../invocation/host.ts";
-import { newRun, QUEUE_FULL, queueLimitsOf } from "../invocation/new-run.ts";
+import { newRun, QUEUE_FULL } from "../invocation/new-run.ts";
 import type { Failure } from "../problems/render.ts";
 import type { MountedHook } from "../project/project.ts";
 import { uuidFromDigest } from "../protocol/ids.ts";
+import { createIntake, type Intake } from "../queue/intake.ts";
 import type { HookEvent, HookReply, HookRequest, Refused } from "../senders/hook.ts";
 import type { Admission } from "../store/operations/deliveries.ts";
 import { visible } from "../system/visible.ts";
@@ -24,6 +25,7 @@ const OVER_BUDGET: Failure = {
 /** The routes of senders that sign their requests, and cannot wait for a run. */
 export class HookRoutes {
   readonly #host: Host;
+  readonly #intakes = new Map<string, Intake>();
   /** Anyone can send these bytes, so all requests together may hold only so many. */
   #unverifiedBytesLeft: number;
 
@@ -107,7 +109,9 @@ export class HookRoutes {
     });
     const burst = coalesce && { key: archive.digest("burst", coalesce.key), windowMs: coalesce.windowMs };
     const arrival = { ...run, marks, deliveryId: event.deliveryId ?? null, coalesce: burst };
-    const admission = await archive.store.acceptDelivery(arrival, queueLimitsOf(this.#host));
+    const intake = this.#intakes.get(route) ?? createIntake(this.#host);
+    this.#intakes.set(route, intake);
+    const admission = await intake(arrival);
     if (admission !== "full" && admission.status !== "duplicate")
       for (const { hash } of run.sources) storedSources.add(hash);
     return admission;

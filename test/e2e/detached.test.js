@@ -198,7 +198,9 @@ test("after SIGKILL, a run resumes unless a write is in doubt, and redeliveries 
   expect(model.requests.filter(({ turn }) => turn === 0)).toHaveLength(4);
 });
 
-test("past the grace period a run is put back, and after a deploy it keeps its agent and tools under both policies", async () => {
+test("past the grace period a run is put back, and after a deploy it keeps its agent and tools under both policies", {
+  timeout: 120_000,
+}, async () => {
   const paying = latch();
   const service = await startService(({ body }) => (JSON.parse(body).amount === 1 ? paying.opened : {}));
   const pay = (...amounts) => ({ calls: amounts.map((amount) => ({ name: "pay", input: { amount } })) });

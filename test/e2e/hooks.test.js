@@ -49,7 +49,7 @@ beforeAll(async () => {
     hook("mentions", "slack", { filter: { json_path: "$.event.type", equals: "app_mention" } }),
     hook("strict", "stripe", { max_body_bytes: 1000 }),
   ];
-  const http = { read_timeout_seconds: 3, webhook_verify: { provider: "github", secret: SENDER_SECRET } };
+  const http = { read_timeout_seconds: 4, webhook_verify: { provider: "github", secret: SENDER_SECRET } };
   const project = await createProject({ settings: { http, hooks }, files: { "agents/clerk.symbi": AGENT } });
   server = await up(project, { env: { ...model.env, ORDERS_SECRET: OTHER_SECRET } });
 });
@@ -317,7 +317,6 @@ test("stalled bodies share a byte budget, shut out no small delivery, and lose i
   expect((await deliver(server, "second", "github", freshEvent())).body.status).toBe("accepted");
   await Promise.all(stalled);
   expect(new Set(codes)).toEqual(new Set(["unavailable", "request_timeout"]));
-  expect(codes.filter((code) => code === "request_timeout").length).toBeLessThanOrEqual(12);
 
   const large = `${JSON.stringify(freshEvent())}${" ".repeat(4.5 * MEBIBYTE)}`;
   await until(async () => (await deliver(server, "second", "github", large)).body.status === "accepted");

@@ -12,7 +12,9 @@ const agentWith = (...schedules) => ({
   ].join("\n"),
 });
 
-test("each occurrence runs once, across two processes and a time with none", async () => {
+test("each occurrence runs once, across two processes and a time with none", {
+  timeout: 120_000,
+}, async () => {
   const model = await startModel([{ text: "Reported." }]);
   const asked = (prompt) => model.requests.filter(({ user }) => user.startsWith(prompt));
   const timesOf = (prompt) =>

@@ -1,6 +1,6 @@
 import type { DeliveryRow, InvocationRow } from "../records.ts";
 import { first, type Operation, run } from "../sql.ts";
-import { enqueue, lockRoute, type QueuedRun, type QueueLimits } from "./queue.ts";
+import { enqueueWithin, lockRoute, type QueuedRun, type QueueLimits } from "./queue.ts";
 import { addToBacklog, storePayloads, storeSources } from "./runs.ts";
 
 export type NewDelivery = Omit<DeliveryRow, "id" | "received_at">;
@@ -41,8 +41,8 @@ export function* recordDelivery(delivery: NewDelivery): Operation<void> {
 /** Records a delivery, as a duplicate, as part of a waiting burst, or as a new queued run. */
 export function* acceptDelivery(arrival: Arrival, limits: QueueLimits): Operation<Admission | "full"> {
   const { route, request_id } = arrival.invocation;
-  yield* lockRoute(route);
-  const admission = (yield* findDuplicate(arrival.marks)) ?? (yield* admit(arrival, limits));
+  const room = yield* lockRoute(route, limits);
+  const admission = (yield* findDuplicate(arrival.marks)) ?? (yield* admit(arrival, room));
   if (admission === "full") return admission;
   yield* recordDelivery({ route, request_id, delivery_id: arrival.deliveryId, ...admission });
   return admission;
@@ -59,8 +59,8 @@ function* findDuplicate(marks: Mark[]): Operation<Admission | undefined> {
   return undefined;
 }
 
-function* admit(arrival: Arrival, limits: QueueLimits): Operation<Admission | "full"> {
-  const admission = (yield* joinBurst(arrival, limits)) ?? (yield* startRun(arrival, limits));
+function* admit(arrival: Arrival, room: QueueLimits): Operation<Admission | "full"> {
+  const admission = (yield* joinBurst(arrival, room)) ?? (yield* startRun(arrival, room));
   if (admission === "full") return admission;
   for (const { mark, ttlMs } of arrival.marks) {
     yield* run(
@@ -74,9 +74,9 @@ function* admit(arrival: Arrival, limits: QueueLimits): Operation<Admission | "f
   return admission;
 }
 
-function* startRun(arrival: Arrival, limits: QueueLimits): Operation<Admission | "full"> {
+function* startRun(arrival: Arrival, room: QueueLimits): Operation<Admission | "full"> {
   const { key } = arrival.invocation;
-  const outcome = yield* enqueue(arrival, limits, arrival.coalesce);
+  const outcome = yield* enqueueWithin(arrival, room, arrival.coalesce);
   if (outcome === "full") return outcome;
   return outcome === "queued"
     ? { status: "accepted", key, reason: null }
@@ -86,7 +86,7 @@ function* startRun(arrival: Arrival, limits: QueueLimits): Operation<Admission |
 /** Makes this the input of the run that still waits out the burst's window, if one does. */
 function* joinBurst(
   { invocation, input, sources, coalesce }: Arrival,
-  limits: QueueLimits,
+  room: QueueLimits,
 ): Operation<Admission | "full" | undefined> {
   if (!coalesce) return undefined;
   const waiting = yield* first<InvocationRow>(
@@ -97,8 +97,7 @@ function* joinBurst(
   );
   if (!waiting) return undefined;
   const growth = invocation.input_bytes - waiting.input_bytes;
-  const { backlog_bytes } = yield* lockRoute(invocation.route);
-  if (growth > 0 && backlog_bytes + growth > limits.bytes) return "full";
+  if (growth > Math.max(0, room.bytes)) return "full";
   yield* run(
     `UPDATE invocations SET agent = ?, definition = ?, fingerprint = ?, input_hash = ?, input_bytes = ?
      WHERE id = ?`,

@@ -21,30 +21,33 @@ export interface QueuedRun {
   sources: Blob[];
 }
 
-export interface Backlog {
-  backlog: number;
-  backlog_bytes: number;
-}
+type Backlog = { backlog: number; backlog_bytes: number };
+type Enqueued = "queued" | "spent" | "full";
 
-/** Reads a route's backlog, and keeps other writers of that route waiting until the commit. */
-export function* lockRoute(route: string): Operation<Backlog> {
+/** What a route may still take. Other writers of that route wait until the commit. */
+export function* lockRoute(route: string, limits: QueueLimits): Operation<QueueLimits> {
   const row = yield* first<Backlog>(
     `INSERT INTO routes VALUES (?, 0, 0) ON CONFLICT (route) DO UPDATE SET backlog = routes.backlog
      RETURNING backlog, backlog_bytes`,
     route,
   );
-  return row as Backlog;
+  const { backlog, backlog_bytes } = row as Backlog;
+  return { runs: limits.runs - backlog, bytes: limits.bytes - backlog_bytes };
 }
 
-export function* enqueue(
+export function* enqueue(queued: QueuedRun, limits: QueueLimits): Operation<Enqueued> {
+  return yield* enqueueWithin(queued, yield* lockRoute(queued.invocation.route, limits));
+}
+
+/** `room` comes from `lockRoute`. */
+export function* enqueueWithin(
   { invocation, input, sources }: QueuedRun,
-  limits: QueueLimits,
+  room: QueueLimits,
   coalesce?: { key: string; windowMs: number },
-): Operation<"queued" | "spent" | "full"> {
-  const { backlog, backlog_bytes } = yield* lockRoute(invocation.route);
+): Operation<Enqueued> {
   // Read first: an insert would wait for this key's run to settle, while that waits for the route.
   if (yield* first("SELECT 1 FROM invocations WHERE key = ?", invocation.key)) return "spent";
-  if (backlog >= limits.runs || backlog_bytes + invocation.input_bytes > limits.bytes) return "full";
+  if (room.runs < 1 || room.bytes < invocation.input_bytes) return "full";
   const start = { delayMs: coalesce?.windowMs ?? 0, coalesceKey: coalesce?.key ?? null };
   const id = yield* insertInvocation(invocation, start);
   if (id === undefined) return "spent";

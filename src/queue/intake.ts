@@ -1,0 +1,34 @@
+import type { Host } from "../invocation/host.ts";
+import { queueLimitsOf } from "../invocation/new-run.ts";
+import { Slots } from "../invocation/slots.ts";
+import type { Admission, Arrival } from "../store/operations/deliveries.ts";
+
+export type Intake = (arrival: Arrival) => Promise<Admission | "full">;
+
+// One at work, and the next already waiting for the route's lock.
+const IN_POSTGRES_AT_ONCE = 2;
+
+/**
+ * Stores one route's deliveries. PostgreSQL admits them one by one, and each that waits there holds a
+ * connection, so a burst waits here, where it starves no other route. SQLite commits a burst together.
+ */
+export function createIntake(host: Host): Intake {
+  const accept: Intake = (arrival) => host.archive.store.acceptDelivery(arrival, queueLimitsOf(host));
+  if (host.project.settings.store.url === undefined) return accept;
+  const turns = new Slots(IN_POSTGRES_AT_ONCE);
+  let lastFailure: { error: unknown } | undefined;
+  return async (arrival) => {
+    const failureBefore = lastFailure;
+    await turns.take();
+    try {
+      // In an outage the whole line is refused together, or it would grow by a timeout for each.
+      if (lastFailure && lastFailure !== failureBefore) throw lastFailure.error;
+      return await accept(arrival).catch((error: unknown) => {
+        lastFailure = { error };
+        throw error;
+      });
+    } finally {
+      turns.release();
+    }
+  };
+}
