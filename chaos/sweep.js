@@ -51,24 +51,23 @@ async function expectSoon(condition, describe) {
   if (!(await eventually(condition, REACH_MS))) throw new Error(describe());
 }
 
-/** An undisturbed run of each kind shows which points there are, so a new step is swept with no change here. */
-async function discoverPoints(tracker, { jobs, pickNode }) {
-  const samples = Object.keys(KINDS).map((kind) => tracker.follow(kind));
-  jobs.push(...samples);
-  await Promise.all(
-    samples.map(async (job) => {
-      await deliver(job, pickNode());
-      await expectSoon(
-        () =>
-          job.passed.includes("after markDelivered") &&
-          job.passed.some((point) => /^after.*terminated/.test(point)),
-        () => `An undisturbed ${job.kind} run stopped ${job.passed.at(-1)}.`,
-      );
-    }),
+/** An undisturbed run shows which points there are, so a new step is swept with no change here. */
+async function pointsOf(kind, tracker, stage, triesLeft = 3) {
+  const job = tracker.follow(kind);
+  const count = (pattern) => job.passed.filter((point) => pattern.test(point)).length;
+  stage.jobs.push(job);
+  await deliver(job, stage.pickNode());
+  await expectSoon(
+    () => count(/^after markDelivered/) > 0 && count(/^after.*terminated/) > 0,
+    () => `An undisturbed ${kind} run stopped ${job.passed.at(-1)}.`,
   );
-  const points = samples.flatMap(({ kind, passed }) => passed.map((point) => ({ kind, point })));
-  await Promise.all(samples.map((job) => settle(job, pickNode)));
-  return points;
+  const points = job.passed.map((point) => ({ kind, point }));
+  // On a starved machine, a node may put back a run that it was slow to start.
+  const wasPutBack = count(/takeRuns/) > 1 + count(/^after.*suspended/);
+  await settle(job, stage.pickNode);
+  if (!wasPutBack) return points;
+  if (triesLeft === 1) throw new Error(`No ${kind} run went undisturbed. The machine may be too busy.`);
+  return pointsOf(kind, tracker, stage, triesLeft - 1);
 }
 
 async function holdAtPoints(held, node) {
@@ -145,7 +144,8 @@ export function sweep({ plan, mutant, progress = () => {}, ...options }) {
     const { cluster, jobs, pickNode } = stage;
     const command = editedCommand(cluster.dir, mutant);
     let node = await tracker.watch(cluster.start(command));
-    const rounds = plan(await discoverPoints(tracker, stage));
+    const found = await Promise.all(Object.keys(KINDS).map((kind) => pointsOf(kind, tracker, stage)));
+    const rounds = plan(found.flat());
     const counts = { kills: 0, "points killed at": 0, freezes: 0, "points frozen at": 0 };
     for (const [index, { fault, points }] of rounds.entries()) {
       const held = points.map(({ kind, point }) => tracker.follow(kind, point));

@@ -69,7 +69,6 @@ export class Lease {
   #beat(): void {
     const renewal = this.#renew();
     renewal.catch((error) => this.#warn(error));
-    // Renewing comes first, or a process that was only paused would reap itself.
     this.#tidying ??= renewal
       .then(() => this.#tidy())
       .catch(() => {})
@@ -110,7 +109,7 @@ export class Lease {
    * write. It must be seen so twice, because a run just taken from the queue is briefly in that state.
    */
   async #tidy(): Promise<void> {
-    if (performance.now() >= this.#reapFrom) await this.#store.reap();
+    if (performance.now() >= this.#reapFrom) await this.#store.reap(this.#term.owner);
     const held = await this.#store.heldRuns(this.#term.owner);
     const executing = new Set(Array.from(this.executions, ({ key }) => key));
     const seenBefore = this.#idleHolds;

@@ -139,6 +139,7 @@ function leases() {
     const hold = await claimed(store, owner);
     await store.renewOwner(owner, -1);
     expect((await store.readRun(hold.key)).ownerLost).toBe(true);
+    await store.reap(owner);
     expect(await store.renewOwner(owner, HOUR)).toBe(true);
     await stores[1].reap();
     expect(await store.append(hold, step(1))).toBe(true);

@@ -26,11 +26,13 @@ export function* retireOwner(owner: string): Operation<void> {
 
 /**
  * Removes the owners whose leases ran out, and takes their runs and workers from them. It waits for no run:
- * one that a frozen process has locked is left to a later call.
+ * one that a frozen process has locked is left to a later call. An owner that reaps is alive, and spares itself.
  */
-export function* reap(): Operation<void> {
+export function* reap(spared = ""): Operation<void> {
   yield* run(
-    "DELETE FROM owners WHERE id IN (SELECT id FROM owners WHERE expires_at <= now_ms() FOR UPDATE SKIP LOCKED)",
+    `DELETE FROM owners WHERE id IN
+       (SELECT id FROM owners WHERE expires_at <= now_ms() AND id <> ? FOR UPDATE SKIP LOCKED)`,
+    spared,
   );
   yield* run(
     `DELETE FROM workers WHERE id IN

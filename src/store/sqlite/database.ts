@@ -23,6 +23,8 @@ export class Database {
   /** Set by `wake_nodes()`, for whoever commits to pass on. */
   wakeWanted = false;
   readonly #connection: DatabaseSyncInstance;
+  readonly #purpose: Purpose;
+  #isAlone = false;
   readonly #statements = new Map<string, StatementSyncInstance>();
 
   static async open(path: string, purpose: Purpose): Promise<Database> {
@@ -30,11 +32,16 @@ export class Database {
     const builtIn = process.getBuiltinModule("node:sqlite") as Binding | undefined;
     const { DatabaseSync } = builtIn ?? (await import("@photostructure/sqlite"));
     const database = new Database(new DatabaseSync(path), purpose);
-    if (purpose === "moving" || database.drive(readMeta(MOVE_BEGUN)) === undefined) return database;
-    database.close();
-    throw new SetupError(
-      `The store ${path} has been moved to PostgreSQL, and would run again the keys spent there. Set [store] url, and run sekisho store move to finish the move.`,
-    );
+    try {
+      database.#configure();
+      if (purpose === "moving" || database.drive(readMeta(MOVE_BEGUN)) === undefined) return database;
+      throw new SetupError(
+        `The store ${path} has been moved to PostgreSQL, and would run again the keys spent there. Set [store] url, and run sekisho store move to finish the move.`,
+      );
+    } catch (error) {
+      database.close();
+      throw error;
+    }
   }
 
   /** SQLite gives its side files the mode of the main one. */
@@ -49,12 +56,24 @@ export class Database {
 
   private constructor(connection: DatabaseSyncInstance, purpose: Purpose) {
     this.#connection = connection;
-    if (purpose === "moving") connection.exec("PRAGMA locking_mode = EXCLUSIVE");
-    else {
+    this.#purpose = purpose;
+  }
+
+  #configure(): void {
+    const connection = this.#connection;
+    if (this.#purpose === "moving") {
+      // With no log beside it, the one file holds everything when it is renamed.
+      connection.exec(
+        "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = DELETE; BEGIN EXCLUSIVE; COMMIT",
+      );
+      this.#isAlone = true;
+    } else {
       connection.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}`);
       this.#enterWalMode();
     }
     connection.exec("PRAGMA synchronous = FULL; PRAGMA cache_size = -16000; PRAGMA temp_store = MEMORY");
+    // What is pruned must not stay readable in free pages.
+    connection.exec("PRAGMA secure_delete = ON");
     // A BigInt comes back as an integer, where a number would be a float.
     connection.function("now_ms", () => BigInt(Date.now()));
     connection.function("wake_nodes", () => {
@@ -89,6 +108,8 @@ export class Database {
   }
 
   close(): void {
+    // On Node 20 the file stays open until its statements are collected, so the lock is given up first.
+    if (this.#isAlone) this.#connection.exec("PRAGMA locking_mode = NORMAL; PRAGMA schema_version");
     this.#connection.close();
   }
 
