@@ -103,13 +103,13 @@ async function* journalCopies(folder: string): AsyncGenerator<Map<string, string
   if (batch.size > 0) yield batch;
 }
 
-/** A call's folder has its scan id, which starts with the time, at whatever depth its manifest put it. */
+/** A call's folder has its scan id, which starts with the second, at whatever depth its manifest put it. */
 async function* evidenceFolders(folder: string): AsyncGenerator<{ path: string; madeAtMs: number }> {
   for await (const entry of entriesOf(folder)) {
     if (!entry.isDirectory()) continue;
     const path = join(folder, entry.name);
     const seconds = SCAN_ID.exec(entry.name)?.[1];
-    if (seconds) yield { path, madeAtMs: Number(seconds) * 1000 };
+    if (seconds) yield { path, madeAtMs: Number(seconds) * 1000 + 999 };
     else yield* evidenceFolders(path);
   }
 }

@@ -42,7 +42,7 @@ describe("the listener", () => {
     const { paths } = (await server.api("/openapi.json", { headers: { authorization: undefined } })).body;
     const routes = Object.entries(paths).flatMap(([path, methods]) =>
       Object.entries(methods).flatMap(([method, { tags }]) =>
-        tags[0] === "operator" ? [[method, path]] : [],
+        tags[0] === "operator" ? [[method.toUpperCase(), path]] : [],
       ),
     );
     expect(routes.length).toBeGreaterThan(15);

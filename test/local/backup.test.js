@@ -1,9 +1,16 @@
+import { execFileSync } from "node:child_process";
 import { readdirSync, renameSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { deliver, detach, openShop, reaching, refund } from "../support/operator.js";
-import { temporaryFolder } from "../support/project.js";
+import { describeWithPostgres, startPostgres } from "../support/postgres.js";
+import { createDatabase, POSTGRES_FOLDERS } from "../support/postgres-server.js";
+import { findProgram } from "../support/programs.js";
+import { postgresSettings, temporaryFolder } from "../support/project.js";
 import { sekisho, up } from "../support/sekisho.js";
+
+// Each test starts five or six processes, one after another.
+vi.setConfig({ testTimeout: 180_000 });
 
 test("a backup of a busy server restores, and what was unfinished does not act again", async () => {
   const settings = { store: { url: undefined }, audit: { signing_key: undefined } };
@@ -56,4 +63,29 @@ test("a backup of a busy server restores, and what was unfinished does not act a
   expect(payments.requests).toHaveLength(2);
   // The limit of any backup, as docs/operations.md states it.
   expect((await restored.call(undefined, { key: later.key })).body.replayed).toBe(false);
+});
+
+describeWithPostgres("a dump of PostgreSQL", () => {
+  test("restores the same way", async () => {
+    const postgres = await startPostgres();
+    const settings = await postgresSettings(postgres.url);
+    const { server, project, env } = await openShop({ settings });
+    const command = (...args) => sekisho([...args, "--project", project.dir]);
+    const program = (name, args, input) => execFileSync(findProgram(name, POSTGRES_FOLDERS), args, { input });
+    const refunded = await server.call(refund(40));
+    const parked = await detach(server, refund(500), "parked");
+    expect(await command("restore")).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("Stop every node"),
+    });
+    await server.stop();
+
+    const url = await createDatabase(postgres.url);
+    program("pg_restore", ["--dbname", url], program("pg_dump", ["--format=custom", settings.store.url]));
+    project.deploy({ settings: { store: { url } } });
+    expect((await command("restore")).code).toBe(0);
+    const restored = await up(project, { env });
+    expect((await restored.call(refund(40), { key: refunded.key })).body.replayed).toBe(true);
+    expect((await restored.poll(parked.invocation_id)).body.code).toBe("unresolved");
+  });
 });
