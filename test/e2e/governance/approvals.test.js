@@ -4,7 +4,7 @@ import { startService } from "../../support/peers.js";
 import { createProject, httpTool, PERMIT_ALL, TOKEN } from "../../support/project.js";
 import { sekisho, up } from "../../support/sekisho.js";
 import { until } from "../../support/until.js";
-import { eventsOf, orders, resultsOf, startObedientModel } from "./support.js";
+import { eventsOf, orders, resultsOf, SEVERAL_STARTS, startObedientModel } from "./support.js";
 
 const NOTICE_SECRET = "notice-secret";
 const refundsOver = (amount) => `(principal, action == Action::"tool_call::refund", resource)
@@ -137,25 +137,29 @@ test("an approval expires, waiting or parked, and cannot be given afterwards", a
   expect(service.requests).toEqual([]);
 });
 
-test("a parked call survives SIGKILL and runs once, with its opaque field intact", async () => {
-  const { server: killed, start, service, model, project } = await setUp({}, { format: "anthropic" });
-  const { key } = await killed.call(orders(refund(900), refund(901)), { detached: true });
-  const first = await nextApproval(killed);
-  await killed.kill();
-  const server = await start();
-  const twice = await Promise.all([decide(server, first, "approve"), decide(server, first, "approve")]);
-  expect(twice.map(({ status }) => status).sort()).toEqual([200, 409]);
+test(
+  "a parked call survives SIGKILL and runs once, with its opaque field intact",
+  SEVERAL_STARTS,
+  async () => {
+    const { server: killed, start, service, model, project } = await setUp({}, { format: "anthropic" });
+    const { key } = await killed.call(orders(refund(900), refund(901)), { detached: true });
+    const first = await nextApproval(killed);
+    await killed.kill();
+    const server = await start();
+    const twice = await Promise.all([decide(server, first, "approve"), decide(server, first, "approve")]);
+    expect(twice.map(({ status }) => status).sort()).toEqual([200, 409]);
 
-  const second = await nextApproval(server);
-  expect(second.arguments).toEqual({ amount: 901 });
-  await server.kill();
-  // An approval never overrides a denial, even one that came after the request.
-  project.deploy({ files: { "policies/main.cedar": policyWithCeiling(900) } });
-  expect((await sekisho(["approvals", "approve", second.id, "--project", project.dir])).code).toBe(0);
+    const second = await nextApproval(server);
+    expect(second.arguments).toEqual({ amount: 901 });
+    await server.kill();
+    // An approval never overrides a denial, even one that came after the request.
+    project.deploy({ files: { "policies/main.cedar": policyWithCeiling(900) } });
+    expect((await sekisho(["approvals", "approve", second.id, "--project", project.dir])).code).toBe(0);
 
-  const reply = await (await start()).settled(key);
-  expect(resultsOf(reply)).toMatchObject([{ status: "success" }, { code: "policy_denied" }]);
-  expect(service.requests.map(({ body }) => JSON.parse(body))).toEqual([{ amount: 900 }]);
-  expect(model.requests.map(({ turn }) => turn)).toEqual([0, 1, 2]);
-  expect(model.requests[1].body).toContain("thought 0");
-});
+    const reply = await (await start()).settled(key);
+    expect(resultsOf(reply)).toMatchObject([{ status: "success" }, { code: "policy_denied" }]);
+    expect(service.requests.map(({ body }) => JSON.parse(body))).toEqual([{ amount: 900 }]);
+    expect(model.requests.map(({ turn }) => turn)).toEqual([0, 1, 2]);
+    expect(model.requests[1].body).toContain("thought 0");
+  },
+);

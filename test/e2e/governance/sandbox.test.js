@@ -10,13 +10,13 @@ import { BUBBLEWRAP, describeWith } from "../../support/programs.js";
 import { commandTool, createProject, httpTool, PERMIT_ALL } from "../../support/project.js";
 import { sekisho, up } from "../../support/sekisho.js";
 import { until } from "../../support/until.js";
-import { extended, orders, resultsOf, shellTool, startObedientModel } from "./support.js";
+import { extended, orders, resultsOf, SEVERAL_STARTS, shellTool, startObedientModel } from "./support.js";
 
 const RUNSC = { runsc: "apt-get install runsc" };
 const READ = { effect: "read" };
 const sleeper = (marker) => `busybox setsid sleep ${marker} & sleep ${marker}; true`;
 const isSleeping = (marker) => commandLinesWith(`sleep\0${marker}`).length > 0;
-const newMarker = () => `60.${randomInt(1e9)}`;
+const newMarker = () => `150.${randomInt(1e9)}`;
 
 async function setUp(settings, files) {
   const { env } = await startObedientModel();
@@ -80,38 +80,43 @@ describeWith({ ...BUBBLEWRAP, ...BUSYBOX }, "on bubblewrap", () => {
     });
   });
 
-  test("up and run share the pool, and SIGKILL ends a worker and frees its place", async () => {
-    const marker = newMarker();
-    const { project, env } = await setUp(
-      { sandbox: { pool_workers: 1 }, store: { lease_seconds: 2 } },
-      {
-        ...shellTool("hang", sleeper(marker)),
-        ...commandTool("hasty", ["true"], {}, { timeout_seconds: 1 }),
-        ...commandTool("patient", ["true"]),
-      },
-    );
-    const run = async (tool) => {
-      const input = JSON.stringify(orders([tool, {}]));
-      const { json } = await sekisho(["run", "clerk", "--input", input, "--project", project.dir], { env });
-      return resultsOf({ body: json })[0];
-    };
-    const server = await up(project, { env });
-    server.call(orders(["hang", {}])).catch(() => {});
-    await until(() => isSleeping(marker));
-    expect(await run("hasty")).toMatchObject({
-      code: "tool_unavailable",
-      detail: expect.stringContaining("pool"),
-      effects: "none",
-    });
-    await server.kill();
-    await until(() => commandLinesWith(marker).length === 0);
-    expect(await run("patient")).toMatchObject({ status: "success" });
-  });
+  test(
+    "up and run share the pool, and SIGKILL ends a worker and frees its place",
+    SEVERAL_STARTS,
+    async () => {
+      const marker = newMarker();
+      const { project, env } = await setUp(
+        // Two live processes reap each other's lapsed leases, so a short one would not survive a busy machine.
+        { sandbox: { pool_workers: 1 }, store: { lease_seconds: 6 } },
+        {
+          ...shellTool("hang", sleeper(marker)),
+          ...commandTool("hasty", ["true"], {}, { timeout_seconds: 1 }),
+          ...commandTool("patient", ["true"]),
+        },
+      );
+      const run = async (tool) => {
+        const input = JSON.stringify(orders([tool, {}]));
+        const { json } = await sekisho(["run", "clerk", "--input", input, "--project", project.dir], { env });
+        return resultsOf({ body: json })[0];
+      };
+      const server = await up(project, { env });
+      server.call(orders(["hang", {}])).catch(() => {});
+      await until(() => isSleeping(marker));
+      expect(await run("hasty")).toMatchObject({
+        code: "tool_unavailable",
+        detail: expect.stringContaining("pool"),
+        effects: "none",
+      });
+      await server.kill();
+      await until(() => commandLinesWith(marker).length === 0);
+      expect(await run("patient")).toMatchObject({ status: "success" });
+    },
+  );
 
-  test("a resumed run whose agent is gone gets today's tier, with its files", async () => {
+  test("a resumed run whose agent is gone gets today's tier, with its files", SEVERAL_STARTS, async () => {
     const service = await startService((_, count) => (count === 1 ? never() : {}));
     const { project, env } = await setUp(
-      { sandbox: { tier: "none" }, store: { lease_seconds: 1 }, http: { agent: "clerk" } },
+      { sandbox: { tier: "none" }, store: { lease_seconds: 2 }, http: { agent: "clerk" } },
       {
         "agents/all.symbi": "agent clerk() {}\n",
         "data/in.txt": "given\n",

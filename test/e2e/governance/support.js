@@ -14,7 +14,13 @@ export function startObedientModel(options) {
 export const orders = (...calls) => ({ prompt: JSON.stringify(calls) });
 
 /** What that model was told of each call. */
-export const resultsOf = (reply) => JSON.parse(reply.body.response);
+export function resultsOf({ body }) {
+  if (body.status !== "completed") throw new Error(`The run did not complete: ${JSON.stringify(body)}`);
+  return JSON.parse(body.response);
+}
+
+/** For a test that starts the command several times, one after another, on a busy machine. */
+export const SEVERAL_STARTS = { timeout: 150_000 };
 
 export function eventsOf({ body: { audit } }, type) {
   return readFileSync(audit.path, "utf8")
