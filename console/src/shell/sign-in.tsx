@@ -34,6 +34,8 @@ export function SignIn({ refusal }: { refusal?: Trouble }): VNode {
           Sekisho
         </h1>
         {trouble && <TroubleNote trouble={trouble} />}
+        {/* Password managers file a password under a name. */}
+        <input autocomplete="username" value="operator" hidden />
         <label class="field">
           Operator token
           {/* It has no name, so no form submission could put it in a URL. */}

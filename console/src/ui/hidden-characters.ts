@@ -1,10 +1,13 @@
+import { isJsonObject, type Json } from "../../../src/protocol/json.ts";
+import { quote } from "./json-tokens.ts";
+
 /** Controls, bidirectional and zero-width marks, fillers, unassigned code points, and every space but U+0020. */
 const UNSEEN = String.raw`(?! )[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]`;
 const TWIN = String.raw`[\p{Script=Cyrillic}\p{Script=Greek}]`;
 
 const PATTERNS = {
   /** For a call that someone must judge. It also marks a Cyrillic or Greek letter inside a Latin word. */
-  exact: new RegExp(`(${UNSEEN}|(?<=[A-Za-z])${TWIN}|${TWIN}(?=[A-Za-z]))`, "u"),
+  exact: new RegExp(String.raw`(${UNSEEN}|(?<=[A-Za-z])(?<!\\[nrt])${TWIN}|${TWIN}(?=[A-Za-z]))`, "u"),
   /** For reading: line ends and tabs lay the text out, and an emoji keeps its selector. */
   prose: new RegExp(String.raw`((?![\n\t]|\r\n|(?<=\p{Emoji})\ufe0f)${UNSEEN})`, "u"),
 };
@@ -16,8 +19,11 @@ export function splitAtHidden(text: string, strictness: Strictness): string[] {
   return text.split(PATTERNS[strictness]);
 }
 
-export function holdsHidden(text: string): boolean {
-  return PATTERNS.exact.test(text);
+/** Whether an exact view of the whole value would mark anything. */
+export function holdsHidden(value: Json): boolean {
+  if (typeof value === "string") return PATTERNS.exact.test(quote(value));
+  if (isJsonObject(value)) return Object.entries(value).some(holdsHidden);
+  return Array.isArray(value) && value.some(holdsHidden);
 }
 
 export function codePointOf(character: string): string {

@@ -22,8 +22,13 @@ export function leadingText(text: string, limit: number): string {
   return text.slice(0, (text.codePointAt(limit - 1) ?? 0) > 0xffff ? limit - 1 : limit);
 }
 
+/** As in JSON, but with rarer control characters left in place, to be marked like any other hidden one. */
+export function quote(text: string): string {
+  return `"${text.replace(/["\\\n\r\t]/g, (character) => JSON.stringify(character).slice(1, -1))}"`;
+}
+
 function* tokensOf(value: Json, margin: string): Generator<Token> {
-  if (typeof value === "string") return yield { kind: "string", text: JSON.stringify(value) };
+  if (typeof value === "string") return yield { kind: "string", text: quote(value) };
   const isArray = Array.isArray(value);
   if (!isArray && !isJsonObject(value)) return yield { kind: "literal", text: String(value) };
   const inner = `${margin}  `;
@@ -33,7 +38,7 @@ function* tokensOf(value: Json, margin: string): Generator<Token> {
     yield { kind: "mark", text: isEmpty ? inner : `,${inner}` };
     isEmpty = false;
     if (!isArray) {
-      yield { kind: "name", text: JSON.stringify(name) };
+      yield { kind: "name", text: quote(name) };
       yield { kind: "mark", text: ": " };
     }
     yield* tokensOf(member, inner);

@@ -14,7 +14,7 @@ export function TroubleNote({
     <div class="note bad" role="alert">
       <strong>{trouble.title}</strong>
       <p>
-        <Text>{trouble.detail}</Text> {trouble.next_action}
+        <Text>{trouble.detail}</Text>
       </p>
       {trouble.errors?.map(({ field, message }) => (
         <p>
@@ -22,6 +22,7 @@ export function TroubleNote({
         </p>
       ))}
       {children}
+      <p class="hint">{trouble.next_action}</p>
       {trouble.request_id && (
         // Each failed poll has a new one, which is not worth another announcement.
         <p class="hint" aria-live="off">

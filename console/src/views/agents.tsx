@@ -40,7 +40,7 @@ function Agents({ agents }: { agents: AgentSummary[] }): VNode {
     <>
       {shared.length > 0 && (
         <div class="card padded">
-          <Warnings title="Load warnings for every agent" warnings={shared} />
+          <Warnings title="Warnings and notes for every agent" warnings={shared} />
         </div>
       )}
       {agents.map((agent) => (
@@ -81,7 +81,7 @@ function Agent({ agent, warnings }: { agent: AgentSummary; warnings: Warning[] }
         <Routes routes={agent.routes} />
         <Tools tools={agent.tools} />
       </div>
-      {warnings.length > 0 && <Warnings title="Load warnings" warnings={warnings} />}
+      {warnings.length > 0 && <Warnings title="Warnings and notes from loading" warnings={warnings} />}
     </article>
   );
 }

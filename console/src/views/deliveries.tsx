@@ -47,15 +47,15 @@ export function DeliveriesView({ query }: { query: URLSearchParams }): VNode {
 
 function DeliveryTable({ deliveries }: { deliveries: Delivery[] }): VNode {
   return (
-    <table class="card rows deliveries">
+    <table class="card rows">
       <thead>
         <tr>
-          <th>Status</th>
+          <th class="medium">Status</th>
           <th>Hook</th>
           <th>Sender's id</th>
-          <th>Reason</th>
-          <th>Run</th>
-          <th class="number">Received</th>
+          <th class="broad">Reason</th>
+          <th class="narrow">Run</th>
+          <th class="narrow number">Received</th>
         </tr>
       </thead>
       <tbody>

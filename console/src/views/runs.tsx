@@ -40,17 +40,17 @@ export function RunsView({ query }: { query: URLSearchParams }): VNode {
 
 function RunTable({ runs }: { runs: RunSummary[] }): VNode {
   return (
-    <table class="card rows runs">
+    <table class="card rows">
       <thead>
         <tr>
-          <th>State</th>
+          <th class="medium">State</th>
           <th>Agent</th>
           <th>Route</th>
-          <th>Key</th>
+          <th class="narrow">Key</th>
           <th>Reason</th>
-          <th class="number">Tokens</th>
-          <th class="number">Took</th>
-          <th class="number">Created</th>
+          <th class="narrow number">Tokens</th>
+          <th class="narrow number">Took</th>
+          <th class="narrow number">Created</th>
         </tr>
       </thead>
       <tbody>

@@ -19,10 +19,7 @@ export function ChartsView({ query }: { query: URLSearchParams }): VNode {
   const spanSeconds = SPANS.get(query.get("span") ?? "") ?? 900;
   return (
     <>
-      <Heading
-        title="Charts"
-        lead="This server process, since it started. /metrics has the same for Prometheus."
-      >
+      <Heading title="Charts" lead="This server process alone. A restart empties them.">
         <nav class="segments" aria-label="Span">
           {Array.from(SPANS, ([span, seconds]) => (
             <a href={linkTo("charts", { span })} aria-current={seconds === spanSeconds ? "true" : undefined}>

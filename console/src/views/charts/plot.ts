@@ -54,7 +54,7 @@ export function createPlot(
       },
       {
         ...axis,
-        size: 52,
+        size: 58,
         incrs: WHOLE_STEPS,
         grid: { stroke: paint("line"), width: 1 },
         values: (_plot, ticks) => ticks.map(format),

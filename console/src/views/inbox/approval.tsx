@@ -1,8 +1,9 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Approval } from "../../../../src/protocol/operator-records.ts";
+import { session } from "../../api/session.ts";
 import { useAction } from "../../api/use-action.ts";
-import { route, runLink } from "../../route.ts";
+import { type Route, route, runLink } from "../../route.ts";
 import { announce } from "../../shell/notice.tsx";
 import { Badge } from "../../ui/badge.tsx";
 import { Confirm } from "../../ui/dialog.tsx";
@@ -22,6 +23,7 @@ type Verdict = keyof typeof VERDICTS;
 export function ApprovalCard({ approval }: { approval: Approval }): VNode {
   const [verdict, setVerdict] = useState<Verdict>();
   const { agent, tool, policies, invocation_id: key } = approval;
+  useWithdrawalNotice(approval, verdict !== undefined);
   return (
     <article class="card padded stack approval" aria-label={`Approval of ${tool}`} tabIndex={-1} data-item>
       <div class="heading">
@@ -37,7 +39,7 @@ export function ApprovalCard({ approval }: { approval: Approval }): VNode {
           </Badge>
         </p>
       </div>
-      <ExactCall args={approval.arguments} resolved={approval.resolved} />
+      <ExactCall args={approval.arguments} resolved={approval.resolved} isBrief />
       <div class="heading">
         <p class="line hint">
           {policies.length > 0 ? (
@@ -60,6 +62,22 @@ export function ApprovalCard({ approval }: { approval: Approval }): VNode {
       </div>
       {verdict && <Decision approval={approval} verdict={verdict} onClose={() => setVerdict(undefined)} />}
     </article>
+  );
+}
+
+/** A dialog that vanished because someone else decided would otherwise pass for one's own decision. */
+function useWithdrawalNotice({ tool, invocation_id }: Approval, isDeciding: boolean): void {
+  const decidingAt = useRef<Route>(undefined);
+  decidingAt.current = isDeciding ? route.get() : undefined;
+  useLayoutEffect(
+    () => () => {
+      if (decidingAt.current === route.get() && session.get().token !== null)
+        announce(
+          `The call of ${tool} no longer waits. Its run shows who decided, or that it expired.`,
+          invocation_id,
+        );
+    },
+    [],
   );
 }
 

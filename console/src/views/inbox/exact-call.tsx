@@ -1,24 +1,35 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
-import { isJsonObject, type Json, stringifyJson } from "../../../../src/protocol/json.ts";
+import { isJsonObject, type Json } from "../../../../src/protocol/json.ts";
 import { holdsHidden } from "../../ui/hidden-characters.ts";
 import { Payload } from "../../ui/payload.tsx";
 
-/** A call that someone must judge. `resolved` is where it would go. */
-export function ExactCall({ args, resolved }: { args: Json; resolved?: Json }): VNode {
-  const isDisguised = useMemo(() => holdsHidden(stringifyJson([args, resolved])), [args, resolved]);
+interface ExactCallProps {
+  args: Json;
+  /** Where it would go. */
+  resolved?: Json;
+  /** For a list, where many long calls would be slow. */
+  isBrief?: boolean;
+}
+
+const FULL_LIMIT = 20_000;
+
+/** A call that someone must judge. */
+export function ExactCall({ args, resolved, isBrief }: ExactCallProps): VNode {
+  const firstLimit = isBrief ? undefined : FULL_LIMIT;
+  const isDisguised = useMemo(() => holdsHidden([args, resolved ?? null]), [args, resolved]);
   const hasTarget = isJsonObject(resolved) && Object.keys(resolved).length > 0;
   return (
     <>
       <div class="exact-call">
         <section>
           <h4>Arguments</h4>
-          <Payload value={args} exact />
+          <Payload value={args} firstLimit={firstLimit} exact />
         </section>
         {hasTarget && (
           <section>
             <h4>Goes to</h4>
-            <Payload value={resolved} exact />
+            <Payload value={resolved} firstLimit={firstLimit} exact />
           </section>
         )}
       </div>

@@ -31,7 +31,8 @@ function Reconciliation({ run }: { run: RunDetail }): VNode {
   if (run.state !== "unresolved") {
     return (
       <Empty icon="check" title="Nothing to reconcile">
-        This run is {run.state}. {timeline}.
+        This run is {run.state}
+        {run.resolution && ` already, as ${run.resolution.outcome}`}. {timeline}.
       </Empty>
     );
   }

@@ -30,6 +30,8 @@ export function ReviewForm({ run }: { run: RunDetail }): VNode {
     <form
       class="card padded stack"
       aria-label="Review"
+      // A review is final, so Enter in one of its fields must not send it.
+      onKeyDown={(event) => event.key === "Enter" && isField(event.target) && event.preventDefault()}
       onSubmit={(event) => {
         event.preventDefault();
         void submit(event.currentTarget);
@@ -72,4 +74,8 @@ export function ReviewForm({ run }: { run: RunDetail }): VNode {
       </div>
     </form>
   );
+}
+
+function isField(target: EventTarget | null): boolean {
+  return target instanceof HTMLInputElement && target.type !== "file";
 }

@@ -1,11 +1,12 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import type { ToolProblem } from "../../../../src/problems/tool-problems.ts";
+import { memberOf } from "../../../../src/protocol/json.ts";
 import { parseJson } from "../../../../src/protocol/parse-json.ts";
 import { formatCount, formatDate } from "../../format.ts";
 import { toneOf } from "../../ui/badge.tsx";
 import { Names } from "../../ui/facts.tsx";
-import { Payload } from "../../ui/payload.tsx";
+import { Folded, Payload } from "../../ui/payload.tsx";
 import { Text } from "../../ui/text.tsx";
 import type { CallEvent, EventOf, Ruling } from "./events.ts";
 import type { Step } from "./step.ts";
@@ -130,7 +131,15 @@ function Grounds({ ruling: { policies, errors = [] } }: { ruling: Ruling }): VNo
 
 function Result({ content }: { content: string }): VNode {
   const parsed = useMemo(() => parseJson(content), [content]);
-  return <Payload value={parsed.ok ? parsed.value : content} />;
+  const whole = parsed.ok ? parsed.value : content;
+  const results = memberOf(whole, "results");
+  if (results === undefined) return <Payload value={whole} />;
+  return (
+    <>
+      <Payload value={results} />
+      <Folded label="All that the agent was given" value={whole} />
+    </>
+  );
 }
 
 function ToolTrouble({ problem }: { problem: ToolProblem }): VNode {

@@ -1,10 +1,9 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
 import { type Json, memberOf } from "../../../../src/protocol/json.ts";
 import type { RunDetail } from "../../../../src/protocol/operator.ts";
 import { formatCount } from "../../format.ts";
 import { toneOf } from "../../ui/badge.tsx";
-import { Payload } from "../../ui/payload.tsx";
+import { Folded, Payload } from "../../ui/payload.tsx";
 import { Text } from "../../ui/text.tsx";
 import { EFFECTS } from "../inbox/wording.ts";
 import { callStep, type Decisions, screenedStep } from "./call-steps.tsx";
@@ -70,16 +69,6 @@ function Input({ input }: { input: Json }): VNode {
         return value && Object.keys(value).length > 0 && <Folded label={label} value={value} />;
       })}
     </>
-  );
-}
-
-function Folded({ label, value }: { label: string; value: Json }): VNode {
-  const [isOpen, setOpen] = useState(false);
-  return (
-    <details onToggle={(event) => setOpen(event.currentTarget.open)}>
-      <summary>{label}</summary>
-      {isOpen && <Payload value={value} />}
-    </details>
   );
 }
 

@@ -29,7 +29,7 @@ export function Timeline({ run }: { run: RunDetail }): VNode {
             </span>
             <div class="step-head">
               <p class="line">
-                <strong>{title}</strong>
+                {tone === "plain" && !body ? <span>{title}</span> : <strong>{title}</strong>}
                 {aside && <span class="hint">{aside}</span>}
               </p>
               <span class="hint number" title={formatDate(atMs)}>
