@@ -11,12 +11,17 @@ import { button, describeInBrowser, focusedText, openConsole, shows, signIn } fr
 const MARKUP = (place) => `<img src=/${place} onerror=alert(1)><script>alert("${place}")</script>`;
 const HOOK_SECRET = "hook-secret-for-tests";
 const refund = (amount, note = "plain") => ({
-  calls: [{ name: "refund", arguments: `{"amount":${amount},"note":${JSON.stringify(note)}}` }],
+  calls: [
+    {
+      name: "refund",
+      arguments: `{"order":9007199254740993,"amount":${amount},"note":${JSON.stringify(note)}}`,
+    },
+  ],
 });
 
 /** The model's first step, by the prompt. */
 const OPENINGS = {
-  large: refund("9007199254740993", "p\u0430y\u200b\u202e\u001b to\nme"),
+  large: refund(900, "p\u0430y\u200b\u202e\u001b to\nme"),
   contested: refund(700),
   lost: refund(13),
   markup: { text: MARKUP("reply"), ...refund(5, "markup") },
@@ -43,7 +48,7 @@ beforeAll(async () => {
   const project = await createProject({
     settings: { hooks: [{ ...hook, filter: { json_path: "$.action", equals: "opened" } }] },
     files: {
-      ...httpTool("refund", service.url, { amount: "integer", note: "literal_text" }),
+      ...httpTool("refund", service.url, { order: "integer", amount: "integer", note: "literal_text" }),
       "policies/main.cedar": `${PERMIT_ALL}@id("ask-above-100") forbid (principal, action == Action::"tool_call::refund", resource)
         when { context.invocation.arguments.amount > 100 } unless { context.has_human_approval };`,
     },
@@ -95,7 +100,7 @@ describeInBrowser("the console", () => {
     const { key } = await server.call({ prompt: "large" }, { detached: true });
     const page = await openConsole(server, "inbox");
     const card = page.getByRole("article", { name: "Approval of refund" });
-    await shows(card, '"amount": 9007199254740993', "ask-above-100", service.url, "invisible or look-alike");
+    await shows(card, '"order": 9007199254740993', "ask-above-100", service.url, "invisible or look-alike");
     expect(await card.locator("pre").first().textContent()).toContain('"pU+0430yU+200BU+202EU+001B to\\nme"');
     await until(async () => (await page.title()).startsWith("(1) Inbox"));
 
@@ -119,7 +124,9 @@ describeInBrowser("the console", () => {
       "All done.",
     );
     await shows(page.locator("main"), "Journal verifies");
-    expect(service.requests.filter(({ body }) => body.includes("9007199254740993"))).toHaveLength(1);
+    expect(
+      service.requests.filter(({ body }) => body.includes('9007199254740993, "amount": 900')),
+    ).toHaveLength(1);
   });
 
   test("denies a call, and says so when someone else decides first", async () => {
@@ -289,7 +296,7 @@ describeInBrowser("the console", () => {
     await shows(page.getByRole("figure"), "Errors by code", "malformed_json 1");
     await until(async () => (await page.locator("figure canvas").count()) === 6);
     await page.getByRole("figure").first().press("ArrowLeft");
-    await shows(page.locator("figcaption").last(), /\d\d:\d\d:\d\d/);
+    await shows(page.locator("figcaption").first(), /\d\d:\d\d:\d\d/);
 
     const background = () => page.evaluate(() => getComputedStyle(document.documentElement).backgroundColor);
     const light = await background();

@@ -23,7 +23,7 @@ test.each(
     "variation selector": "\ufe0f",
     tag: "\u{e0041}",
   }),
-)("marks a %s", (_name, character) => {
+)("marks the %s", (_name, character) => {
   expect(marked(`a${character}b`, "exact")).toEqual([character]);
   expect(marked(`a${character}b`, "prose")).toEqual([character]);
   expect(holdsHidden([{ [character]: 1 }])).toBe(true);

@@ -21,7 +21,7 @@ export function Notice(): VNode {
     return () => clearTimeout(timer);
   }, [shown]);
   return (
-    <div role="status">
+    <div class="notices" role="status">
       {shown && (
         <div class="notice">
           <span>{shown.text}</span>

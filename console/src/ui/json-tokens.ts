@@ -37,7 +37,7 @@ function* tokensOf(value: Json, margin: string): Generator<Token> {
   for (const [name, member] of isArray ? value.entries() : Object.entries(value)) {
     yield { kind: "mark", text: isEmpty ? inner : `,${inner}` };
     isEmpty = false;
-    if (!isArray) {
+    if (typeof name === "string") {
       yield { kind: "name", text: quote(name) };
       yield { kind: "mark", text: ": " };
     }
