@@ -11,7 +11,9 @@ export interface Live<Value> {
 }
 
 export const POLL_MS = 2000;
-const HIDDEN_POLL_MS = 30_000;
+const SLOW_POLL_MS = 30_000;
+// A wrong link stays wrong, and the server logs each refusal.
+const LASTING: Trouble["code"][] = ["not_found", "validation_failed"];
 
 const refreshes = new Cell(undefined);
 
@@ -46,7 +48,8 @@ export function useLive<Value>(path: string, pauseMs: (value: Value) => number =
         : { ...live, trouble: reply.trouble };
       setState({ ...live, path });
       const pause = reply.ok ? pauseMs(reply.value) : POLL_MS;
-      timer = setTimeout(read, document.hidden ? HIDDEN_POLL_MS : pause);
+      const isSlow = document.hidden || (!reply.ok && LASTING.includes(reply.trouble.code));
+      timer = setTimeout(read, isSlow ? SLOW_POLL_MS : pause);
     };
     const unsubscribe = refreshes.subscribe(read);
     void read();

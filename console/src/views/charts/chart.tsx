@@ -27,7 +27,7 @@ export function Chart({ figure }: { figure: Figure }): VNode {
       resizes.disconnect();
       made.destroy();
     };
-  }, [useCell(isDark), lines.map(({ label }) => label).join()]);
+  }, [useCell(isDark), lines.map(({ label, colour }) => label + colour).join()]);
   useEffect(() => plot.current?.setData(dataOf(figure)), [figure]);
 
   const step = (event: KeyboardEvent): void => {

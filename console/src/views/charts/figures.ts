@@ -67,7 +67,7 @@ export function figuresOf(series: Series, spanSeconds: number): Figure[] {
         line(name, colour, (at) => at.latency_ms?.[name] ?? null, formatDuration),
       ),
     },
-    { ...usual, title: "Errors by code", shape: "bars", ...errorsOf(points) },
+    { ...usual, title: "Errors by code", shape: "bars", ...errorsOf(points, series) },
     {
       ...usual,
       title: "Queue depth",
@@ -89,14 +89,15 @@ export function figuresOf(series: Series, spanSeconds: number): Figure[] {
   ];
 }
 
-function errorsOf(points: SeriesPoint[]): Pick<Figure, "summary" | "lines"> {
+function errorsOf(points: SeriesPoint[], series: Series): Pick<Figure, "summary" | "lines"> {
   const totals = new Map<string, number>();
   for (const [code, count] of points.flatMap(({ errors }) => Object.entries(errors)))
     totals.set(code, (totals.get(code) ?? 0) + count);
-  // In order of first appearance, so that a new code does not repaint the others.
-  const lines = Array.from(totals, ([code, count], at) => ({
+  // Coloured by first appearance in the whole series, so that a moving span does not repaint them.
+  const codes = [...new Set(series.points.flatMap(({ errors }) => Object.keys(errors)))];
+  const lines = Array.from(totals, ([code, count]) => ({
     label: code,
-    colour: (at + 2) % COLOURS,
+    colour: (codes.indexOf(code) + 2) % COLOURS,
     values: points.map(({ errors }) => errors[code] ?? 0),
     overall: formatCompact(count),
   }));
