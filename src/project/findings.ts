@@ -13,6 +13,21 @@ export class Findings {
     for (const diagnostic of diagnostics) this.all.push(diagnostic);
   }
 
+  /** By file and line. A name that seems unknown may only be in a file that could not be read. */
+  listed(): Diagnostic[] {
+    const broken = this.all.find(
+      ({ code, file }) => code === "syntax_error" && /^(agents|tools)\//.test(file),
+    );
+    const explain = (found: Diagnostic): Diagnostic =>
+      broken && /^unknown_(agent|tool|name|topic)$/.test(found.code)
+        ? {
+            ...found,
+            message: `${found.message} Correct ${broken.file} first, since it may declare this name.`,
+          }
+        : found;
+    return this.all.map(explain).sort((a, b) => a.file.localeCompare(b.file) || a.line - b.line);
+  }
+
   report(severity: Diagnostic["severity"], { file, line }: Place, code: string, message: string): void {
     this.all.push({ file, line, severity, code, message });
   }

@@ -73,7 +73,7 @@ export async function examineProject(options: ProjectOptions): Promise<Examinati
   const refusals = await loadRefusals(loading, loaded, reachable, tiers);
   checkWhole(loading, loaded, provider);
 
-  const diagnostics = findings.all.toSorted((a, b) => a.file.localeCompare(b.file) || a.line - b.line);
+  const diagnostics = findings.listed();
   const { agents, toolbox } = loaded;
   const parts = {
     agents,

@@ -21,7 +21,7 @@ export function readToml<Value>(source: SourceText, schema: ZodType<Value>): Tom
     document = parse(source.text, { integersAsBigInt: "asNeeded", maxDepth: MAX_DEPTH });
   } catch (error) {
     if (!(error instanceof TomlError)) throw error;
-    return { diagnostics: [syntaxError(source.file, error)], lineOf: () => error.line };
+    return { diagnostics: [syntaxError(source, error)], lineOf: () => error.line };
   }
   let index: KeyPlace | undefined;
   const lineOf = (path: KeyPath): number => {
@@ -44,16 +44,19 @@ export function readToml<Value>(source: SourceText, schema: ZodType<Value>): Tom
   return { value, diagnostics, lineOf };
 }
 
-function syntaxError(file: string, error: TomlError): Diagnostic {
+function syntaxError({ file, text }: SourceText, error: TomlError): Diagnostic {
   // The rest of the library's message quotes the file, which may hold a secret.
   const cause = error.message.split("\n", 1)[0]?.replace("Invalid TOML document: ", "");
+  // Text pasted from a page brings no-break spaces and curly quotes, which look right.
+  const code = text.split("\n")[error.line - 1]?.codePointAt(error.column - 1) ?? 0;
+  const found = code > 0x7e ? ` (found U+${code.toString(16).toUpperCase().padStart(4, "0")})` : "";
   return {
     file,
     line: error.line,
     column: error.column,
     severity: "error",
     code: "syntax_error",
-    message: `This is not valid TOML: ${cause}. Correct the text at this place.`,
+    message: `This is not valid TOML: ${cause}${found}. Correct the text at this place.`,
   };
 }
 

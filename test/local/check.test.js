@@ -47,6 +47,7 @@ test("check lists every broken file with its line, and up refuses to start on th
 });
 
 test.each([
+  ["[http]\nport =\u00a08081", 2, "found U+00A0"],
   ["[http]\n\nconcurency = 3", 3, 'Did you mean "concurrency"?'],
   ['[http]\ncors_origins = ["*"]', 2, 'must not be "*"'],
   ['[http]\ncors_origins = ["https://a.example/"]', 2, "no path or final slash"],
@@ -117,6 +118,16 @@ test("two agents of one name, and a policy that cannot be read, are errors", asy
     "policies/linked.cedar unreadable",
     "policies/wide.cedar syntax_error",
   ]);
+});
+
+test("an unknown name points to the broken file that may declare it", async () => {
+  const { diagnostics } = await examine({
+    "agents/late.symbi": "agent late {",
+    "sekisho.toml": '[http]\nagent = "late"',
+  });
+  expect(diagnostics.find(({ code }) => code === "unknown_agent").message).toContain(
+    "Correct agents/late.symbi first",
+  );
 });
 
 test("an ingress that nobody could call does not start", async () => {
