@@ -11,7 +11,7 @@ export const TOOLS = {
   refund: { effect: "write", human_approval: true },
 };
 
-function script({ user, turn }) {
+function jobScript({ user, turn }) {
   const [, write, job] = /(charge|refund) job ([0-9a-f-]{36})/.exec(user);
   const call = (name) => ({ name, input: { job } });
   return [
@@ -26,7 +26,7 @@ function script({ user, turn }) {
  * The ledger takes every request as an effect, and never drops a repeat. `reach(job, point)` is awaited on each
  * side of an effect, and gives false to drop the request there.
  */
-export async function startWorld(reach) {
+export async function startWorld(reach, script = jobScript) {
   const effects = new Map();
   const messages = new Map();
   const add = (book, job, entry) => book.set(job, [...(book.get(job) ?? []), entry]);
