@@ -1,3 +1,5 @@
+let exactNumbersWritten = 0;
+
 /** A number that a double would respell or round, such as `9007199254740993` or `1.0`. */
 export class ExactNumber {
   readonly digits: string;
@@ -7,6 +9,12 @@ export class ExactNumber {
   }
 
   toString(): string {
+    return this.digits;
+  }
+
+  /** `JSON.stringify` can keep the digits only as a string. */
+  toJSON(): string {
+    exactNumbersWritten++;
     return this.digits;
   }
 }
@@ -37,18 +45,16 @@ export function memberOf(value: Json | undefined, name: string): Json | undefine
 
 /** Like `JSON.stringify`, with every `ExactNumber` written as its digits. */
 export function stringifyJson(value: unknown, indent = 0): string {
-  if (!holdsExactNumber(value)) return JSON.stringify(value, undefined, indent);
-  return write(value, indent ? "\n" : "", " ".repeat(indent));
-}
-
-function holdsExactNumber(value: unknown): boolean {
-  if (typeof value !== "object" || value === null) return false;
-  return value instanceof ExactNumber || Object.values(value).some(holdsExactNumber);
+  // Most values hold none, and then the native writer's text stands.
+  const before = exactNumbersWritten;
+  const text = JSON.stringify(value, undefined, indent);
+  return exactNumbersWritten === before ? text : write(value, indent ? "\n" : "", " ".repeat(indent));
 }
 
 function write(value: unknown, margin: string, step: string): string {
   if (value instanceof ExactNumber) return value.digits;
   if (typeof value !== "object" || value === null) return JSON.stringify(value ?? null);
+  if (value instanceof Date) return JSON.stringify(value);
   const inner = margin + step;
   const isArray = Array.isArray(value);
   const items = isArray

@@ -14,11 +14,13 @@ export function createRunQueue(host: Host): Pump {
   const resumer = new Resumer(host);
   let lastRoute = "";
   let mayHaveMore = false;
+  let underWay = 0;
 
   async function execute(taken: TakenRun, term: Term): Promise<void> {
     const { key, request_id } = taken.invocation;
     const execution = { key, term, detached: true, control: new RunControl() };
     lease.executions.add(execution);
+    underWay++;
     // Holding slots while asking the store would turn callers away for nothing, so a run may wait for one here.
     await slots.take();
     try {
@@ -30,12 +32,13 @@ export function createRunQueue(host: Host): Pump {
       );
     } finally {
       lease.executions.delete(execution);
+      underWay--;
       slots.release();
     }
   }
 
   const pump = new Pump("queue", logger, async () => {
-    const wanted = Math.min(MAX_BATCH, slots.capacity - slots.used);
+    const wanted = Math.min(MAX_BATCH, slots.roomForQueue(underWay));
     mayHaveMore = true;
     if (wanted === 0) return;
     const term = await lease.currentTerm();
