@@ -5,7 +5,7 @@ import type { Provider } from "./providers/provider.ts";
 import type { SecretStore } from "./secrets/resolver.ts";
 import { type Server, startServer } from "./server.ts";
 import { createLogger, type Logger } from "./system/logger.ts";
-import type { ToolCallback } from "./tools/dispatcher.ts";
+import type { ToolCallback } from "./tools/call.ts";
 
 export { ExactNumber, type Json, type JsonObject } from "./protocol/json.ts";
 export type { ModelFailure, ModelOutcome, ModelReply, ModelRequest } from "./providers/provider.ts";

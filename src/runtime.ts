@@ -13,7 +13,8 @@ import type { RunServices } from "./run/context.ts";
 import { createSandbox } from "./sandbox/create-sandbox.ts";
 import { createRedactor, type Redactor } from "./secrets/redactor.ts";
 import type { Logger } from "./system/logger.ts";
-import { createDispatcher, type ToolCallback } from "./tools/dispatcher.ts";
+import type { ToolCallback } from "./tools/call.ts";
+import { createDispatcher } from "./tools/dispatcher.ts";
 
 /** All that a process needs to run agents, with no listener. */
 export interface Runtime {

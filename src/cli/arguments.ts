@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { userInfo } from "node:os";
+import { Keyring, RAW_KEY_PATTERN } from "../journal/keys.ts";
 import { parseKey } from "../protocol/ids.ts";
 import type { Json } from "../protocol/json.ts";
 import { parseJson } from "../protocol/parse-json.ts";
@@ -35,4 +36,9 @@ export function operatorName(): string {
     // A container may run under an id that has no name.
     return `cli:uid-${process.getuid?.()}`;
   }
+}
+
+export function keyringArgument(keys: string[] | undefined): Keyring {
+  if (keys?.every((key) => RAW_KEY_PATTERN.test(key))) return new Keyring(keys);
+  throw new SetupError("--public-key must be 64 hex digits, as in a reply's audit.public_key.");
 }

@@ -4,10 +4,11 @@ import type { Archive } from "../invocation/archive.ts";
 import { type CheckedRun, ExportChecker } from "../invocation/export.ts";
 import { SetupError } from "../system/setup-error.ts";
 import { visible } from "../system/visible.ts";
-import { keyringArgument } from "./audit-inspect.ts";
+import { keyringArgument } from "./arguments.ts";
+import { verdictOnEnding } from "./audit-inspect.ts";
 import { fileLines, type Selection, storedLines } from "./export-lines.ts";
-import { type CommonOptions, fileError, printJson } from "./output.ts";
-import { counted, Progress } from "./progress.ts";
+import { type CommonOptions, counted, fileError, printJson } from "./output.ts";
+import { Progress } from "./progress.ts";
 import { withArchive } from "./with-archive.ts";
 
 export function auditExport(options: CommonOptions & Selection & { out?: string }): Promise<number> {
@@ -103,7 +104,5 @@ export async function auditVerify(options: { publicKey: string[] }, file: string
 
 function verdictOn(run: CheckedRun): string {
   if (!run.ok) return "invalid";
-  if (run.receipt) return "reconciled";
-  const { terminated } = run.state;
-  return !terminated ? "incomplete" : terminated.status === "unresolved" ? "in_doubt" : "complete";
+  return run.receipt ? "reconciled" : verdictOnEnding(run.state);
 }

@@ -1,9 +1,7 @@
 import { isUtf8 } from "node:buffer";
-import { Keyring, RAW_KEY_PATTERN } from "../journal/keys.ts";
 import { describeDoubts, RunState } from "../journal/run-state.ts";
 import { verifyJournal } from "../journal/verify.ts";
-import { SetupError } from "../system/setup-error.ts";
-import { fileArgument, uuidArgument } from "./arguments.ts";
+import { fileArgument, keyringArgument, uuidArgument } from "./arguments.ts";
 import { printJson } from "./output.ts";
 
 export async function auditInspect(
@@ -24,7 +22,7 @@ export async function auditInspect(
   }
   const state = RunState.of(verified.payloads);
   const { started, terminated } = state;
-  const verdict = !terminated ? "incomplete" : terminated.status === "unresolved" ? "in_doubt" : "complete";
+  const verdict = verdictOnEnding(state);
   printJson({
     verdict,
     run_id,
@@ -48,7 +46,8 @@ export async function auditInspect(
   return verdict === "complete" ? 0 : 2;
 }
 
-export function keyringArgument(keys: string[] | undefined): Keyring {
-  if (keys?.every((key) => RAW_KEY_PATTERN.test(key))) return new Keyring(keys);
-  throw new SetupError("--public-key must be 64 hex digits, as in a reply's audit.public_key.");
+/** The verdict on a journal that is known to be authentic. */
+export function verdictOnEnding({ terminated }: RunState): "complete" | "incomplete" | "in_doubt" {
+  if (!terminated) return "incomplete";
+  return terminated.status === "unresolved" ? "in_doubt" : "complete";
 }

@@ -7,8 +7,7 @@ import { sqlitePath } from "../store/open.ts";
 import { run } from "../store/sql.ts";
 import { Database } from "../store/sqlite/database.ts";
 import { SetupError } from "../system/setup-error.ts";
-import { type CommonOptions, fileError } from "./output.ts";
-import { counted } from "./progress.ts";
+import { type CommonOptions, counted, fileError } from "./output.ts";
 import { requireStore, withArchive } from "./with-archive.ts";
 
 // Journal copies are left out: the store has their lines, and writes them again when they are asked for.

@@ -1,7 +1,7 @@
 import { examineProject } from "../project/load.ts";
 import { type Diagnostic, formatDiagnostic } from "../protocol/diagnostic.ts";
 import { visible } from "../system/visible.ts";
-import { type CommonOptions, printJson } from "./output.ts";
+import { type CommonOptions, counted, printJson } from "./output.ts";
 
 export async function check(options: CommonOptions): Promise<number> {
   const { project, agents, tools, diagnostics } = await examineProject({
@@ -19,8 +19,4 @@ export async function check(options: CommonOptions): Promise<number> {
     );
   }
   return ok ? 0 : 1;
-}
-
-function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }

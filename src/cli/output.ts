@@ -40,3 +40,7 @@ export function fileError(error: unknown, cause: string, fix: string): unknown {
   const { code, syscall } = error as NodeJS.ErrnoException;
   return syscall ? new SetupError(`${cause} (${code}). ${fix}`) : error;
 }
+
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+}

@@ -6,10 +6,10 @@ import { loadRules } from "../project/load-rules.ts";
 import { stringifyJson } from "../protocol/json.ts";
 import { SetupError } from "../system/setup-error.ts";
 import { visible } from "../system/visible.ts";
-import { keyringArgument } from "./audit-inspect.ts";
+import { keyringArgument } from "./arguments.ts";
 import { fileLines, type Selection, storedLines } from "./export-lines.ts";
-import { type CommonOptions, printJson } from "./output.ts";
-import { counted, Progress } from "./progress.ts";
+import { type CommonOptions, counted, printJson } from "./output.ts";
+import { Progress } from "./progress.ts";
 import { withArchive } from "./with-archive.ts";
 
 interface Report {

@@ -21,7 +21,3 @@ export class Progress {
     this.#onScreen = false;
   }
 }
-
-export function counted(count: number, noun: string): string {
-  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
-}

@@ -1,6 +1,6 @@
 import { type PruneCounts, prune } from "../invocation/prune.ts";
-import { type CommonOptions, fileError, printJson } from "./output.ts";
-import { counted, Progress } from "./progress.ts";
+import { type CommonOptions, counted, fileError, printJson } from "./output.ts";
+import { Progress } from "./progress.ts";
 import { withArchive } from "./with-archive.ts";
 
 const DAY_MS = 86_400_000;

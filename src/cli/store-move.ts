@@ -4,7 +4,8 @@ import { SIGNING_KEY_FILE } from "../project/state-folder.ts";
 import { moveStore } from "../store/move/move.ts";
 import { SetupError } from "../system/setup-error.ts";
 import type { CommonOptions } from "./output.ts";
-import { counted, Progress } from "./progress.ts";
+import { counted } from "./output.ts";
+import { Progress } from "./progress.ts";
 
 export async function move(options: CommonOptions): Promise<number> {
   const { stateDir, storeUrl, signingKey } = await loadSite({ dir: options.project, env: process.env });

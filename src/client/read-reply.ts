@@ -1,3 +1,4 @@
+import { EFFECTS } from "../problems/problem.ts";
 import { isJsonObject, type Json, type JsonObject } from "../protocol/json.ts";
 import { MAX_JSON_DEPTH, parseJson } from "../protocol/parse-json.ts";
 import type { Completed } from "../protocol/results.ts";
@@ -13,7 +14,6 @@ export type Reply =
 const MAX_REPLY_DEPTH = MAX_JSON_DEPTH * 4;
 const TRANSIENT = [408, 425, 429];
 const BODILESS = [204, 205];
-const EFFECTS: unknown[] = ["none", "applied", "unknown"];
 
 /** Trusts only what bears the server's marks: any other reply may be a proxy's, whatever its status. */
 export function readReply(
@@ -49,7 +49,7 @@ function isProblem({ type, code, detail, retryable, next_action, effects }: Json
     typeof detail === "string" &&
     typeof retryable === "boolean" &&
     typeof next_action === "string" &&
-    EFFECTS.includes(effects)
+    EFFECTS.some((known) => known === effects)
   );
 }
 

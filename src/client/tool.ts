@@ -13,7 +13,7 @@ import { pause } from "./pause.ts";
 import type { Settings } from "./settings.ts";
 import { Task } from "./task.ts";
 
-export type InputSchema = JsonObject & { type: "object" };
+type InputSchema = JsonObject & { type: "object" };
 
 export interface ToolOptions {
   name: string;

@@ -1,4 +1,5 @@
 import type { ExactNumber } from "../protocol/json.ts";
+import type { OrderOperator } from "./syntax.ts";
 
 /** `sign × digits × 10^exponent`, where `digits` has no zero at either end and is empty for zero. */
 export interface Decimal {
@@ -31,7 +32,7 @@ export function compareNumbers(left: number | ExactNumber, right: number | Exact
   return a.digits === b.digits ? 0 : a.digits > b.digits ? a.sign : -a.sign;
 }
 
-export function holdsOrder(operator: "<" | ">" | "<=" | ">=", comparison: number): boolean {
+export function holdsOrder(operator: OrderOperator, comparison: number): boolean {
   if (comparison === 0) return operator.endsWith("=");
   return comparison < 0 === operator.startsWith("<");
 }

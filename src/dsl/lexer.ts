@@ -1,3 +1,4 @@
+import { codePointName } from "../system/visible.ts";
 import type { Place } from "./syntax.ts";
 
 export interface Token extends Place {
@@ -72,7 +73,7 @@ export class Lexer {
   #strayCharacter(): string {
     const code = this.#text.codePointAt(this.#at) ?? 0;
     const character = String.fromCodePoint(code);
-    const hex = `U+${code.toString(16).toUpperCase().padStart(4, "0")}`;
+    const hex = codePointName(code);
     const found = /\p{C}/u.test(character) ? hex : `${character} (${hex})`;
     const fix = "'`‘’“”".includes(character)
       ? 'Write text in straight double quotes (").'

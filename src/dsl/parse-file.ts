@@ -16,7 +16,7 @@ export interface Section extends Place {
 }
 
 /** What both a file and an agent can hold. */
-export interface Items {
+interface Items {
   sections: Section[];
   policies: PolicyBlock[];
   functions: FunctionDeclaration[];

@@ -12,8 +12,9 @@ export function parseSetting(reader: TokenReader): Setting {
   const key = reader.peek().kind === "string" ? reader.next().text : reader.word('a setting\'s name or "}"');
   const separated = reader.take(":") || reader.take("=");
   if (!separated && atNestedBlock(reader)) {
-    const label = reader.at("{") ? undefined : reader.next().text;
-    return { key, label, entries: parseSettings(reader, `the ${key} block`), ...place };
+    // A label, as in `key label { ... }`, means nothing here.
+    if (!reader.at("{")) reader.next();
+    return { key, entries: parseSettings(reader, `the ${key} block`), ...place };
   }
   // With its value left out, a key would otherwise take the next line's key for one.
   if (

@@ -81,7 +81,7 @@ export type Statement = Place &
   );
 
 export type StatementOf<Kind extends Statement["kind"]> = Statement & { kind: Kind };
-export type AssignTarget = ExpressionOf<"name" | "member" | "index">;
+type AssignTarget = ExpressionOf<"name" | "member" | "index">;
 
 export interface Handler extends Place {
   errorType?: string;
@@ -119,5 +119,5 @@ export interface PolicyBlock extends Place {
 /** `key = value`, `key: value`, `key value`, or a nested `key [label] { ... }`. */
 export type Setting = Place & { key: string } & (
     | { value: Expression; entries?: undefined }
-    | { entries: Setting[]; label?: string; value?: undefined }
+    | { entries: Setting[]; value?: undefined }
   );

@@ -1,11 +1,11 @@
 import type { Dispatcher } from "undici";
 import { compileAllowList } from "./allow-list.ts";
-import type { Egress, OutboundRequest, OutboundResult } from "./egress.ts";
-import { Exchange, type ResponseHeaders } from "./exchange.ts";
+import type { Egress, OutboundRequest, OutboundResult, ResponseHeaders } from "./egress.ts";
+import { Exchange } from "./exchange.ts";
 import { fetchThrough } from "./fetch.ts";
 import { createGuardedAgent, type Resolve, resolveWithSystem } from "./guarded-agent.ts";
 
-export interface EgressOptions {
+interface EgressOptions {
   allowPrivate: readonly string[];
   /** Replaces the system's resolver. */
   resolve?: Resolve;

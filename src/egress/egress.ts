@@ -7,12 +7,14 @@ export interface OutboundRequest {
   signal: AbortSignal;
 }
 
+/** Names in lower case. */
+export type ResponseHeaders = Record<string, string | string[] | undefined>;
+
 export type OutboundResult =
   | {
       kind: "response";
       status: number;
-      /** Names in lower case. */
-      headers: Record<string, string | string[] | undefined>;
+      headers: ResponseHeaders;
       body: Buffer;
       /** The body is only a prefix: it passed `maxResponseBytes`, or broke off after the status arrived. */
       truncated: boolean;

@@ -1,9 +1,8 @@
 import type { Dispatcher } from "undici";
+import type { ResponseHeaders } from "./egress.ts";
 import { abortFailure, failureAfterSending, failureBeforeSending, type OutboundFailure } from "./failure.ts";
 
-export type ResponseHeaders = Record<string, string | string[] | undefined>;
-
-export interface ExchangeRequest {
+interface ExchangeRequest {
   method: string;
   url: string;
   headers: Readonly<Record<string, string>>;
@@ -12,7 +11,7 @@ export interface ExchangeRequest {
 }
 
 /** Hears at most one of `end` and `fail`, and nothing after `Exchange.cancel`. */
-export interface ExchangeListener {
+interface ExchangeListener {
   head(status: number, headers: ResponseHeaders): void;
   data(chunk: Buffer): void;
   end(): void;

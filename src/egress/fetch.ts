@@ -1,5 +1,6 @@
 import type { Dispatcher } from "undici";
-import { Exchange, type ResponseHeaders } from "./exchange.ts";
+import type { ResponseHeaders } from "./egress.ts";
+import { Exchange } from "./exchange.ts";
 import { EgressError } from "./failure.ts";
 
 const STATUSES_WITHOUT_BODY = new Set([204, 205, 304]);

@@ -1,11 +1,9 @@
-import { createRequire } from "node:module";
 import { isIPv6 } from "node:net";
+import { VERSION } from "../system/version.ts";
 import { ErrorResponses } from "./errors.ts";
 import { type IngressFacts, ingressOperations } from "./ingress-operations.ts";
 import type { Operation, Success } from "./operation.ts";
 import { type Part, Schemas } from "./schemas.ts";
-
-const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };
 
 const DESCRIPTION = [
   "Runs AI agents for outside systems, once per Idempotency-Key.",
@@ -59,7 +57,7 @@ export function openApiDocument(input: {
   const { responses, examples } = errors;
   return {
     openapi: "3.1.0",
-    info: { title: "Sekisho", version, description: DESCRIPTION },
+    info: { title: "Sekisho", version: VERSION, description: DESCRIPTION },
     servers: [{ url: "/", description: "The operator API." }],
     tags: [
       { name: "ingress", description: "The listener that outside systems call." },

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { CATALOGUE, PROBLEM_CODES } from "../problems/catalogue.ts";
 import { FAILURE_REASONS, type FailureReason } from "../problems/failure-reasons.ts";
-import { MAX_LISTED_ERRORS } from "../problems/problem.ts";
+import { EFFECTS, MAX_LISTED_ERRORS } from "../problems/problem.ts";
 import type { Problem } from "../problems/render.ts";
 import { anyJson, auditReferenceSchema, resolutionSchema, toolRunSchema } from "../protocol/results.ts";
 
@@ -25,7 +25,7 @@ const members = z.object({
   retryable: z.boolean().describe("Whether this same request, unchanged, can succeed later."),
   retry_after_seconds: z.int().min(1).optional().describe("Present exactly when retryable."),
   next_action: z.string().describe("What to do now. Fixed text, never a caller's, model's or tool's."),
-  effects: z.enum(["none", "applied", "unknown"]).describe("What this invocation changed outside."),
+  effects: z.enum(EFFECTS).describe("What this invocation changed outside."),
   request_id: z.string().describe("An operator finds the log line and the run by it."),
   errors: z.array(fieldError).max(MAX_LISTED_ERRORS).optional().describe("Every invalid field at once."),
   errors_omitted: z.int().min(1).optional().describe("How many more there are than errors lists."),

@@ -31,7 +31,7 @@ const GAUGES = {
   startTime: ["process_start_time_seconds", "When this process started, since the epoch."],
 } as const;
 
-export type Metrics = Record<keyof typeof COUNTERS, Prometheus.Counter> &
+type Metrics = Record<keyof typeof COUNTERS, Prometheus.Counter> &
   Record<keyof typeof GAUGES, Prometheus.Gauge> & {
     latency: Prometheus.Histogram;
     registry: Prometheus.Registry;

@@ -49,22 +49,12 @@ const limit = z.coerce.number("must be a whole number").int().min(1).max(200).de
 const CURSOR_RULE = `must be the ${NEXT_CURSOR_HEADER} header of the page before`;
 const CURSOR_MEANING = `The ${NEXT_CURSOR_HEADER} header of the page before. The last page has none.`;
 
-export const BY_NUMBER = {
-  limit,
-  cursor: z
-    .string()
-    .regex(/^\d{1,15}$/, CURSOR_RULE)
-    .optional()
-    .describe(CURSOR_MEANING),
-};
-export const BY_NAME = {
-  limit,
-  cursor: z
-    .string()
-    .regex(/^[\w-]{1,64}$/, CURSOR_RULE)
-    .optional()
-    .describe(CURSOR_MEANING),
-};
+function cursorLike(form: RegExp): z.ZodOptional<z.ZodString> {
+  return z.string().regex(form, CURSOR_RULE).optional().describe(CURSOR_MEANING);
+}
+
+export const BY_NUMBER = { limit, cursor: cursorLike(/^\d{1,15}$/) };
+export const BY_NAME = { limit, cursor: cursorLike(/^[\w-]{1,64}$/) };
 
 /** Asks for one row more than the page holds, which tells whether another page follows. */
 export async function pageOf<Row extends { id: string | number }>(

@@ -1,7 +1,9 @@
 import type { Json } from "../protocol/json.ts";
 
+export const EFFECTS = ["none", "applied", "unknown"] as const;
+
 /** What an invocation or a tool call changed outside. */
-export type Effects = "none" | "applied" | "unknown";
+export type Effects = (typeof EFFECTS)[number];
 export type Fault = "caller" | "operator" | "upstream" | "server";
 
 export interface FieldError {

@@ -37,7 +37,7 @@ export interface Problem extends CompactProblem, RunMembers {
   request_id: string;
 }
 
-export interface RenderOptions {
+interface RenderOptions {
   requestId: string;
   /** The caller asked for `application/problem+json`, so state errors take that form too. */
   strict: boolean;
@@ -51,7 +51,7 @@ export interface RenderedProblem {
   body: Problem;
 }
 
-// With the longest template, this keeps a body under the contract's 1,000 bytes.
+// With the longest template, this keeps a body under the 1,000 bytes that docs/errors.md promises.
 const MAX_DETAIL_BYTES = 330;
 
 export function renderProblem(failure: Failure, options: RenderOptions): RenderedProblem {

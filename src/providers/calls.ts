@@ -2,9 +2,9 @@ import { type Json, stringifyJson } from "../protocol/json.ts";
 import { parseJson } from "../protocol/parse-json.ts";
 import type { ContentBlock, ModelReply, ModelRequest, Usage } from "./provider.ts";
 
-export type ToolUse = Extract<ContentBlock, { type: "tool_use" }>;
+type ToolUse = Extract<ContentBlock, { type: "tool_use" }>;
 
-export interface WireCall {
+interface WireCall {
   id: string | undefined;
   name: string | undefined;
   arguments: Json | undefined;

@@ -1,9 +1,8 @@
+import type { ResponseHeaders } from "../egress/egress.ts";
 import { type Json, memberOf } from "../protocol/json.ts";
 import { parseRetryAfter } from "../protocol/retry-after.ts";
 import type { ModelFailure, ModelOutcome, Usage } from "./provider.ts";
 import { textAt } from "./wire-format.ts";
-
-export type ReplyHeaders = Record<string, string | string[] | undefined>;
 
 const QUOTA_CODE =
   /^(insufficient_quota|credit_balance_exhausted|organization_usage_limit_exceeded|enforced_spend_limit_reached|billing_error)$|_spend_limit_exceeded$/;
@@ -27,7 +26,7 @@ const ADVICE = new Map([
 ]);
 
 /** Classifies a reply whose status is not 2xx. `error` is its body's member of that name, or its text. */
-export function httpFailure(status: number, headers: ReplyHeaders, error: Json | undefined): ModelFailure {
+export function httpFailure(status: number, headers: ResponseHeaders, error: Json | undefined): ModelFailure {
   const retryAfterMs = retryDelayOf(headers);
   const common = { providerMessage: messageOf(error), mayHaveSpent: FAILED_MIDWAY.has(status) };
   // OpenRouter's 402 with a delay is about requests in flight, not the balance.
@@ -51,7 +50,7 @@ export function httpFailure(status: number, headers: ReplyHeaders, error: Json |
 export function embeddedFailure(
   error: Json | undefined,
   usage?: Usage,
-  headers: ReplyHeaders = {},
+  headers: ResponseHeaders = {},
 ): ModelOutcome {
   if (typeof error === "string") {
     const detail = "The model server answered with an error. Check that its base URL ends in /v1.";
@@ -81,7 +80,7 @@ function messageOf(error: Json | undefined): string | undefined {
   return typeof error === "string" ? error : textAt(error, "message");
 }
 
-function retryDelayOf(headers: ReplyHeaders): number | undefined {
+function retryDelayOf(headers: ResponseHeaders): number | undefined {
   const milliseconds = String(headers["retry-after-ms"]);
   if (/^\d{1,12}(\.\d+)?$/.test(milliseconds)) return Math.ceil(Number(milliseconds));
   const seconds = parseRetryAfter([headers["retry-after"]].flat()[0]);

@@ -4,7 +4,7 @@ import { type Endpoint, httpProvider } from "./http-provider.ts";
 import type { Provider } from "./provider.ts";
 import { responsesFormat } from "./responses.ts";
 
-export interface ProviderChoice {
+interface ProviderChoice {
   /** Absent, with no `problem`, where the environment names no provider. */
   provider?: Provider;
   /** Full sentences: what is wrong with the variables, then the fix. */

@@ -1,8 +1,9 @@
 import type { Dispatcher } from "undici";
+import type { ResponseHeaders } from "../egress/egress.ts";
 import { memberOf, stringifyJson } from "../protocol/json.ts";
 import { MAX_JSON_DEPTH, parseJson } from "../protocol/parse-json.ts";
 import { endsEarly } from "./calls.ts";
-import { embeddedFailure, httpFailure, type ReplyHeaders } from "./errors.ts";
+import { embeddedFailure, httpFailure } from "./errors.ts";
 import type { ModelFailure, ModelOutcome, ModelRequest, Provider } from "./provider.ts";
 import { unusable, type WireFormat } from "./wire-format.ts";
 
@@ -92,7 +93,7 @@ function transportFailure({ code = "", message }: NodeJS.ErrnoException): ModelF
 }
 
 function interpret(
-  { status, headers, text }: { status: number; headers: ReplyHeaders; text: string },
+  { status, headers, text }: { status: number; headers: ResponseHeaders; text: string },
   format: WireFormat,
   request: ModelRequest,
 ): ModelOutcome {

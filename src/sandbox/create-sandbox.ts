@@ -11,7 +11,7 @@ import { type OpenTier, openTier } from "./tiers.ts";
 import { ViewPlanner } from "./view.ts";
 import { removeFolder, startWorker } from "./worker.ts";
 
-export interface SandboxOptions {
+interface SandboxOptions {
   settings: SandboxSettings;
   projectDir: string;
   stateDir: string;

@@ -11,7 +11,7 @@ import { strongerTier } from "./tier-order.ts";
 import { type OpenTier, openTier } from "./tiers.ts";
 import { ViewPlanner } from "./view.ts";
 
-export interface TierProbe {
+interface TierProbe {
   available: boolean;
   /** The cause and the fix. */
   problem?: string;

@@ -3,7 +3,7 @@ import type { Limits } from "./driver.ts";
 import { findProgram, readOrEmpty } from "./host.ts";
 
 /** A per-process limit, under the name that prlimit, Docker and the OCI specification share. */
-export interface Rlimit {
+interface Rlimit {
   name: "cpu" | "nofile" | "nproc" | "fsize" | "as" | "data";
   soft: number;
   hard: number;

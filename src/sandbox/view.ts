@@ -1,6 +1,7 @@
 import { readdirSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, relative, resolve } from "node:path";
+import { isWithin } from "../system/paths.ts";
 import { SetupError } from "../system/setup-error.ts";
 import { realPath } from "./host.ts";
 import type { Mount } from "./sandbox.ts";
@@ -128,8 +129,4 @@ function covers({ source, target, writable }: Mount, hidden: readonly string[]):
 
 function bind(mount: Mount): ViewEntry {
   return { kind: "bind", ...mount };
-}
-
-function isWithin(path: string, folder: string): boolean {
-  return path === folder || path.startsWith(folder === "/" ? folder : `${folder}/`);
 }

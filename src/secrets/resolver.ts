@@ -13,7 +13,7 @@ export interface SecretResolver {
   resolve(referenceOrLiteral: string): Promise<Resolved>;
 }
 
-export interface SecretResolverOptions {
+interface SecretResolverOptions {
   projectDir: string;
   env: Environment;
   vaultMount: string;

@@ -3,7 +3,7 @@ import { parseJson } from "../protocol/parse-json.ts";
 import { type HookRequest, type Refused, refused } from "./hook.ts";
 import { isForm, mediaTypeOf } from "./request.ts";
 
-export type Parsed = { kind: "parsed"; payload: Json };
+type Parsed = { kind: "parsed"; payload: Json };
 export type Form = { kind: "form"; fields: Map<string, string[]> };
 
 /** Twilio's scheme makes us split and sort a form before it is verified, so that work is bounded. */

@@ -47,9 +47,9 @@ export type HookEvent = {
   coalesce?: { key: string; windowMs: number };
 };
 
-export type Reception = Refused | Handshake | Ignored | HookEvent;
+type Reception = Refused | Handshake | Ignored | HookEvent;
 
-export type DeliveryStatus = "accepted" | "duplicate" | "ignored";
+type DeliveryStatus = "accepted" | "duplicate" | "ignored";
 
 export type Hook = {
   readonly methods: readonly string[];

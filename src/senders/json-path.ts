@@ -1,10 +1,11 @@
 import { createRequire } from "node:module";
 import type { JSONPathEnvironment, JSONValue } from "json-p3";
-import { ExactNumber, type Json, memberOf } from "../protocol/json.ts";
+import { type Json, memberOf } from "../protocol/json.ts";
 import { MAX_JSON_DEPTH } from "../protocol/parse-json.ts";
+import { withPlainNumbers } from "../system/plain-numbers.ts";
 
 export type Location = (string | number)[];
-export type Found = { value: Json; location: Location };
+type Found = { value: Json; location: Location };
 export type JsonPath = (root: Json) => Found[];
 
 let environment: JSONPathEnvironment | undefined;
@@ -38,7 +39,7 @@ export function compileJsonPath(text: string): JsonPath {
     // The library takes an ExactNumber for an object. So it only finds places, in a copy with plain
     // numbers where it may have to compare them, and the values come from the original.
     const found: Found[] = [];
-    for (const { location } of query.lazyQuery(isSingular ? (root as JSONValue) : withPlainNumbers(root))) {
+    for (const { location } of query.lazyQuery(isSingular ? (root as JSONValue) : plainCopyOf(root))) {
       const value = location.reduce(childOf, root);
       if (value !== undefined) found.push({ value, location });
     }
@@ -59,15 +60,8 @@ function childOf(parent: Json | undefined, step: string | number): Json | undefi
 
 const plainCopies = new WeakMap<object, JSONValue>();
 
-function withPlainNumbers(root: Json): JSONValue {
+function plainCopyOf(root: Json): JSONValue {
   if (typeof root !== "object" || root === null) return root;
-  if (!plainCopies.has(root)) plainCopies.set(root, plainCopy(root));
+  if (!plainCopies.has(root)) plainCopies.set(root, withPlainNumbers(root) as JSONValue);
   return plainCopies.get(root);
-}
-
-function plainCopy(value: Json): JSONValue {
-  if (typeof value !== "object" || value === null) return value;
-  if (value instanceof ExactNumber) return Number(value.digits);
-  if (Array.isArray(value)) return value.map(plainCopy);
-  return Object.fromEntries(Object.entries(value).map(([name, member]) => [name, plainCopy(member)]));
 }

@@ -8,7 +8,7 @@ import type { HookSettings } from "./settings.ts";
 
 const DEFAULT_WINDOW_MS = 300_000;
 
-export type Marked = { identity: Identity; signed: Bytes[]; body: Buffer; payload: Json };
+type Marked = { identity: Identity; signed: Bytes[]; body: Buffer; payload: Json };
 
 /** Stores keep these values, so a change to how they are made would let old deliveries run again. */
 export function markOf(kind: string, content: Bytes[], reason: string, ttlMs?: number): Mark {

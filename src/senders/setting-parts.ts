@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { headerName } from "../system/header-name.ts";
 import { jsonPathFault } from "./json-path.ts";
 
 /** One item or a list of them, parsed to a list. Unlike a union, it reports the item's own faults. */
@@ -11,9 +12,7 @@ export function oneOrMore<Item extends z.ZodType>(item: Item): z.ZodType<z.outpu
   );
 }
 
-export const headerNameSchema = z
-  .string()
-  .regex(/^[\w!#$%&'*+.^`|~-]+$/, 'Write a header name, such as "X-Signature".');
+export const headerNameSchema = headerName('Write a header name, such as "X-Signature".');
 
 export const jsonPathSchema = z.string().superRefine((text, context) => {
   const fault = jsonPathFault(text);

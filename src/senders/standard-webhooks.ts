@@ -51,7 +51,7 @@ export function outboxSecretFault(secret: string): string | undefined {
   return secret.trim().startsWith(SECRET_PREFIX) && !decodeStandardSecret(secret) ? NOT_BASE64 : undefined;
 }
 
-export type OutgoingMessage = { id: string; timestampSeconds: number; body: Bytes; secret: string };
+type OutgoingMessage = { id: string; timestampSeconds: number; body: Bytes; secret: string };
 
 /** A secret in base64 is decoded, as the receivers' libraries do. Any other is the key as it stands. */
 export function signStandardWebhook({

@@ -3,6 +3,7 @@ import type { ZodType } from "zod";
 import type { Diagnostic, SourceText } from "../protocol/diagnostic.ts";
 import { checkShape, formatKeyPath, type ShapeFault } from "./shape.ts";
 import { indexKeys, type KeyPath, type KeyPlace, lineIn } from "./toml-lines.ts";
+import { codePointName } from "./visible.ts";
 
 const MAX_DEPTH = 64;
 
@@ -49,7 +50,7 @@ function syntaxError({ file, text }: SourceText, error: TomlError): Diagnostic {
   const cause = error.message.split("\n", 1)[0]?.replace("Invalid TOML document: ", "");
   // Text pasted from a page brings no-break spaces and curly quotes, which look right.
   const code = text.split("\n")[error.line - 1]?.codePointAt(error.column - 1) ?? 0;
-  const found = code > 0x7e ? ` (found U+${code.toString(16).toUpperCase().padStart(4, "0")})` : "";
+  const found = code > 0x7e ? ` (found ${codePointName(code)})` : "";
   return {
     file,
     line: error.line,

@@ -7,3 +7,8 @@ export function visible(text: string): string {
     ).join(""),
   );
 }
+
+/** A character's name in a message, such as `U+00A0`. */
+export function codePointName(code: number): string {
+  return `U+${code.toString(16).toUpperCase().padStart(4, "0")}`;
+}

@@ -11,7 +11,7 @@ import { NETWORK_TYPES } from "./network-values.ts";
 import { EMPTY_SCOPE, type Scope } from "./scope.ts";
 import { checkForm } from "./values.ts";
 
-export interface ArgumentContext {
+interface ArgumentContext {
   types: CustomTypes;
   scope: Scope | undefined;
   forCommand: boolean;

@@ -40,7 +40,7 @@ export function parseWord(
   return pieces;
 }
 
-export interface Comparison {
+interface Comparison {
   subject: Template;
   equal: boolean;
   value: string;

@@ -9,7 +9,7 @@ import type { McpServer } from "./mcp-config.ts";
 import { readScope } from "./scope.ts";
 import type { Tool } from "./tool.ts";
 
-export interface ToolSources {
+interface ToolSources {
   manifests: readonly SourceText[];
   /** `toolclad.toml` */
   types?: SourceText;

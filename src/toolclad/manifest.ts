@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { headerName } from "../system/header-name.ts";
 
 const MAX_TIMEOUT_SECONDS = 86_400;
 const LARGEST_OUTPUT_BYTES = 64 * 1024 * 1024;
@@ -8,7 +9,7 @@ const scalar = z.union([z.string(), z.number(), z.bigint(), z.boolean()]);
 const count = z.int().min(1);
 const statuses = z.array(z.int().min(200).max(599));
 
-export const headerNameSchema = z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "is not a header name");
+export const headerNameSchema = headerName("is not a header name");
 export const variableNameSchema = z.string().regex(/^[A-Za-z_]\w*$/, "is not a variable name");
 
 /** The keys that an argument and a custom type share. */

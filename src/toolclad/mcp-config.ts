@@ -11,7 +11,7 @@ export type McpServer =
   | { transport: "stdio"; argv: string[]; env: Record<string, string>; network: boolean; mounts: Mount[] }
   | { transport: "http"; url: string; headers: Record<string, string> };
 
-export interface McpConfig {
+interface McpConfig {
   servers: Map<string, McpServer>;
   diagnostics: Diagnostic[];
   /** For example `["servers", name, "env", variable]`. */

@@ -1,3 +1,4 @@
+import { withoutBrackets } from "../egress/addresses.ts";
 import { type ArgumentSpec, type ArgumentType, Refusal } from "./argument-types.ts";
 import { scopeAllows, scopeExcludes } from "./scope.ts";
 import { isOffLimits, isPublic, parseRange, parseTarget, type Target } from "./targets.ts";
@@ -33,7 +34,7 @@ function normaliseUrl({ schemes }: ArgumentSpec, text: string): string | Refusal
 
 /** The place that a normalised value names. */
 export function targetOf(spec: ArgumentSpec, text: string): Target | undefined {
-  return parseTarget(spec.type === "url" ? (URL.parse(text)?.hostname.replace(/^\[|\]$/g, "") ?? "") : text);
+  return parseTarget(spec.type === "url" ? withoutBrackets(URL.parse(text)?.hostname ?? "") : text);
 }
 
 export function namesTarget(spec: ArgumentSpec): boolean {

@@ -1,5 +1,6 @@
 import type { AnySchemaObject, CodeOptions } from "ajv";
-import { ExactNumber, type Json } from "../protocol/json.ts";
+import type { Json } from "../protocol/json.ts";
+import { withPlainNumbers } from "../system/plain-numbers.ts";
 import type { Findings } from "./findings.ts";
 import { ajv, re2js } from "./libraries.ts";
 import type { Manifest } from "./manifest.ts";
@@ -85,11 +86,4 @@ function compileSchema(schema: Record<string, unknown>, findings: Findings): Out
     findings.error(path, "invalid_schema", `is not a valid JSON Schema: ${(error as Error).message}.`);
     return undefined;
   }
-}
-
-function withPlainNumbers(value: unknown): unknown {
-  if (value instanceof ExactNumber || typeof value === "bigint") return Number(String(value));
-  if (typeof value !== "object" || value === null) return value;
-  if (Array.isArray(value)) return value.map(withPlainNumbers);
-  return Object.fromEntries(Object.entries(value).map(([name, member]) => [name, withPlainNumbers(member)]));
 }

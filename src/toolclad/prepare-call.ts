@@ -10,7 +10,7 @@ import { checkDestination, namesTarget } from "./network-values.ts";
 import type { PreparedCall, ResolvedTarget, Tool } from "./tool.ts";
 import { checkValue } from "./values.ts";
 
-export type Preparation = { ok: true; call: PreparedCall } | { ok: false; errors: FieldError[] };
+type Preparation = { ok: true; call: PreparedCall } | { ok: false; errors: FieldError[] };
 
 const MISSING = new Refusal("required", "is required");
 const LONGEST_FIELD_NAME = 64;

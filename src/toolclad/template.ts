@@ -1,7 +1,7 @@
 import type { JsonObject } from "../protocol/json.ts";
 
 /** What is known only at dispatch, and so stays a placeholder in `resolved`. */
-export type LateValue =
+type LateValue =
   { kind: "secret"; name: string } | { kind: "runtime"; name: "_scan_id" | "_output_file" | "_evidence_dir" };
 
 export type Placeholder = { kind: "argument"; name: string; fallback?: string } | LateValue;

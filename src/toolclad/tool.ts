@@ -6,7 +6,7 @@ import type { HttpPlan } from "./http-request.ts";
 import type { McpPlan } from "./mcp-plan.ts";
 import type { OutputPlan } from "./output-plan.ts";
 
-export type ToolEffect = "read" | "idempotent" | "write";
+type ToolEffect = "read" | "idempotent" | "write";
 export type ArgumentKind = "string" | "integer" | "boolean";
 
 /** What policy, the gate and the model know of a tool, whatever its backend. */

@@ -1,4 +1,4 @@
-import { isAbsolute, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import type { Mount } from "../sandbox/sandbox.ts";
 import { type CommandPlan, renderArgv, renderEnv } from "../toolclad/command-line.ts";
 import type { Fill } from "../toolclad/template.ts";
@@ -15,7 +15,7 @@ import type { ToolOutcome } from "./outcome.ts";
 import { shorten } from "./raw-output.ts";
 import { checkResolvedHosts } from "./resolved-hosts.ts";
 import { succeed } from "./results.ts";
-import { killed, type Program, runProgram, sandboxFailure } from "./worker.ts";
+import { killed, type Program, runProgram, sandboxFailure, withProjectProgram } from "./worker.ts";
 
 const MAX_SHOWN_COMMAND_LENGTH = 500;
 const MAX_SHOWN_STREAM_LENGTH = 1000;
@@ -78,14 +78,4 @@ function programOf(call: Call, plan: CommandPlan, granted: readonly Mount[], scr
       ...(scratch ? [{ source: scratch, target: scratch, writable: true, isForOneCall: true }] : []),
     ],
   };
-}
-
-/** A program named by a relative path is a file of the project, and that one file is mounted. */
-export function withProjectProgram(
-  projectDir: string,
-  [program = "", ...rest]: readonly string[],
-): { argv: string[]; mounts: Mount[] } {
-  if (isAbsolute(program) || !program.includes("/")) return { argv: [program, ...rest], mounts: [] };
-  const path = resolve(projectDir, program);
-  return { argv: [path, ...rest], mounts: [{ source: path, target: path, writable: false }] };
 }

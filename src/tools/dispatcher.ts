@@ -7,8 +7,6 @@ import { callCommand } from "./command.ts";
 import { callHttp } from "./http.ts";
 import type { ToolOutcome } from "./outcome.ts";
 
-export type { DispatcherOptions, ToolCallback } from "./call.ts";
-
 export interface Dispatcher {
   /** Throws only `AuthorizationError`. */
   dispatch(authorized: AuthorizedCall<Tool>, signal: AbortSignal): Promise<ToolOutcome>;

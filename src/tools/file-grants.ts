@@ -1,11 +1,12 @@
 import { mkdir, realpath, rm, writeFile } from "node:fs/promises";
-import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { dirname, join, relative, resolve, sep } from "node:path";
 import type { Mount } from "../sandbox/sandbox.ts";
+import { isWithin } from "../system/paths.ts";
 import type { CommandPlan } from "../toolclad/command-line.ts";
 import { placeholdersIn, render, type Template } from "../toolclad/template.ts";
 import { type Call, type Failure, failed } from "./call.ts";
 
-export interface FileGrants {
+interface FileGrants {
   mounts: Mount[];
   /** Removes the files that were created for a call that did not succeed, so that it can be tried again. */
   withdraw(): Promise<void>;
@@ -55,9 +56,9 @@ async function grantable(
   const hasArguments = placeholdersIn([template]).length > 0;
   // A value, or a link that it names, may not lead out of the folder that the manifest wrote before it.
   const base = await realPathOf(resolve(call.host.projectDir, dirname(`${literalStart}x`)));
-  if (hasArguments && (source === base || !isWithin(base, source))) return undefined;
-  if (isWithin(source, project)) return undefined;
-  if (isWithin(project, source)) {
+  if (hasArguments && (source === base || !isWithin(source, base))) return undefined;
+  if (isWithin(project, source)) return undefined;
+  if (isWithin(source, project)) {
     const isHidden = inProject.split(sep).some((name) => name.startsWith("."));
     if (isHidden || NEVER_SHOWN.test(inProject) || (writable && NEVER_CREATED.test(inProject)))
       return undefined;
@@ -75,11 +76,6 @@ async function realPathOf(path: string): Promise<string> {
     if (error.code !== "ENOENT") throw error;
     return join(await realPathOf(parent), relative(parent, path));
   });
-}
-
-function isWithin(folder: string, path: string): boolean {
-  const steps = relative(folder, path);
-  return steps.split(sep)[0] !== ".." && !isAbsolute(steps);
 }
 
 function refusal(template: Template, writable: boolean): Failure {

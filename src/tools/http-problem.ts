@@ -1,4 +1,5 @@
 import type { Effects, FieldError } from "../problems/problem.ts";
+import { EFFECTS } from "../problems/problem.ts";
 import type { ToolProblemCode } from "../problems/tool-problems.ts";
 import { isJsonNumber, isJsonObject, type Json, memberOf, stringifyJson } from "../protocol/json.ts";
 import { parseRetryAfter } from "../protocol/retry-after.ts";
@@ -6,7 +7,7 @@ import { type Call, effectsOf, type Failure, failed, inDoubt } from "./call.ts";
 import { readJson } from "./parse-output.ts";
 import { quoted, shorten } from "./raw-output.ts";
 
-export interface HttpFailure {
+interface HttpFailure {
   status: number;
   retryAfter: string | undefined;
   /** Redacted. */
@@ -26,7 +27,7 @@ export function httpProblem(call: Call, { status, retryAfter, text }: HttpFailur
   const body = readJson(call, text);
   const errors = fieldErrors(body);
   const claimed = memberOf(body, "effects");
-  const claim = claimed === "none" || claimed === "applied" || claimed === "unknown" ? claimed : undefined;
+  const claim = EFFECTS.find((known) => known === claimed);
   const effects = effectsOf(call, claim ?? effectsByStatus(status));
   const code = codeOf(status, memberOf(body, "retryable"), errors.length > 0 && effects === "none");
   const facts = {

@@ -4,10 +4,9 @@ import type { Transport } from "@modelcontextprotocol/client";
 import { stringifyJson } from "../protocol/json.ts";
 import type { McpServer } from "../toolclad/mcp-config.ts";
 import { type Call, type Failure, failed, inDoubt } from "./call.ts";
-import { withProjectProgram } from "./command.ts";
 import { type McpLink, maxMessageBytes } from "./mcp-link.ts";
 import { quoted } from "./raw-output.ts";
-import { killed, sandboxFailure, startWorker } from "./worker.ts";
+import { killed, sandboxFailure, startWorker, withProjectProgram } from "./worker.ts";
 
 /** How long a server has to exit by itself once its input is closed. */
 const EXIT_GRACE_MS = 500;

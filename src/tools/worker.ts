@@ -1,20 +1,21 @@
+import { isAbsolute, resolve } from "node:path";
 import type { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
 import { toolProblem } from "../problems/tool-problems.ts";
-import type { Worker, WorkerExit, WorkerLimits, WorkerRequest } from "../sandbox/sandbox.ts";
+import type { Mount, Worker, WorkerExit, WorkerLimits, WorkerRequest } from "../sandbox/sandbox.ts";
 import { type Call, effectsOf, type Failure, failed, inDoubt, interrupted, neverBegan } from "./call.ts";
 import { quoted, type RawOutput, rawOutput, readLimit, SECRET_MARGIN_BYTES } from "./raw-output.ts";
 
 export type Program = Pick<WorkerRequest, "argv" | "env" | "network" | "mounts" | "unconfinedFolder">;
 
-export interface Ending {
+interface Ending {
   exit: WorkerExit;
   stderr: RawOutput;
   /** It was stopped for writing without end. */
   flooded: boolean;
 }
 
-export interface RunningWorker {
+interface RunningWorker {
   worker: Worker;
   ended: Promise<Ending>;
   /** Keeps up to `maxBytes` of a stream, and drains the rest so that a talkative program can still finish. */
@@ -109,4 +110,14 @@ export function killed(call: Call, { exit, stderr, flooded }: Ending): Failure |
     return inDoubt(call, "tool_limit_exceeded", `The program was stopped at its ${limit} limit.`, facts);
   if (call.signal.aborted) return interrupted(call, facts);
   return inDoubt(call, "tool_failed", "The program was ended by a signal.", facts);
+}
+
+/** A program named by a relative path is a file of the project, and that one file is mounted. */
+export function withProjectProgram(
+  projectDir: string,
+  [program = "", ...rest]: readonly string[],
+): { argv: string[]; mounts: Mount[] } {
+  if (isAbsolute(program) || !program.includes("/")) return { argv: [program, ...rest], mounts: [] };
+  const path = resolve(projectDir, program);
+  return { argv: [path, ...rest], mounts: [{ source: path, target: path, writable: false }] };
 }

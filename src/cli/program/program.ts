@@ -1,5 +1,5 @@
-import { createRequire } from "node:module";
 import { Command } from "commander";
+import { VERSION } from "../../system/version.ts";
 import { declareMock } from "./mock.ts";
 import { declareRecords } from "./records.ts";
 import { declareServing } from "./serving.ts";
@@ -8,12 +8,11 @@ import { declareTools } from "./tools.ts";
 import { declareUpkeep } from "./upkeep.ts";
 
 export function createProgram(): Command {
-  const { version } = createRequire(import.meta.url)("../../../package.json") as { version: string };
   const program = new Command("sekisho")
     .description(
       "Serves AI agents to outside systems: once per key, gated by policy, provable from a signed journal.",
     )
-    .version(version)
+    .version(VERSION)
     .option("--project <dir>", "the project folder", ".")
     .configureHelp({ showGlobalOptions: true })
     .showHelpAfterError("Run the command with --help to see how it is used.");

@@ -1,6 +1,7 @@
 import { CATALOGUE, type CatalogueEntry, PROBLEM_CODES, type ProblemCode } from "../../problems/catalogue.ts";
 import { FAILURE_REASONS, type FailureReason } from "../../problems/failure-reasons.ts";
 import type { Effects } from "../../problems/problem.ts";
+import { EFFECTS } from "../../problems/problem.ts";
 import type { Json } from "../../protocol/json.ts";
 import { didYouMean } from "../../protocol/suggest.ts";
 
@@ -41,7 +42,7 @@ const between = (least: number, most: number): Rule => ({
   wanted: `a whole number from ${least} to ${most}`,
   holds: (value) => Number.isInteger(value) && Number(value) >= least && Number(value) <= most,
 });
-const oneOf = (values: unknown[]): Rule => ({
+const oneOf = (values: readonly unknown[]): Rule => ({
   wanted: `one of ${values.join(", ")}`,
   holds: (value) => values.includes(value),
 });
@@ -85,7 +86,7 @@ function rulesOf(reply: MockReplyName): Map<string, Rule> {
   if (reply === "accepted" || reply === "drop") return new Map();
   if (Object.hasOwn(OTHER_REPLIES, reply)) return new Map([["status", between(200, 599)]]);
   const entry: CatalogueEntry = CATALOGUE[reply as ProblemCode];
-  const rules = new Map([["effects", oneOf(["none", "applied", "unknown"])]]);
+  const rules = new Map([["effects", oneOf(EFFECTS)]]);
   if (entry.waitSeconds) rules.set("retry_after_seconds", between(1, 86_400));
   if (reply === "failed") rules.set("reason", oneOf(Object.keys(FAILURE_REASONS)));
   return rules;
