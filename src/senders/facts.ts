@@ -5,7 +5,7 @@ import {
   type JsonObject,
   numberFromDigits,
 } from "../protocol/json.ts";
-import { compileJsonPath, type JsonPath, presentValues } from "./json-path.ts";
+import { compileJsonPath, type JsonPath, presentValues } from "../system/json-path.ts";
 import type { FactsSettings } from "./setting-parts.ts";
 
 type FactType = FactsSettings[string]["type"];

@@ -1,6 +1,6 @@
 import { canonicalJson, isJsonNumber, type Json } from "../protocol/json.ts";
+import { compileJsonPath, presentValues } from "../system/json-path.ts";
 import type { HookRequest } from "./hook.ts";
-import { compileJsonPath, presentValues } from "./json-path.ts";
 import { headerOf } from "./request.ts";
 import type { EventTest } from "./setting-parts.ts";
 import type { HookSettings } from "./settings.ts";

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { canonicalJson, type Json } from "../protocol/json.ts";
 import { sha256 } from "../system/hash.ts";
+import { compileJsonPath, presentValues } from "../system/json-path.ts";
 import type { Mark } from "./hook.ts";
-import { compileJsonPath, presentValues } from "./json-path.ts";
 import type { Bytes, Identity } from "./provider.ts";
 import type { HookSettings } from "./settings.ts";
 

@@ -1,5 +1,5 @@
 import { isJsonObject, type Json } from "../protocol/json.ts";
-import { compileJsonPath, type Location } from "./json-path.ts";
+import { compileJsonPath, type Location } from "../system/json-path.ts";
 
 type Selection = { whole: boolean; children: Map<string | number, Selection> };
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { headerName } from "../system/header-name.ts";
-import { jsonPathFault } from "./json-path.ts";
+import { jsonPathFault } from "../system/json-path.ts";
 
 /** One item or a list of them, parsed to a list. Unlike a union, it reports the item's own faults. */
 export function oneOrMore<Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> {

@@ -1,12 +1,11 @@
-import type { JSONValue } from "json-p3";
-import { canonicalJson, numberFromDigits } from "../protocol/json.ts";
+import { canonicalJson, type Json, numberFromDigits } from "../protocol/json.ts";
 import { didYouMean } from "../protocol/suggest.ts";
+import { compileJsonPath } from "../system/json-path.ts";
 import type { KeyPath } from "../system/toml-lines.ts";
 import type { ArgumentSpec } from "./argument-types.ts";
 import type { Findings } from "./findings.ts";
 import { compileBody, compileFields, fieldOf, splitTemplate } from "./http-body.ts";
 import { type Field, HEADER_VALUE, type HttpPlan } from "./http-request.ts";
-import { jsonP3 } from "./libraries.ts";
 import type { HttpTable } from "./manifest.ts";
 import { type Placeholder, parseTemplate, secretPlaceholder, type Template } from "./template.ts";
 
@@ -112,16 +111,16 @@ function compileSuccessWhen({ success_when: test }: HttpTable, findings: Finding
   const { json_path: jsonPath, equals } = test;
   const expected = canonicalJson(typeof equals === "bigint" ? numberFromDigits(String(equals)) : equals);
   try {
-    const query = jsonP3().jsonpath.compile(jsonPath);
-    return (body: unknown): boolean => {
-      const values = query.query(body as JSONValue).values();
-      return values.length > 0 && values.every((value) => canonicalJson(value) === expected);
+    const query = compileJsonPath(jsonPath);
+    return (body: Json): boolean => {
+      const found = query(body);
+      return found.length > 0 && found.every(({ value }) => canonicalJson(value) === expected);
     };
   } catch {
     findings.error(
       ["http", "success_when", "json_path"],
       "invalid_value",
-      "must be a JSONPath, such as $.ok.",
+      "must be a JSONPath with no match() or search(), such as $.ok.",
     );
     return undefined;
   }

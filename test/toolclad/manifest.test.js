@@ -59,6 +59,7 @@ const ERRORS = [
   ],
   [post('headers.Host = "b.test"'), 10, "invalid_value", "set by Sekisho"],
   [post('success_when = { json_path = "ok", equals = true }'), 10, "invalid_value", "JSONPath"],
+  [post(`success_when = { json_path = "$[?match(@, 'a+')]", equals = "a" }`), 10, "invalid_value", "match()"],
   [post('capability = "x"'), 10, "unsupported", "capability"],
   [`${ARGS}[mcp]\nserver = "s"\ntool = "t"\nfield_map.txt = "q"`, 10, "unknown_argument", '"text"'],
 ];

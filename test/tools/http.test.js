@@ -151,6 +151,12 @@ describe("an answer", () => {
     expect(summary(await call("POST", "error_status = [202]"))).toBe("error tool_failed unknown");
   });
 
+  test("has its numbers compared by value in a success_when selector", async () => {
+    const { call } = await service(reply(200, '[{"n": 1.0, "ok": false}, {"n": 1, "ok": true}]'));
+    const outcome = await call("POST", 'success_when = { json_path = "$[?@.n == 1].ok", equals = true }');
+    expect(summary(outcome)).toBe("error tool_failed unknown");
+  });
+
   test("is not followed to another place", async () => {
     const other = await serve(reply(200));
     const first = await serve(reply(303, "", { location: other.url }));

@@ -2,7 +2,7 @@ import { createRequire } from "node:module";
 import type { JSONPathEnvironment, JSONValue } from "json-p3";
 import { type Json, memberOf } from "../protocol/json.ts";
 import { MAX_JSON_DEPTH } from "../protocol/parse-json.ts";
-import { withPlainNumbers } from "../system/plain-numbers.ts";
+import { withPlainNumbers } from "./plain-numbers.ts";
 
 export type Location = (string | number)[];
 type Found = { value: Json; location: Location };
@@ -15,7 +15,7 @@ function pathEnvironment(): JSONPathEnvironment {
   if (environment) return environment;
   const library: typeof import("json-p3") = createRequire(import.meta.url)("json-p3");
   environment = new library.JSONPathEnvironment({ maxRecursionDepth: MAX_JSON_DEPTH + 2 });
-  // These two would run a backtracking regular expression over the sender's text.
+  // These two would run a backtracking regular expression over outside text.
   environment.functionRegister.delete("match");
   environment.functionRegister.delete("search");
   return environment;
