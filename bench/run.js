@@ -6,11 +6,12 @@ import { peers } from "./measures/peers.js";
 import { size } from "./measures/size.js";
 import { soak } from "./measures/soak.js";
 import { startup } from "./measures/startup.js";
+import { search, stored } from "./measures/stored.js";
 import { endAll } from "./processes.js";
 import { table } from "./report.js";
 import { startServices } from "./systems.js";
 
-const MEASURES = { peers, size, startup, burst, soak };
+const MEASURES = { peers, size, startup, burst, search, stored, soak };
 const number = (value) => ({ type: "string", default: String(value) });
 const { values, positionals } = parseArgs({
   allowPositionals: true,
