@@ -32,7 +32,7 @@ export async function startSekisho(dir, modelUrl) {
     "--port",
     apiPort,
   ];
-  const server = await startProcess(up, { OPENAI_BASE_URL: `${modelUrl}/v1`, CHAT_MODEL: "bench" }, port);
+  const server = await startProcess(up, { OPENAI_BASE_URL: `${modelUrl}/v1`, CHAT_MODEL: "bench" }, apiPort);
   return { ...server, apiUrl: `http://127.0.0.1:${apiPort}` };
 }
 

@@ -66,7 +66,7 @@ export async function openRuntime(project: Project, options: RuntimeOptions): Pr
   return {
     host: {
       project,
-      archive,
+      archive: { ...archive, reap: () => lease.reap() },
       lease,
       slots,
       services,

@@ -55,7 +55,7 @@ export class DirectRoutes {
     const admitted = await this.#admit(request, reply, parseKey(written) ?? invalid);
     if (!admitted.ok) return sendProblem(reply, admitted.failure);
     const { key, caller } = admitted.value;
-    return this.#send(reply, key, await this.#invoker.poll(key, caller));
+    return this.#send(reply, key, await this.#invoker.poll(key, caller, request.id));
   }
 
   async #admit(

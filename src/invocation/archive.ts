@@ -14,6 +14,8 @@ export interface Archive {
   stateDir: string;
   /** The keys that must be kept out of logs and prompts. */
   secrets: string[];
+  /** Takes runs from the processes whose leases have run out. */
+  reap(): Promise<void>;
   /** A hex digest under the store's secret, which no caller can predict or reverse. */
   digest(...parts: string[]): string;
 }
@@ -32,7 +34,15 @@ export async function openArchive(site: Site): Promise<Archive> {
     }
     const digest = (...parts: string[]): string =>
       createHmac("sha256", joining.secret).update(JSON.stringify(parts)).digest("hex");
-    return { store, signer, keyring, stateDir: site.stateDir, secrets: [signingKey, joining.secret], digest };
+    return {
+      store,
+      signer,
+      keyring,
+      stateDir: site.stateDir,
+      secrets: [signingKey, joining.secret],
+      reap: () => store.reap(),
+      digest,
+    };
   } catch (error) {
     await store.close();
     throw error;

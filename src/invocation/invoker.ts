@@ -49,13 +49,14 @@ export class Invoker {
     const request = this.#requestOf(call);
     for (let twin = this.#claiming.get(call.key); twin; twin = this.#claiming.get(call.key)) await twin;
     const onClaimSettled = this.#announceClaim(call.key);
+    // Until the store has said that the key is unspent, an earlier request may have run it.
+    let effects: Effects = "unknown";
     try {
-      return (
-        (await this.#answerWithoutRunning(request)) ??
-        (await this.#runInSlot(request, control, onClaimSettled))
-      );
+      const answer = await this.#answerWithoutRunning(request);
+      effects = "none";
+      return answer ?? (await this.#runInSlot(request, control, onClaimSettled));
     } catch (error) {
-      return this.#storeFailed(error, call.requestId, "none");
+      return this.#storeFailed(error, call.requestId, effects);
     } finally {
       onClaimSettled();
     }
@@ -78,10 +79,14 @@ export class Invoker {
     }
   }
 
-  async poll(key: string, caller: Caller): Promise<Reply> {
-    const run = await readRun(this.#host.archive, key);
-    if (run) return replyToSpentKey(this.#host.archive, run, { callerId: caller.id });
-    return problem({ code: "not_found", detail: "No run has this key." });
+  async poll(key: string, caller: Caller, requestId: string): Promise<Reply> {
+    try {
+      const run = await readRun(this.#host.archive, key);
+      if (run) return replyToSpentKey(this.#host.archive, run, { callerId: caller.id });
+      return problem({ code: "not_found", detail: "No run has this key." });
+    } catch (error) {
+      return this.#storeFailed(error, requestId, "unknown");
+    }
   }
 
   #requestOf({ target, ...call }: DirectCall): RunRequest {

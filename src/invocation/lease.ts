@@ -66,6 +66,12 @@ export class Lease {
     if (term.lost) throw new LeaseLostError("This process lost its lease.");
   }
 
+  /** Never takes this process's own runs, nor those of others that have had no chance to renew. */
+  async reap(): Promise<void> {
+    const { owner } = await this.currentTerm();
+    if (performance.now() >= this.#reapFrom) await this.#store.reap(owner);
+  }
+
   #beat(): void {
     const renewal = this.#renew();
     renewal.catch((error) => this.#warn(error));
@@ -109,7 +115,7 @@ export class Lease {
    * write. It must be seen so twice, because a run just taken from the queue is briefly in that state.
    */
   async #tidy(): Promise<void> {
-    if (performance.now() >= this.#reapFrom) await this.#store.reap(this.#term.owner);
+    await this.reap();
     const held = await this.#store.heldRuns(this.#term.owner);
     const executing = new Set(Array.from(this.executions, ({ key }) => key));
     const seenBefore = this.#idleHolds;

@@ -39,6 +39,13 @@ export async function reconcileRun(
     const detail = "The review's snapshot_hash is not that of this run's journal.";
     return { ok: false, failure: { code: "stale_snapshot", detail } };
   }
+  const { evidence } = inspected.value;
+  const applied = evidence?.ok && evidence.state.callsApplied[0]?.decided;
+  if (applied && review.outcome === "no_effects") {
+    const detail = `The outcome cannot be no_effects, since call ${applied.call} to ${applied.tool} took effect. If the rest did not, it is failed.`;
+    const errors = [{ field: "outcome", code: "contradicts_journal", message: detail, example: "failed" }];
+    return { ok: false, failure: { code: "validation_failed", detail, errors } };
+  }
   const { signer, store } = archive;
   const reconciled_at = new Date().toISOString();
   const members = {

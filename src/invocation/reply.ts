@@ -29,13 +29,13 @@ const RECONCILED_EFFECTS: Record<Resolution["outcome"], Effects> = {
 
 /** Reads a run, first taking it from an owner that is gone, so that its state is true. */
 export async function readRun(
-  { store }: Archive,
+  { store, reap }: Archive,
   key: string,
   withUnsettledJournal = false,
 ): Promise<StoredRun | undefined> {
   const run = await store.readRun(key, withUnsettledJournal);
   if (!run?.ownerLost) return run;
-  await store.reap();
+  await reap();
   return store.readRun(key, withUnsettledJournal);
 }
 

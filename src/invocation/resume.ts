@@ -81,7 +81,15 @@ export class Resumer {
           agent,
         )
       : await drive(this.#host, { started, agent, input, rules, log, control, services });
-    if (result) auditOf(archive, started, log.journal, archive.signer.publicKey, true);
+    if (!result) return;
+    auditOf(archive, started, log.journal, archive.signer.publicKey, true);
+    const { origin, route, request_id } = started;
+    if (origin === "hook" && !project.hooks.some(({ settings }) => route === `hook:${settings.name}`)) {
+      this.#host.logger.warn(
+        { request_id, route },
+        "the run's hook is gone, so its result is stored and sent nowhere",
+      );
+    }
   }
 
   #openLog({ invocation, journal }: TakenRun, hold: Hold, term: Term): StoredLog {

@@ -72,6 +72,10 @@ export class RunState {
     return [...this.calls.values()].filter(isInDoubt);
   }
 
+  get callsApplied(): CallRecord[] {
+    return [...this.calls.values()].filter((call) => effectsOf(call) === "applied");
+  }
+
   get effects(): Effects {
     const each = Array.from(this.calls.values(), effectsOf);
     return each.includes("unknown") ? "unknown" : each.includes("applied") ? "applied" : "none";

@@ -7,6 +7,13 @@ const CHANGE_OR_GIVE_UP =
 const WAIT = "You may repeat this call unchanged; it will run after retry_after_seconds.";
 const NEEDS_OPERATOR = "Do not repeat this call. Say in your answer that an operator must fix this tool.";
 
+/** The usual advice would have the model do again, or deny, what has happened or may have. */
+const AFTER_EFFECTS: Partial<Record<Effects, string>> = {
+  applied: "The call took effect, and only its result is missing. Do not make it again in any form.",
+  unknown:
+    "The call may have taken effect, in whole or in part. Check that before you make it again in any form, or say so in your answer.",
+};
+
 /** Every failure and refusal that a model can be told of. Those with `waitSeconds` are retryable. */
 export const TOOL_PROBLEMS = {
   unknown_tool: { nextAction: "Call only the tools that you were given, by their exact names." },
@@ -63,7 +70,7 @@ export function toolProblem(
     detail,
     retryable,
     ...(retryable && { retry_after_seconds: facts.retryAfterSeconds ?? entry.waitSeconds }),
-    next_action: entry.nextAction,
+    next_action: (!retryable && AFTER_EFFECTS[facts.effects ?? "none"]) || entry.nextAction,
     effects: facts.effects ?? "none",
     ...listErrors(facts.errors),
     ...(facts.toolOutput !== undefined && { untrusted_tool_output: facts.toolOutput }),

@@ -52,6 +52,13 @@ export async function loadAgents(loading: Loading, inputs: AgentInputs): Promise
   const declared = declareAgents(loading, inputs);
   const toolbox = await loadToolbox(loading, inputs, declared);
   const redactor = createRedactor(secrets.known);
+  for (const { name, file, arguments: args } of inputs.tools) {
+    const names = [name, ...args.map((each) => each.name)].join(" ");
+    if (redactor.text(names) === names) continue;
+    const message =
+      "A secret is part of this tool's name or an argument's, so every call would be redacted. Use a longer, random secret.";
+    findings.error({ file, line: 1 }, "secret_in_source", message);
+  }
   const loaded: LoadedAgents = { agents: new Map(), stems: new Map(), unenforced: new Map(), toolbox };
   for (const [name, { declaration, file, policy, unenforced }] of declared) {
     const settings = settingsOf(name, loading, toolbox);

@@ -14,6 +14,7 @@ import { failure, type Interruption, outage } from "./ending.ts";
 // Generous for English and about right for other scripts, so that an estimate errs on the high side.
 const BYTES_PER_TOKEN = 3;
 const LEAST_OUTPUT_TOKENS = 16;
+const LEAST_PATIENCE_MS = 240_000;
 const RETRY_WAITS_MS = [500, 1000, 2000];
 
 type Question = Omit<ModelRequest, "maxOutputTokens">;
@@ -38,10 +39,7 @@ export async function infer(
     await log.commit();
     control.signal.throwIfAborted();
     const reservation = await reserve(run, promptTokens);
-    const outcome = await provider.complete(
-      { ...question, maxOutputTokens: reservation.outputTokens },
-      control.signal,
-    );
+    const outcome = await attempt(run, provider, { ...question, maxOutputTokens: reservation.outputTokens });
     const recorded = await settle(run, turn, reservation, outcome);
     if (recorded.ok) return recorded.reply;
     control.signal.throwIfAborted();
@@ -54,6 +52,26 @@ export async function infer(
     const waitMs = retryAfterMs ?? (backoffMs ?? 0) * (0.75 + Math.random() / 2);
     if (backoffMs === undefined || waitMs >= control.remainingMs) throw giveUp;
     await control.pause(waitMs);
+  }
+}
+
+/** A provider that hangs is an outage too, so a detached run gives an attempt up before its own time is over. */
+async function attempt(
+  { agent, started, control }: Run,
+  provider: Provider,
+  request: ModelRequest,
+): Promise<ModelOutcome> {
+  if (!started.detached) return provider.complete(request, control.signal);
+  const patience = new AbortController();
+  const giveUp = (): void => patience.abort();
+  const timer = setTimeout(giveUp, Math.max(LEAST_PATIENCE_MS, agent.timeoutMs * 0.8));
+  if (control.signal.aborted) giveUp();
+  control.signal.addEventListener("abort", giveUp);
+  try {
+    return await provider.complete(request, patience.signal);
+  } finally {
+    clearTimeout(timer);
+    control.signal.removeEventListener("abort", giveUp);
   }
 }
 
@@ -109,7 +127,11 @@ async function settle(
       uncertain,
     });
   }
-  await reservation.daily?.settle(usage ? usage.prompt_tokens + usage.completion_tokens : uncertain);
+  // Charging the day for each attempt that an outage swallows would keep the agent down long after it.
+  const isOutage = !outcome.ok && outcome.failure.kind === "unavailable" && !run.control.signal.aborted;
+  await reservation.daily?.settle(
+    usage ? usage.prompt_tokens + usage.completion_tokens : isOutage ? 0 : uncertain,
+  );
   return outcome;
 }
 

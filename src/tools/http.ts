@@ -47,6 +47,8 @@ export async function callHttp(call: Call, plan: HttpPlan): Promise<ToolOutcome>
     const body = raw.truncated ? undefined : readJson(call, raw.text);
     if (body === undefined) {
       const detail = `The service answered with HTTP ${status}, but with no whole JSON body to show whether it succeeded.`;
+      if (raw.truncated)
+        return inDoubt(call, "tool_output_invalid", detail, { toolOutput: quoted(raw.text) });
       return failed("tool_output_invalid", detail, {
         effects: effectsOf(call, "unknown"),
         toolOutput: quoted(raw.text),

@@ -21,7 +21,7 @@ export function* renewOwner(owner: string, leaseMs: number): Operation<boolean> 
 
 export function* retireOwner(owner: string): Operation<void> {
   yield* run("DELETE FROM owners WHERE id = ?", owner);
-  yield* reap();
+  yield* releaseOrphans();
 }
 
 /**
@@ -34,6 +34,10 @@ export function* reap(spared = ""): Operation<void> {
        (SELECT id FROM owners WHERE expires_at <= now_ms() AND id <> ? FOR UPDATE SKIP LOCKED)`,
     spared,
   );
+  yield* releaseOrphans();
+}
+
+function* releaseOrphans(): Operation<void> {
   yield* run(
     `DELETE FROM workers WHERE id IN
        (SELECT id FROM workers WHERE owner NOT IN (SELECT id FROM owners) FOR UPDATE SKIP LOCKED)`,
