@@ -11,7 +11,7 @@ import { tallyWith } from "./tally.ts";
 export type Verdict = Pick<ApprovalDecided, "verdict" | "approver" | "reason">;
 
 /** Waits for a person's decision. A detached run parks instead, by throwing. */
-export type AwaitVerdict = (request: ApprovalRequested) => Promise<Verdict>;
+type AwaitVerdict = (request: ApprovalRequested) => Promise<Verdict>;
 
 const CALL_ID = /^\d+\.\d+$/;
 

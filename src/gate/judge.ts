@@ -13,7 +13,7 @@ export interface Rules {
   agent?: Agent;
 }
 
-export type Subject = (ToolCall & { tally: Tally }) | Publication | { kind: "llm" } | { kind: "respond" };
+type Subject = (ToolCall & { tally: Tally }) | Publication | { kind: "llm" } | { kind: "respond" };
 
 export interface Circumstances {
   /** The agent that the run is frozen to. */

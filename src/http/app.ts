@@ -14,7 +14,7 @@ import { SetupError } from "../system/setup-error.ts";
 import { answerBelowHttp, MALFORMED_URL, refuseConnection } from "./client-errors.ts";
 import { sendProblem } from "./send.ts";
 
-export interface AppOptions {
+interface AppOptions {
   logger: Logger;
   readTimeoutMs: number;
   /** The status of `internal`. */

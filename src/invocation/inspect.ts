@@ -18,7 +18,7 @@ export const NO_SUCH_RUN = {
   failure: { code: "not_found", detail: "No run has this key." },
 } as const;
 
-export interface InspectedRun {
+interface InspectedRun {
   inspection: Inspection;
   run: StoredRun;
   /** Absent where there is no journal: before the run starts, and after it is pruned. */

@@ -16,7 +16,7 @@ export interface Term {
   validUntil: number;
 }
 
-export interface Execution {
+interface Execution {
   key: string;
   term: Term;
   detached: boolean;

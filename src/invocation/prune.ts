@@ -4,7 +4,7 @@ import { join } from "node:path";
 import type { Lifetime, Sweep, Swept } from "../store/operations/retention.ts";
 import type { Archive } from "./archive.ts";
 
-export interface Pruning {
+interface Pruning {
   olderThanMs: number;
   dryRun: boolean;
   onProgress(counts: PruneCounts): void;

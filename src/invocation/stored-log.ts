@@ -17,7 +17,7 @@ import { holds, LeaseLostError, type Term } from "./lease.ts";
 export class KeySpentError extends Error {}
 
 /** A waiting call claims its key with its first line. A detached run comes from the queue, already held. */
-export type LogStart =
+type LogStart =
   | { claim: NewInvocation; onClaimSettled(): void }
   | { hold: Hold; journal: string; state: RunState; head: ChainHead };
 

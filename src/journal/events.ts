@@ -44,7 +44,7 @@ export interface Prompted {
   tools: string;
 }
 
-export interface ModelFailed {
+interface ModelFailed {
   type: "model_failed";
   turn: number;
   kind: string;
@@ -107,10 +107,11 @@ export interface Intent {
   idempotency_key: string;
 }
 
+/** `content` is the result as the model sees it. `cut` describes the whole, where that was longer. */
 export type Outcome = {
   type: "outcome";
   call: string;
-} /** `content` is the result as the model sees it. `cut` describes the whole, where that was longer. */ & (
+} & (
   | { result: "ok"; content: string; cut?: { bytes: number; sha256: string } }
   | { result: "error" | "in_doubt"; problem: ToolProblem }
 );
@@ -128,7 +129,8 @@ export type SuspensionCause = "approval" | "outage" | "shutdown";
 export type JournalEvent =
   | Started
   | {
-      type: "resumed" /** The sources in force today, which the run must pass too. */;
+      type: "resumed";
+      /** The sources in force today, which the run must pass too. */
       current?: Partial<DefinitionHashes>;
     }
   | Screened

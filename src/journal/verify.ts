@@ -4,7 +4,7 @@ import type { LinePayload } from "./events.ts";
 import type { Keyring } from "./keys.ts";
 import { type ChainHead, FIRST_PREVIOUS_HASH, LINE_START, splitLine } from "./line.ts";
 
-export type Verification =
+type Verification =
   | {
       ok: true;
       payloads: LinePayload[];

@@ -65,7 +65,7 @@ export interface Agent {
 
 const DEFAULT_SETTINGS: Record<string, unknown> = agentSettingsSchema.parse({});
 
-export function agentIdOf(name: string): string {
+function agentIdOf(name: string): string {
   return uuidFromDigest(sha256(`sekisho.agent:${name}`));
 }
 

@@ -15,9 +15,9 @@ import { type Agent, assembleAgent, type PolicySource, type Toolbox, type ToolSo
 import { type AgentSettings, agentSettingsSchema } from "./settings.ts";
 import type { Loading } from "./site.ts";
 
-export type ParsedAgentFile = AgentFile & { source: SourceText };
+type ParsedAgentFile = AgentFile & { source: SourceText };
 
-export interface AgentInputs {
+interface AgentInputs {
   agentFiles: ParsedAgentFile[];
   tools: Tool[];
   toolSource: ToolSource;

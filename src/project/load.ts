@@ -15,7 +15,7 @@ import { type ExtraSources, factsOf, readSources } from "./sources.ts";
 import { TierProbes } from "./tiers.ts";
 import { checkSchedules } from "./timetable.ts";
 
-export interface ProjectOptions extends SiteOptions {
+interface ProjectOptions extends SiteOptions {
   provider?: Provider;
   /** Sources beside those on disk. */
   extra?: ExtraSources;
@@ -23,7 +23,7 @@ export interface ProjectOptions extends SiteOptions {
   callbacks?: readonly string[];
 }
 
-export interface Examination {
+interface Examination {
   /** Absent where `diagnostics` has an error. */
   project?: Project;
   agents: string[];

@@ -10,7 +10,7 @@ import { fromSymbiont } from "./symbiont-settings.ts";
 
 export type Table = Record<string, unknown>;
 
-export interface SettingsFile {
+interface SettingsFile {
   /** Absent where they have errors. */
   settings?: Settings;
   placeOf(path: KeyPath): Place;

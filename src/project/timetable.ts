@@ -2,7 +2,7 @@ import type { ScheduleDeclaration } from "../dsl/declarations.ts";
 import type { Findings } from "./findings.ts";
 
 /** When a schedule is due, in milliseconds since the epoch. */
-export interface Timetable {
+interface Timetable {
   nextAfter(ms: number): number | undefined;
   /** The time after which only `count` occurrences are past. */
   before(count: number): number;

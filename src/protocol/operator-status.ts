@@ -6,7 +6,7 @@ const count = z.int().min(0);
 /** GET /api/v1/health */
 export const healthSchema = z.object({ status: z.literal("ok") });
 
-export const loadWarningSchema = z.object({
+const loadWarningSchema = z.object({
   file: z.string(),
   line: count,
   severity: z.enum(["error", "warning", "note"]),
@@ -44,7 +44,7 @@ export const agentSchema = z.object({
 });
 export type AgentSummary = z.infer<typeof agentSchema>;
 
-export const seriesPointSchema = z.object({
+const seriesPointSchema = z.object({
   at: z.iso.datetime().describe("The end of the step."),
   requests: count.describe("Requests that the ingress answered."),
   runs: count.describe("Runs that ended."),

@@ -8,7 +8,7 @@ const count = z.int().min(0);
 
 export const invocationStateSchema = z.enum(INVOCATION_STATES);
 
-export const callInDoubtSchema = z.object({
+const callInDoubtSchema = z.object({
   call: z.string(),
   tool: z.string(),
   arguments: anyJson,
@@ -52,7 +52,7 @@ export const inspectionSchema = z.object({
 });
 export type Inspection = z.infer<typeof inspectionSchema>;
 
-export const journalLineSchema = z.object({
+const journalLineSchema = z.object({
   sequence: count,
   timestamp: z.iso.datetime(),
   events: z.array(z.looseObject({ type: z.string() })).describe("As they were signed."),

@@ -4,8 +4,8 @@ export const MAX_JSON_DEPTH = 64;
 const MAX_NUMBER_LENGTH = 1000;
 
 /** `message` says what was expected and where, and quotes none of the text. */
-export type JsonFault = { ok: false; fault: "syntax" | "depth"; message: string; line: number };
-export type ParsedJson = { ok: true; value: Json } | JsonFault;
+type JsonFault = { ok: false; fault: "syntax" | "depth"; message: string; line: number };
+type ParsedJson = { ok: true; value: Json } | JsonFault;
 
 /**
  * Parses JSON from outside. `JSON.parse` will not do here: it rounds long numbers, has no nesting limit,

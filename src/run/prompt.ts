@@ -13,7 +13,7 @@ export interface Stored<Value> {
 }
 
 /** The part of a prompt that all runs of an agent share. */
-export interface Briefing {
+interface Briefing {
   system: Stored<string>;
   tools: Stored<ToolSchema[]>;
 }
@@ -46,7 +46,7 @@ export function briefingOf(agent: Agent): Briefing {
   return briefing;
 }
 
-export function toolSchemasOf({ tools, inline }: Agent): ToolSchema[] {
+function toolSchemasOf({ tools, inline }: Agent): ToolSchema[] {
   const schemas = Array.from(tools.values(), ({ name, description, parameters }) => ({
     name,
     description,

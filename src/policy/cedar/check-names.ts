@@ -8,7 +8,7 @@ import { canHold, simplify } from "./simplify.ts";
 import { asNamedBy, mentionsEntity, type Target } from "./target.ts";
 
 /** All that a project's policies may name. */
-export interface Vocabulary {
+interface Vocabulary {
   /** Ids by entity type. */
   entities: Map<string, Set<string>>;
   targets: Target[];

@@ -8,7 +8,7 @@ import { type Slice, sliceOf } from "./slice.ts";
 import { type Target, type Targets, targetsOf } from "./target.ts";
 import { validatePolicies } from "./validate.ts";
 
-export interface CedarProject {
+interface CedarProject {
   files: readonly SourceText[];
   tools: readonly ToolContract[];
   agents: readonly string[];

@@ -11,7 +11,7 @@ export interface Unfit {
 }
 
 type Extract<Value = CedarValueJson> = (value: Json, unfit: Unfit[]) => Value;
-export type ExtractRecord = Extract<Record<string, CedarValueJson>>;
+type ExtractRecord = Extract<Record<string, CedarValueJson>>;
 
 /**
  * Builds a function that copies from a record just what `accesses` read, checked against `shape`. Nothing

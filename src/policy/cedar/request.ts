@@ -2,7 +2,7 @@ import type { JsonObject } from "../../protocol/json.ts";
 import type { PreparedCall, ResolvedTarget, ToolContract } from "../../toolclad/tool.ts";
 import type { Entity } from "./expression.ts";
 
-export type CedarAction =
+type CedarAction =
   { kind: "tool"; tool: ToolContract } | { kind: "publish"; topic: string } | { kind: "respond" };
 
 /** Cedar's `context`. Publishing and responding have only the first three members. */
@@ -19,7 +19,7 @@ export type CedarContext = {
   invocation?: Invocation;
 };
 
-export type Invocation = {
+type Invocation = {
   fingerprint: string;
   /** `tool_call::<tool name>` */
   action: string;
