@@ -33,7 +33,7 @@ export async function startSekisho(dir, modelUrl) {
     apiPort,
   ];
   const server = await startProcess(up, { OPENAI_BASE_URL: `${modelUrl}/v1`, CHAT_MODEL: "bench" }, apiPort);
-  return { ...server, apiUrl: `http://127.0.0.1:${apiPort}` };
+  return { ...server, url: `http://127.0.0.1:${port}`, apiUrl: server.url };
 }
 
 export const startFloor = (services) => startScript("peers/floor.js", { SERVICES: services.url });
