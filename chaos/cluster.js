@@ -3,6 +3,7 @@ import { spawn } from "node:child_process";
 import { generateKeyPairSync } from "node:crypto";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import module from "node:module";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
@@ -71,6 +72,13 @@ export function createCluster(options) {
         if (!node.ending) deaths.push(`A node ended by itself: ${output}`);
       });
       return node;
+    },
+    /** Node 22 and later keep compiled code, but only a process that exits by itself writes it. */
+    async warmUp(command) {
+      if (!module.enableCompileCache) return;
+      const node = this.start(command);
+      await node.started;
+      await node.end("SIGTERM");
     },
     async close({ keepFiles }) {
       process.off("exit", killAll);

@@ -1,5 +1,5 @@
 // The callers. They use only the public routes, and write down all that they are told.
-import { randomUUID } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { send } from "../test/support/http.js";
@@ -68,9 +68,13 @@ export async function settle(job, pickNode) {
     const run = delivered && (await api(node, `invocations/${[...job.keys][0]}`))?.body;
     if (!SETTLED.includes(run?.state)) continue;
     const { state, effects, run_id, calls_in_doubt, audit, result } = run;
-    const journal = audit?.path ? readFileSync(audit.path, "utf8") : "";
+    // Read when it is needed: a long run has too many journals to hold.
+    const readJournal = () => (audit?.path ? readFileSync(audit.path, "utf8") : "");
+    const journal = createHash("sha256").update(readJournal()).digest("hex");
     job.endings.push({ state, effects, response: result?.response, journal });
-    job.run = { state, effects, run_id, calls_in_doubt, journal };
+    job.run = Object.defineProperty({ state, effects, run_id, calls_in_doubt }, "journal", {
+      get: readJournal,
+    });
     return;
   }
   job.neverSettled = true;

@@ -6,7 +6,8 @@ import { seeded, trial } from "./trial.js";
 
 const NODES = 3;
 const CALLERS = 16;
-const LONGEST_LIFE_MS = 2000;
+// Counted in startups, so that a node gets about as much done on a slow machine as on a quick one.
+const LONGEST_LIFE = 3;
 const LONGEST_TOOL_PAUSE_MS = 40;
 const SHARE_KILLED_AT_STARTUP = 0.1;
 
@@ -17,6 +18,7 @@ export function randomKills({ kills, seed, progress = () => {}, ...options }) {
   return trial({ ...options, reach }, async ({ cluster, jobs, pickNode }) => {
     const counts = { kills: 0, "further kills at startup": 0 };
     let left = kills;
+    let startupMs = 500;
     // A node that cannot start, or a run that cannot end, would never let this finish.
     let broken = false;
     const isOver = () => counts.kills === kills || broken || cluster.deaths.length > 0;
@@ -25,9 +27,13 @@ export function randomKills({ kills, seed, progress = () => {}, ...options }) {
       while (left > 0 && !isOver()) {
         const [early, share] = [fate() < SHARE_KILLED_AT_STARTUP, fate()];
         if (!early) left--;
+        const startedAt = performance.now();
         const node = cluster.start(UNEDITED_COMMAND);
-        if (!early) await node.started;
-        await sleep(share * LONGEST_LIFE_MS);
+        if (!early) {
+          await node.started;
+          startupMs = performance.now() - startedAt;
+        }
+        await sleep(share * startupMs * (early ? 1 : LONGEST_LIFE));
         await node.end("SIGKILL");
         counts[early ? "further kills at startup" : "kills"]++;
         if (!early && counts.kills % 20 === 0) progress(counts.kills, kills, [`${jobs.length} runs`]);
@@ -43,6 +49,7 @@ export function randomKills({ kills, seed, progress = () => {}, ...options }) {
       }
     }
 
+    await cluster.warmUp(UNEDITED_COMMAND);
     const callers = Array.from({ length: CALLERS }, call);
     await Promise.all(Array.from({ length: NODES }, killAndRestart));
     await cluster.start(UNEDITED_COMMAND).started;

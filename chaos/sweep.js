@@ -143,6 +143,7 @@ export function sweep({ plan, mutant, progress = () => {}, ...options }) {
   return trial({ ...options, reach: tracker.reach }, async (stage) => {
     const { cluster, jobs, pickNode } = stage;
     const command = editedCommand(cluster.dir, mutant);
+    await cluster.warmUp(command);
     let node = await tracker.watch(cluster.start(command));
     const found = await Promise.all(Object.keys(KINDS).map((kind) => pointsOf(kind, tracker, stage)));
     const rounds = plan(found.flat());
