@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import { loadProject } from "../project/load.ts";
 import { startServer } from "../server.ts";
 import { createLogger } from "../system/logger.ts";
@@ -13,6 +14,8 @@ interface UpOptions extends CommonOptions {
 }
 
 export async function up(options: UpOptions): Promise<number> {
+  // By default V8 optimises Cedar's parser and validator, which run once, at a cost of 40 MB and half a second.
+  setFlagsFromString("--wasm-tiering-budget=30000000");
   const http = {
     port: options.httpPort,
     bind_address: options.httpBind,

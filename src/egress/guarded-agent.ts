@@ -1,7 +1,7 @@
 import { lookup } from "node:dns/promises";
-import { createRequire } from "node:module";
 import { isIP, type LookupFunction } from "node:net";
 import type * as Undici from "undici";
+import { loadUndici } from "../system/undici.ts";
 import { isPublicAddress, withoutBrackets } from "./addresses.ts";
 import type { AllowList } from "./allow-list.ts";
 import { EgressError } from "./failure.ts";
@@ -15,11 +15,7 @@ export async function resolveWithSystem(hostname: string): Promise<string[]> {
 
 /** A keep-alive dispatcher that checks each new connection and hands the socket only the checked addresses. */
 export function createGuardedAgent(allows: AllowList, resolve: Resolve): Undici.Dispatcher {
-  // These modules load in a quarter of the time of undici's index, which also sets a global dispatcher.
-  const require = createRequire(import.meta.url);
-  const Agent: typeof Undici.Agent = require("undici/lib/dispatcher/agent.js");
-  const Pool: typeof Undici.Pool = require("undici/lib/dispatcher/pool.js");
-  const buildConnector: typeof Undici.buildConnector = require("undici/lib/core/connect.js");
+  const { Agent, Pool, buildConnector } = loadUndici();
 
   return new Agent({
     factory(origin) {

@@ -35,6 +35,8 @@ export function createApp({ logger, readTimeoutMs, errorStatus }: AppOptions): F
       requireHostHeader: false,
     },
     return503OnClosing: false,
+    // No route has a Fastify schema, and its own compilers are a tenth of the time that startup takes.
+    schemaController: { compilersFactory: { buildValidator: noCompiler, buildSerializer: noCompiler } },
     clientErrorHandler: (error, socket) => answerBelowHttp(error, socket, logger),
     frameworkErrors(_error, request, reply): void {
       // No hook runs for such a request, so the request log never sees it.
@@ -64,6 +66,10 @@ export function createApp({ logger, readTimeoutMs, errorStatus }: AppOptions): F
     return sendProblem(reply, { code: "internal", detail }, errorStatus);
   });
   return app;
+}
+
+function noCompiler(): never {
+  throw new Error("Routes validate with zod, and take no Fastify schema.");
 }
 
 function keyNamedBy({ headers, url = "" }: IncomingMessage): string | undefined {

@@ -1,9 +1,8 @@
-import type { Dispatcher } from "undici";
-import type { ResponseHeaders } from "../egress/egress.ts";
 import { memberOf, stringifyJson } from "../protocol/json.ts";
 import { MAX_JSON_DEPTH, parseJson } from "../protocol/parse-json.ts";
 import { endsEarly } from "./calls.ts";
 import { embeddedFailure, httpFailure } from "./errors.ts";
+import { MAX_REPLY_MIB, post, type RawReply } from "./post.ts";
 import type { ModelFailure, ModelOutcome, ModelRequest, Provider } from "./provider.ts";
 import { unusable, type WireFormat } from "./wire-format.ts";
 
@@ -17,26 +16,16 @@ export interface Endpoint {
   defaultModel: string;
 }
 
-const MAX_REPLY_MIB = 8;
 const MAX_MESSAGE_LENGTH = 500;
 /** Room for arguments of the full depth inside a reply's own structure. */
 const MAX_REPLY_DEPTH = MAX_JSON_DEPTH + 8;
 const NEVER_CONNECTED =
   /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$|CERT|^ERR_SSL/;
 
-let sharedAgent: Promise<Dispatcher> | undefined;
-
-/** A model may be silent for minutes, or trickle spaces for ever, so the caller's signal is the only deadline. */
-async function newAgent(): Promise<Dispatcher> {
-  const { Agent } = await import("undici");
-  return new Agent({ headersTimeout: 0, bodyTimeout: 0, maxResponseSize: MAX_REPLY_MIB * 2 ** 20 });
-}
-
 export function httpProvider({ name, format, baseUrl, headers, key, defaultModel }: Endpoint): Provider {
   const target = {
     origin: baseUrl.origin,
     path: baseUrl.pathname.replace(/\/$/, "") + format.path + baseUrl.search,
-    method: "POST",
     headers: {
       "content-type": "application/json",
       accept: "application/json",
@@ -46,17 +35,10 @@ export function httpProvider({ name, format, baseUrl, headers, key, defaultModel
   };
   const attempt = async (request: ModelRequest, signal: AbortSignal): Promise<ModelOutcome> => {
     const body = stringifyJson(format.write(request));
-    sharedAgent ??= newAgent();
-    const agent = await sharedAgent;
     if (signal.aborted) return { ok: false, failure: { ...TIMED_OUT, mayHaveSpent: false } };
-    const reply = await agent
-      .request({ ...target, body, signal })
-      .then(async (head) => ({
-        status: head.statusCode,
-        headers: head.headers,
-        text: await head.body.text(),
-      }))
-      .catch((error: NodeJS.ErrnoException) => (signal.aborted ? TIMED_OUT : transportFailure(error)));
+    const reply = await post({ ...target, body }, signal).catch((error: NodeJS.ErrnoException) =>
+      signal.aborted ? TIMED_OUT : transportFailure(error),
+    );
     return "kind" in reply ? { ok: false, failure: reply } : interpret(reply, format, request);
   };
   return {
@@ -93,7 +75,7 @@ function transportFailure({ code = "", message }: NodeJS.ErrnoException): ModelF
 }
 
 function interpret(
-  { status, headers, text }: { status: number; headers: ResponseHeaders; text: string },
+  { status, headers, text }: RawReply,
   format: WireFormat,
   request: ModelRequest,
 ): ModelOutcome {

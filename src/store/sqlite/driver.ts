@@ -10,6 +10,8 @@ export function openSqliteStore(path: string): Promise<Store> {
   return createStore(async (wake) => {
     const worker = new Worker(createRequire(import.meta.url).resolve("#sqlite-worker"), {
       workerData: path,
+      // Nothing in the thread outlives a batch, so a larger nursery would only hold memory.
+      resourceLimits: { maxYoungGenerationSizeMb: 6 },
       // The built-in SQLite of newer Node releases announces itself as experimental.
       execArgv: ["--disable-warning=ExperimentalWarning"],
     });
