@@ -155,7 +155,7 @@ export function* addToBacklog(route: string, runs: number, bytes: number): Opera
   );
 }
 
-const CLAIM_COLUMNS = [
+export const CLAIM_COLUMNS = [
   "key",
   "run_id",
   "request_id",

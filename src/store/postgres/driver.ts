@@ -1,7 +1,9 @@
 import type pg from "pg";
 import { isRead, type OperationName, startOperation } from "../operations.ts";
 import { createStore, type Driver, type Store, StoreError } from "../store.ts";
+import { BATCHES } from "./batches.ts";
 import { Connections, causeOf } from "./connections.ts";
+import { GroupCommit } from "./group-commit.ts";
 import { WakeListener } from "./listener.ts";
 import { prepareDatabase } from "./prepare.ts";
 import { transact } from "./transaction.ts";
@@ -32,12 +34,16 @@ class PostgresDriver implements Driver {
   // A lease must not run out because its renewal queued behind the runs that it protects.
   readonly #leasePool: pg.Pool;
   readonly #listener: WakeListener;
+  readonly #groups: Map<string, GroupCommit>;
 
   constructor(url: string, wake: () => void) {
     this.#connections = new Connections(url);
     this.#pool = this.#connections.pool(POOL_SIZE);
     this.#leasePool = this.#connections.pool(1);
     this.#listener = new WakeListener(this.#connections.pool(1), wake);
+    this.#groups = new Map(
+      Object.entries(BATCHES).map(([name, batch]) => [name, new GroupCommit(this.#pool, batch)]),
+    );
   }
 
   async start(): Promise<void> {
@@ -49,6 +55,8 @@ class PostgresDriver implements Driver {
     const pool = LEASE_OPERATIONS.includes(name) ? this.#leasePool : this.#pool;
     for (let attempt = 1; ; attempt++) {
       try {
+        const batched = attempt === 1 && (await this.#groups.get(name)?.offer(args));
+        if (batched) return batched.value;
         return await transact(pool, isRead(name) ? "read" : "write", startOperation(name, args));
       } catch (error) {
         if (LOST_A_LOCK.has((error as pg.DatabaseError).code ?? "") && attempt < MAX_ATTEMPTS) continue;
