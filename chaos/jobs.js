@@ -83,7 +83,8 @@ export async function settle(job, pickNode) {
 /** Approves whatever asks, until stopped. `asked` has each approval for which a yes was sent. */
 export function startApprover(pickNode) {
   const asked = new Set();
-  const busy = new Set();
+  // Once for each node unless it fails, or a list that is a moment old would add a point to the run.
+  const sent = new Set();
   let running = true;
   const loop = (async () => {
     for (; running; await sleep(POLL_MS)) {
@@ -91,10 +92,12 @@ export function startApprover(pickNode) {
       api(node, "approvals")?.then((listed) => {
         for (const { id } of listed?.status === 200 ? listed.body : []) {
           const attempt = `${node.child.pid} ${id}`;
-          if (busy.has(attempt)) continue;
-          busy.add(attempt);
+          if (sent.has(attempt)) continue;
+          sent.add(attempt);
           asked.add(id);
-          api(node, `approvals/${id}/approve`, "POST").then(() => busy.delete(attempt));
+          api(node, `approvals/${id}/approve`, "POST").then(
+            (reply) => reply?.status === 200 || sent.delete(attempt),
+          );
         }
       });
     }

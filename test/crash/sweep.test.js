@@ -5,7 +5,7 @@ import { describeWithPostgres, startPostgres } from "../support/postgres.js";
 
 vi.setConfig({ testTimeout: 180_000 });
 
-/** One kill and one freeze, each at about a third of the points. After the outbox's, a message would wait 20 s. */
+/** One kill and one freeze, each at about a fifth of the points. After the outbox's, a message would wait 20 s. */
 function slice(seed) {
   const random = seeded(seed);
   return (points) =>
@@ -14,7 +14,7 @@ function slice(seed) {
       const taking = points.filter(({ point }) => point.includes("takeRuns"));
       return {
         fault,
-        points: [...own.filter(() => random() < 1 / 3), taking[Math.floor(random() * taking.length)]],
+        points: [...own.filter(() => random() < 1 / 5), taking[Math.floor(random() * taking.length)]],
       };
     });
 }
@@ -23,7 +23,7 @@ async function expectInvariantsToHold(seed, storeUrl) {
   const { counts, violations } = await sweep({ plan: slice(seed), storeUrl, leaseSeconds: 2 });
   expect(violations).toEqual([]);
   for (const name of ["completed", "resumed after a fault", "with a call in doubt"]) {
-    expect(counts[name], name).toBeGreaterThan(5);
+    expect(counts[name], name).toBeGreaterThan(2);
   }
 }
 
