@@ -4,6 +4,7 @@ import type { Egress } from "./egress/egress.ts";
 import { openArchive } from "./invocation/archive.ts";
 import type { Host } from "./invocation/host.ts";
 import { Lease } from "./invocation/lease.ts";
+import { Precedence } from "./invocation/precedence.ts";
 import { storeServices, workerLedger } from "./invocation/services.ts";
 import { Slots } from "./invocation/slots.ts";
 import { traceTo } from "./invocation/trace.ts";
@@ -69,6 +70,7 @@ export async function openRuntime(project: Project, options: RuntimeOptions): Pr
       archive: { ...archive, reap: () => lease.reap() },
       lease,
       slots,
+      precedence: new Precedence(),
       services,
       logger,
       observers: [traceTo(logger)],

@@ -28,6 +28,7 @@ export class HookRoutes {
   readonly #intakes = new Map<string, Intake>();
   /** Anyone can send these bytes, so all requests together may hold only so many. */
   #unverifiedBytesLeft: number;
+  #beingStored = 0;
 
   constructor(host: Host) {
     this.#host = host;
@@ -111,7 +112,8 @@ export class HookRoutes {
     const arrival = { ...run, marks, deliveryId: event.deliveryId ?? null, coalesce: burst };
     const intake = this.#intakes.get(route) ?? createIntake(this.#host);
     this.#intakes.set(route, intake);
-    const admission = await intake(arrival);
+    if (this.#beingStored++ > 0) this.#host.precedence.deliveriesOverlapped();
+    const admission = await intake(arrival).finally(() => this.#beingStored--);
     if (admission !== "full" && admission.status !== "duplicate")
       for (const { hash } of run.sources) storedSources.add(hash);
     return admission;

@@ -4,6 +4,7 @@ import type { RunServices } from "../run/context.ts";
 import type { Logger } from "../system/logger.ts";
 import type { Archive } from "./archive.ts";
 import type { Lease } from "./lease.ts";
+import type { Precedence } from "./precedence.ts";
 import type { Slots } from "./slots.ts";
 
 /** Told of each journal line once it is durable. */
@@ -15,6 +16,7 @@ export interface Host {
   archive: Archive;
   lease: Lease;
   slots: Slots;
+  precedence: Precedence;
   services: RunServices;
   logger: Logger;
   observers: LineObserver[];

@@ -125,6 +125,7 @@ export class Invoker {
     if (control.signal.aborted)
       return problem({ code: "unavailable", detail: "The request was stopped before it ran." });
     if (!slots.tryTake()) {
+      this.#host.precedence.callerRefused();
       const detail = `The server is already executing its limit of ${slots.capacity} runs at once.`;
       return problem({ code: "rate_limited", detail });
     }

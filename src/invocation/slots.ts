@@ -1,11 +1,7 @@
-// Longer than the wait that a refused caller is told, so that its retry finds room.
-const CALLERS_TURN_MS = 5000;
-
 /** Counts the runs that execute at once in this process. */
 export class Slots {
   readonly capacity: number;
   #used = 0;
-  #callersTurnEndsAt = 0;
   readonly #waiting: (() => void)[] = [];
   readonly #listeners = new Set<() => void>();
 
@@ -17,28 +13,14 @@ export class Slots {
     return this.#used;
   }
 
-  /**
-   * How many more runs the queue may start, with `queued` of its own under way. A backlog would take every
-   * slot as it came free, so it keeps to half of them for a while after a caller was turned away.
-   */
-  roomForQueue(queued: number): number {
-    const share = performance.now() < this.#callersTurnEndsAt ? Math.ceil(this.capacity / 2) : this.capacity;
-    return Math.max(0, Math.min(this.capacity - this.#used, share - queued));
-  }
-
-  /** For a waiting call, which is refused rather than held. */
   tryTake(): boolean {
-    if (this.#used < this.capacity) {
-      this.#used++;
-      return true;
-    }
-    this.#callersTurnEndsAt = performance.now() + CALLERS_TURN_MS;
-    return false;
+    if (this.#used >= this.capacity) return false;
+    this.#used++;
+    return true;
   }
 
   async take(): Promise<void> {
-    if (this.#used < this.capacity) this.#used++;
-    else await new Promise<void>((resolve) => this.#waiting.push(resolve));
+    if (!this.tryTake()) await new Promise<void>((resolve) => this.#waiting.push(resolve));
   }
 
   release(): void {

@@ -38,7 +38,7 @@ export function createRunQueue(host: Host): Pump {
   }
 
   const pump = new Pump("queue", logger, async () => {
-    const wanted = Math.min(MAX_BATCH, slots.roomForQueue(underWay));
+    const wanted = Math.min(MAX_BATCH, host.precedence.roomForQueue(slots, underWay));
     mayHaveMore = true;
     if (wanted === 0) return;
     const term = await lease.currentTerm();
