@@ -7,7 +7,7 @@ import { seeded, trial } from "./trial.js";
 const NODES = 3;
 const CALLERS = 16;
 // Counted in startups, so that a node gets about as much done on a slow machine as on a quick one.
-const LONGEST_LIFE = 3;
+const LONGEST_LIFE = 1;
 const LONGEST_TOOL_PAUSE_MS = 40;
 const SHARE_KILLED_AT_STARTUP = 0.1;
 

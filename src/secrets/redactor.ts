@@ -25,8 +25,9 @@ export function createRedactor(secrets: Iterable<string>): Redactor {
   const probe = compileProbe(patterns);
   let findSpans: ((text: string) => Span[]) | undefined;
 
+  const isSuspect = (text: string): boolean => text.length >= MIN_REDACTED_LENGTH && probe.test(text);
   const redact: Redact = (text) => {
-    if (text.length < MIN_REDACTED_LENGTH || !probe.test(text)) return text;
+    if (!isSuspect(text)) return text;
     findSpans ??= compileMatcher(patterns);
     let redacted = "";
     let position = 0;
@@ -36,13 +37,24 @@ export function createRedactor(secrets: Iterable<string>): Redactor {
     }
     return redacted + text.slice(position);
   };
-  return { text: redact, json: (value) => redactJson(value, redact) };
+  return { text: redact, json: (value) => (anyText(value, isSuspect) ? redactJson(value, redact) : value) };
 }
 
 /** Clears most text at native speed. Its alternatives are short literals, so the work per character is bounded. */
 function compileProbe(patterns: Set<string>): RegExp {
   const beginnings = new Set(Array.from(patterns, (pattern) => pattern.slice(0, PROBE_LENGTH)));
   return new RegExp(Array.from(beginnings, (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|"));
+}
+
+/** Nearly every value is clean, and this finds that out without copying any of it. */
+function anyText(value: Json, holds: (text: string) => boolean): boolean {
+  if (typeof value === "string") return holds(value);
+  if (isJsonNumber(value)) return holds(String(value));
+  if (Array.isArray(value)) return value.some((item) => anyText(item, holds));
+  return (
+    isJsonObject(value) &&
+    Object.keys(value).some((name) => holds(name) || anyText(value[name] as Json, holds))
+  );
 }
 
 function redactJson(value: Json, redact: Redact): Json {

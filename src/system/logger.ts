@@ -17,7 +17,9 @@ export function createLogger(stream: NodeJS.WriteStream & { fd: number }, level:
     formatters: { level: (label: string) => ({ level: label }) },
   };
   if (stream.isTTY) return pino(options, { write: (line: string) => stream.write(readable(line)) });
-  const sink = destination({ fd: stream.fd, sync: false, maxLength: 16 * 1024 * 1024 });
+  // Each write wakes a thread, so lines gather for a moment first.
+  const buffering = { sync: false, minLength: 8192, periodicFlush: 50, maxLength: 16 * 1024 * 1024 };
+  const sink = destination({ fd: stream.fd, ...buffering });
   // A log that cannot be written, on a full disk for one, must not end the runs that it describes.
   sink.on("error", () => {});
   return pino(options, sink);
