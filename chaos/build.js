@@ -4,7 +4,6 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 const ROOT = fileURLToPath(new URL("..", import.meta.url));
-export const UNEDITED_COMMAND = join(ROOT, "dist/cli/main.js");
 
 const INTERCEPT = [
   ["store/store.js", "driver.perform(name, args)", "intercept(name, args, () => driver.perform(name, args))"],
@@ -22,14 +21,34 @@ export const MUTANTS = {
   ],
 };
 
-/** Copies the build into `dir`, with each store operation intercepted, and gives its command. */
-export function editedCommand(dir, mutant) {
+function copyBuild(dir) {
   cpSync(join(ROOT, "dist"), join(dir, "dist"), {
     recursive: true,
     filter: (path) => !path.endsWith(".d.ts"),
   });
   cpSync(join(ROOT, "package.json"), join(dir, "package.json"));
   symlinkSync(join(ROOT, "node_modules"), join(dir, "node_modules"));
+}
+
+/** The unedited build in one file, with V8's optimisers off. Starting is most of what a short-lived node costs. */
+export async function quickStartingCommand(dir) {
+  copyBuild(dir);
+  const { build } = await import("rolldown");
+  const file = join(dir, "dist/cli/bundle.js");
+  const external = [/^@(cedar-policy|modelcontextprotocol|photostructure)\//, "pg-native"];
+  await build({
+    input: join(dir, "dist/cli/main.js"),
+    platform: "node",
+    external,
+    logLevel: "silent",
+    output: { file, codeSplitting: false },
+  });
+  return ["--max-opt=1", "--liftoff-only", file];
+}
+
+/** Copies the build into `dir`, with each store operation intercepted, and gives its command. */
+export function editedCommand(dir, mutant) {
+  copyBuild(dir);
   for (const [file, from, to] of [...INTERCEPT, ...(mutant ? MUTANTS[mutant] : [])]) {
     const path = join(dir, "dist", file);
     const original = readFileSync(path, "utf8");

@@ -65,7 +65,7 @@ export function createCluster(options) {
     deaths,
     serving: () => [...nodes].filter((node) => node.url && !node.ending && !node.frozen),
     start(command) {
-      const node = startNode([command, "up", "--project", join(dir, "project")], env);
+      const node = startNode([command, "up", "--project", join(dir, "project")].flat(), env);
       nodes.add(node);
       node.exited.then((output) => {
         nodes.delete(node);

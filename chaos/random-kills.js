@@ -1,6 +1,6 @@
 // Kills unedited servers at random moments, while callers keep them busy.
 import { setTimeout as sleep } from "node:timers/promises";
-import { UNEDITED_COMMAND } from "./build.js";
+import { quickStartingCommand } from "./build.js";
 import { KINDS, newJob, settle } from "./jobs.js";
 import { seeded, trial } from "./trial.js";
 
@@ -16,6 +16,7 @@ export function randomKills({ kills, seed, progress = () => {}, ...options }) {
   const [fate, mix, pause] = [0, 1, 2].map((stream) => seeded(seed * 3 + stream));
   const reach = () => sleep(pause() * LONGEST_TOOL_PAUSE_MS, true);
   return trial({ ...options, reach }, async ({ cluster, jobs, pickNode }) => {
+    const command = await quickStartingCommand(cluster.dir);
     const counts = { kills: 0, "further kills at startup": 0 };
     let left = kills;
     let startupMs = 500;
@@ -28,7 +29,7 @@ export function randomKills({ kills, seed, progress = () => {}, ...options }) {
         const [early, share] = [fate() < SHARE_KILLED_AT_STARTUP, fate()];
         if (!early) left--;
         const startedAt = performance.now();
-        const node = cluster.start(UNEDITED_COMMAND);
+        const node = cluster.start(command);
         if (!early) {
           await node.started;
           startupMs = performance.now() - startedAt;
@@ -49,10 +50,10 @@ export function randomKills({ kills, seed, progress = () => {}, ...options }) {
       }
     }
 
-    await cluster.warmUp(UNEDITED_COMMAND);
+    await cluster.warmUp(command);
     const callers = Array.from({ length: CALLERS }, call);
     await Promise.all(Array.from({ length: NODES }, killAndRestart));
-    await cluster.start(UNEDITED_COMMAND).started;
+    await cluster.start(command).started;
     await Promise.all(callers);
     return counts;
   });
