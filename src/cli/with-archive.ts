@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { type Archive, openArchive } from "../invocation/archive.ts";
 import { loadSite, type Site } from "../project/site.ts";
-import { sqlitePath } from "../store/open.ts";
+import { refuseIfStoreIsPostgres, sqlitePath } from "../store/whereabouts.ts";
 import { SetupError } from "../system/setup-error.ts";
 
 /** Opens a project's stored runs for one command. */
@@ -22,6 +22,7 @@ export async function withArchive<Result>(
 /** A command must not make an empty store where a mistyped --project points. */
 export function requireStore(site: Site): void {
   if (site.storeUrl === undefined && !existsSync(sqlitePath(site.stateDir))) {
+    refuseIfStoreIsPostgres(site.stateDir);
     throw new SetupError(
       `${site.dir} has no stored runs yet. Check --project, or start the server with sekisho up.`,
     );

@@ -7,8 +7,6 @@ import {
   sqlitePath,
 } from "./whereabouts.ts";
 
-export { sqlitePath };
-
 /** PostgreSQL where there is a URL, and otherwise SQLite in the state folder. */
 export async function openStore(stateDir: string, url: string | undefined): Promise<Store> {
   if (url === undefined) {
