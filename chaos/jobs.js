@@ -15,7 +15,8 @@ export const KINDS = {
 };
 
 const POLL_MS = 150;
-const SETTLE_MS = 90_000;
+// Where nodes live for a second or two on a busy machine, a run can be interrupted a dozen times.
+const SETTLE_MS = 300_000;
 const SETTLED = ["completed", "failed", "unresolved"];
 
 export function newJob(kind) {
