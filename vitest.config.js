@@ -1,14 +1,17 @@
 import { defineConfig } from "vitest/config";
 
-const EVERYTHING = { include: ["test/**/*.test.{js,ts}"] };
-const END_TO_END_ON_POSTGRES = {
-  include: ["test/e2e/**/*.test.{js,ts}"],
-  globalSetup: "./test/support/postgres-setup.js",
+// These keep `npm test` from staying under five minutes on two cores. CI runs them too.
+const SLOW = ["test/crash/*.test.js", "test/nodes/*.test.js", "test/sandbox/podman.test.js"];
+
+const SUITES = {
+  test: { include: ["test/**/*.test.js"], exclude: SLOW },
+  slow: { include: SLOW },
+  postgres: { include: ["test/e2e/**/*.test.js"], globalSetup: "./test/support/postgres-setup.js" },
 };
 
 export default defineConfig(({ mode }) => ({
   test: {
-    ...(mode === "postgres" ? END_TO_END_ON_POSTGRES : EVERYTHING),
+    ...SUITES[mode],
     reporters: process.env.FAIL_ON_SKIP ? ["default", "./test/support/no-skips.js"] : ["default"],
     testTimeout: 60_000,
     hookTimeout: 60_000,
