@@ -84,7 +84,8 @@ export async function listen(
   flag: string,
 ): Promise<string> {
   try {
-    await app.listen({ host: at.bind_address, port: at.port });
+    // Past Node's default of 511, the kernel drops a burst's connections, and they retry only seconds later.
+    await app.listen({ host: at.bind_address, port: at.port, backlog: 4096 });
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     const place = `${at.bind_address}:${at.port}`;
