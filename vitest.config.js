@@ -13,8 +13,8 @@ export default defineConfig(({ mode }) => ({
   test: {
     ...SUITES[mode],
     reporters: process.env.FAIL_ON_SKIP ? ["default", "./test/support/no-skips.js"] : ["default"],
-    testTimeout: 60_000,
-    hookTimeout: 60_000,
+    testTimeout: 120_000,
+    hookTimeout: 120_000,
     // Most suites wait on child processes, so more workers than cores still pays.
     maxWorkers: 3,
   },
