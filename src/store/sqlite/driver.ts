@@ -17,6 +17,8 @@ export function openSqliteStore(path: string): Promise<Store> {
     });
     const [greeting] = (await once(worker, "message")) as [FromWorker];
     if ("openError" in greeting) {
+      // On Node 20 the file stays locked until the thread ends, which would refuse a move that follows at once.
+      await worker.terminate();
       if (greeting.namesTheFix) throw new SetupError(greeting.openError);
       throw new SetupError(
         `The store ${path} cannot be opened: ${greeting.openError.replace(/\.$/, "")}. Check that its folder is writable, that its disk has room, and that it is this release's database.`,
