@@ -41,7 +41,7 @@ function curl(url, token, body) {
     `Idempotency-Key: ${randomUUID()}`,
     "Content-Type: application/json",
   ];
-  return `curl ${url} ${headers.map((header) => `-H '${header}'`).join(" ")} -d '${JSON.stringify(body)}'`;
+  return `curl -sS -w '\\n' ${url} ${headers.map((header) => `-H '${header}'`).join(" ")} -d '${JSON.stringify(body)}'`;
 }
 
 const env = environment();
@@ -89,6 +89,8 @@ ${curl(`${server.url}/webhook`, env.SEKISHO_TOKEN, alert)}
 ${curl(`${server.url}/triage`, env.SEKISHO_TOKEN, report)}
 
 3. See both runs at ${server.apiUrl} with the token ${env.SEKISHO_API_TOKEN}
+
+Paste the curl lines into another terminal. Ctrl-C stops the server.
 `);
 
 for (const signal of ["SIGINT", "SIGTERM"])
