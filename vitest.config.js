@@ -1,7 +1,12 @@
 import { defineConfig } from "vitest/config";
 
 // These keep `npm test` from staying under five minutes on two cores. CI runs them too.
-const SLOW = ["test/crash/*.test.js", "test/nodes/*.test.js", "test/sandbox/podman.test.js"];
+const SLOW = [
+  "test/crash/*.test.js",
+  "test/nodes/*.test.js",
+  "test/sandbox/podman.test.js",
+  "test/docs/commands.test.js",
+];
 
 const SUITES = {
   test: { include: ["test/**/*.test.js"], exclude: SLOW },

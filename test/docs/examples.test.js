@@ -1,71 +1,108 @@
 import { execFile } from "node:child_process";
-import { existsSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { randomBytes } from "node:crypto";
+import { chmodSync, existsSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { describe, expect, test } from "vitest";
 import { createProgram } from "../../src/cli/program/program.ts";
-import { readAgentFile } from "../../src/dsl/read-agent-file.ts";
-import { compileCedar } from "../../src/policy/cedar/compile.ts";
-import { settingsSchema } from "../../src/project/settings.ts";
-import { parseJson } from "../../src/protocol/parse-json.ts";
-import { readToml } from "../../src/system/toml.ts";
-import { loadTools } from "../../src/toolclad/load-tools.ts";
-import { readMcpConfig } from "../../src/toolclad/mcp-config.ts";
+import { examineProject } from "../../src/project/load.ts";
 import { startModel } from "../support/peers.js";
-import { createProject, TOKEN, temporaryFolder, writeFiles } from "../support/project.js";
+import {
+  createProject,
+  httpTool,
+  PERMIT_ALL,
+  TOKEN,
+  temporaryFolder,
+  writeFiles,
+} from "../support/project.js";
 import { up } from "../support/sekisho.js";
-import { blocksOf, PAGES } from "./blocks.js";
+import { blockOf, blocksOf, PAGES } from "./blocks.js";
 
-const errorsIn = ({ diagnostics }) => diagnostics.filter(({ severity }) => severity === "error");
-const toml = blocksOf(PAGES, "toml");
-const named = (file) => toml.find((block) => block.file === file);
+const SECRETS_FILE = "secrets/secrets.json";
+/** Notes, and warnings about this host, which are no fault of an example. */
+const HARMLESS = ["enforcement", "no_provider", "no_callback", "sandbox_unavailable", "limit_unenforced"];
+
+test("every block is in a language that these tests know", () => {
+  const known = ["sh", "js", "toml", "cedar", "symbi", "json", "text"];
+  const withExamples = PAGES.filter((page) => page !== "docs/benchmarks.md");
+  expect(blocksOf(withExamples).filter(({ language }) => !known.includes(language))).toEqual([]);
+});
 
 describe("the manual's files", () => {
-  test.each(toml.filter(({ file }) => !file || file === "sekisho.toml"))(
-    "settings at $place are valid",
-    ({ text }) => {
-      expect(errorsIn(readToml({ file: "sekisho.toml", text }, settingsSchema))).toEqual([]);
+  const agent = (name) => ({ [`agents/${name}.symbi`]: `agent ${name}(body: JSON) {}` });
+  const SERVICE = "https://service.example.com";
+
+  /** Loads `files` as `sekisho check` does, with a value for each secret that they name. */
+  async function load(files, overrides = { http: { auth_header: TOKEN, agent: "clerk" } }) {
+    const dir = temporaryFolder();
+    writeFiles(dir, { ...agent("clerk"), ...files });
+    if (files[SECRETS_FILE]) chmodSync(join(dir, SECRETS_FILE), 0o600);
+    const secret = () => randomBytes(32).toString("hex");
+    const named = JSON.stringify(files).match(/(?<=env:\/\/)\w+/g) ?? [];
+    const env = {
+      ...Object.fromEntries(named.map((name) => [name, secret()])),
+      TOOLCLAD_SECRET_SLACK_TOKEN: secret(),
+      DATABASE_URL: "postgres://db.example.com/sekisho",
+    };
+    const secretStore = { get: async (reference) => (reference.startsWith("vault:") ? secret() : undefined) };
+    const { diagnostics, ...loaded } = await examineProject({ dir, env, overrides, secretStore });
+    expect(diagnostics.filter(({ code }) => !HARMLESS.includes(code))).toEqual([]);
+    return loaded;
+  }
+
+  test.each(blocksOf(PAGES, "toml").filter(({ file }) => !file))(
+    "settings at $place load",
+    async ({ text }) => {
+      const triage = 'agent triage(body: JSON) { policy p { allow: publish("topic://pages") } }';
+      await load({
+        "sekisho.toml": text,
+        "agents/triage.symbi": triage,
+        ...agent("refunds"),
+        "reports/.keep": "",
+      });
     },
   );
 
-  test("manifests load", () => {
-    const manifests = toml.filter(({ file }) => file?.endsWith(".clad.toml"));
-    const mcp = readMcpConfig(named("mcp-config.toml"));
-    const loaded = loadTools({
-      manifests,
-      types: named("toolclad.toml"),
-      scope: named("scope/scope.toml"),
-      mcpServers: mcp.servers,
-    });
-    expect([...errorsIn(mcp), ...errorsIn(loaded)]).toEqual([]);
-    expect(loaded.tools).toHaveLength(manifests.length);
+  test("the named files load as one project", async () => {
+    const blocks = blocksOf(PAGES).filter(({ file }) => file);
+    const files = Object.fromEntries(blocks.map(({ file, text }) => [file, text]));
+    const { tools } = await load({ ...files, ...agent("assistant"), "servers/handbook/server.js": "" });
+    expect(tools).toHaveLength(blocks.filter(({ file }) => file.startsWith("tools/")).length);
   });
 
   test.each(blocksOf(PAGES, "cedar").filter(({ file }) => !file))(
-    "policies at $place validate",
+    "policies at $place load",
     async ({ text }) => {
-      const refund = `[tool]\nname = "refund"\nversion = "1"\ndescription = "Refunds."\ndispatch = "callback"
-      [args]\ncharge = { type = "string", required = true }\namount = { type = "integer", required = true }`;
-      const { diagnostics } = await compileCedar({
-        files: [{ file: "example.cedar", text }],
-        tools: loadTools({ manifests: [{ file: "refund.clad.toml", text: refund }] }).tools,
-        agents: ["refunds"],
-        topics: ["reports"],
-        facts: [
-          { name: "charge", type: "string" },
-          { name: "amount", type: "integer" },
-        ],
+      await load({
+        "policies/example.cedar": text,
+        "sekisho.toml": blockOf("docs/hooks.md", "toml", "[hooks.facts]").text,
+        "agents/refunds.symbi":
+          'agent refunds(body: JSON) { policy p { allow: publish("topic://reports") } }',
+        ...httpTool("refund", SERVICE, { charge: "string", amount: "integer" }),
       });
-      expect(diagnostics).toEqual([]);
     },
   );
 
-  test.each(blocksOf(PAGES, "symbi"))("the agent file at $place parses", ({ text }) => {
-    expect(errorsIn(readAgentFile({ file: "example.symbi", text }))).toEqual([]);
+  test.each(["reason", "script"])("the agent loads in %s mode", async (mode) => {
+    await load({
+      "agents/triage.symbi": blockOf("docs/agents.md", "symbi").text,
+      "sekisho.toml": { agents: { triage: { mode } } },
+      "policies/all.cedar": PERMIT_ALL,
+      ...httpTool("lookup", SERVICE, { id: "integer" }),
+    });
   });
 
-  test.each(blocksOf(PAGES, "json"))("JSON at $place parses", ({ text }) => {
-    expect(parseJson(text).ok).toBe(true);
+  test.each(blocksOf(PAGES, "symbi").filter(({ page }) => page !== "docs/agents.md"))(
+    "the agent file at $place loads",
+    async ({ text }) => {
+      await load({ "agents/example.symbi": text, ...agent("reporter") });
+    },
+  );
+
+  test("the file store gives its secret", async () => {
+    const files = { [SECRETS_FILE]: blockOf("docs/secrets.md", "json").text };
+    const { project } = await load(files, { http: { auth_header: "file://orders/hmac" } });
+    expect([...project.knownSecrets]).toContain("the-secret-itself");
   });
 });
 
@@ -118,6 +155,15 @@ describe("the manual's programs", () => {
 
   test("the library starts and closes", async () => {
     expect(await run(programsIn("docs/library.md")[0])).toMatch(/^http:\/\/127\.0\.0\.1:\d+$/m);
+  });
+
+  test("a secret comes from the program's own store", async () => {
+    const program = `const mySecrets = new Map([["vault://ingress/token", "${TOKEN}"]]);
+      ${blockOf("docs/secrets.md", "js").text}
+      const headers = { authorization: "Bearer ${TOKEN}" };
+      console.log((await fetch(server.url + "/invocations/" + crypto.randomUUID(), { headers })).status);
+      await server.close();`;
+    expect(await run(program)).toMatch(/^404$/m);
   });
 
   test("the scripted model drives an agent", async () => {

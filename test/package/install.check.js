@@ -1,12 +1,13 @@
 import { execFileSync, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { copyFileSync, readdirSync, readFileSync } from "node:fs";
+import { copyFileSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { pathToFileURL } from "node:url";
 import { parseEnv } from "node:util";
 import { beforeAll, describe, expect, test } from "vitest";
+import { blockOf } from "../docs/blocks.js";
 import { onCleanup } from "../support/cleanup.js";
 import { temporaryFolder, writeFiles } from "../support/project.js";
 
@@ -17,6 +18,20 @@ function tarball() {
   run(".", "npm", "pack", "--pack-destination", folder);
   return join(folder, readdirSync(folder)[0]);
 }
+
+test("the manual's install lines give a working command, from a clean clone", () => {
+  const [clone, prefix, project] = [temporaryFolder(), temporaryFolder(), temporaryFolder()];
+  run(".", "git", "clone", ".", clone);
+  const env = { ...process.env, npm_config_prefix: prefix };
+  const { text } = blockOf("docs/getting-started.md", "sh", "npm install");
+  execFileSync("sh", ["-ec", text], { cwd: clone, env, stdio: "pipe" });
+  rmSync(clone, { recursive: true });
+  const command = join(prefix, "bin/sekisho");
+  run(project, command, "init");
+  expect(JSON.parse(run(project, command, "run", "notes", "--input", '{"message":"Hello"}'))).toMatchObject({
+    response: { text: "Hello" },
+  });
+}, 600_000);
 
 describe.each([
   ["a tarball", tarball],

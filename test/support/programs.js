@@ -26,3 +26,4 @@ export function describeWith(programs, title, suite, extraFolders = []) {
 }
 
 export const BUBBLEWRAP = { bwrap: "apt-get install bubblewrap" };
+export const CURL = { curl: "apt-get install curl" };
