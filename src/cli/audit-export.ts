@@ -1,13 +1,11 @@
 import { createWriteStream, existsSync, renameSync, rmSync } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import type { Archive } from "../invocation/archive.ts";
-import { type CheckedRun, ExportChecker } from "../invocation/export.ts";
+import { ExportChecker } from "../invocation/export-checker.ts";
 import { SetupError } from "../system/setup-error.ts";
 import { visible } from "../system/visible.ts";
-import { keyringArgument } from "./arguments.ts";
-import { verdictOnEnding } from "./audit-inspect.ts";
-import { fileLines, type Selection, storedLines } from "./export-lines.ts";
-import { type CommonOptions, counted, fileError, printJson } from "./output.ts";
+import { type Selection, storedLines } from "./export-lines.ts";
+import { type CommonOptions, counted, fileError } from "./output.ts";
 import { Progress } from "./progress.ts";
 import { withArchive } from "./with-archive.ts";
 
@@ -75,34 +73,4 @@ async function writeWhole(path: string, lines: AsyncIterable<string>): Promise<v
       "Check that its folder exists, is writable and has room.",
     );
   }
-}
-
-export async function auditVerify(options: { publicKey: string[] }, file: string): Promise<number> {
-  const checker = new ExportChecker(keyringArgument(options.publicKey));
-  const progress = new Progress();
-  const findings: { invocation_id: string; run_id: string; verdict: string; fault?: string }[] = [];
-  let runs = 0;
-  for await (const line of fileLines(file)) {
-    const run = checker.check(line);
-    if (!run) continue;
-    progress.show(`Checked ${counted(++runs, "run")}`);
-    const { invocation_id, run_id } = run;
-    const verdict = verdictOn(run);
-    if (verdict !== "complete")
-      findings.push({ invocation_id, run_id, verdict, fault: run.ok ? undefined : run.fault });
-  }
-  progress.clear();
-  if (runs === 0) throw new SetupError(`${file} holds no run, so it proves nothing. Export the runs again.`);
-  const isInvalid = findings.some(({ verdict }) => verdict === "invalid");
-  printJson({
-    verdict: isInvalid ? "invalid" : findings.length > 0 ? "incomplete" : "complete",
-    runs,
-    findings,
-  });
-  return isInvalid ? 1 : findings.length > 0 ? 2 : 0;
-}
-
-function verdictOn(run: CheckedRun): string {
-  if (!run.ok) return "invalid";
-  return run.receipt ? "reconciled" : verdictOnEnding(run.state);
 }

@@ -1,5 +1,5 @@
 import type { Attempt } from "../invocation/inspect.ts";
-import { CATALOGUE } from "../problems/catalogue.ts";
+import { CATALOGUE, type ProblemCode } from "../problems/catalogue.ts";
 import { stringifyJson } from "../protocol/json.ts";
 import { SetupError } from "../system/setup-error.ts";
 import { visible } from "../system/visible.ts";
@@ -22,17 +22,22 @@ export function printTable(headings: string[], rows: string[][]): void {
   console.log(lines.map((cells) => pad(cells).trimEnd()).join("\n"));
 }
 
+/** Where the catalogue's advice is for a caller over HTTP. Whoever runs a command is the operator. */
+const ADVICE: Partial<Record<ProblemCode, string>> = {
+  not_found: "Check the id and --project.",
+  queue_full: "Run this again once the queue has drained, or raise its limits.",
+  agent_unavailable: "Put that agent back, then run this again.",
+  audit_mismatch: "Find out what changed the store, by comparing it with a backup.",
+};
+
 /** The value of an operator's action, or its failure as the command's error. */
 export function unwrap<Value>(attempt: Attempt<Value>): Value {
   if (attempt.ok) return attempt.value;
   const { code, detail, errors } = attempt.failure;
-  if (errors)
-    throw new SetupError(
-      `[${code}] Correct these fields:\n${errors.map((each) => `  ${visible(each.message)}`).join("\n")}`,
-    );
-  throw new SetupError(
-    `[${code}] ${detail} ${code === "not_found" ? "Check the id and --project." : CATALOGUE[code].nextAction}`,
-  );
+  const lines = errors
+    ? ["Nothing was changed. Correct these fields:", ...errors.map(({ message }) => `  ${message}`)]
+    : [`${detail} Nothing was changed. ${ADVICE[code] ?? CATALOGUE[code].nextAction}`];
+  throw new SetupError(`[${code}] ${lines.map(visible).join("\n")}`);
 }
 
 /** Turns the system's refusal of a file into a cause and a fix. Any other error is given back as it is. */

@@ -1,4 +1,5 @@
-import { ExportChecker, type ExportLine } from "../invocation/export.ts";
+import type { ExportLine } from "../invocation/export.ts";
+import { ExportChecker } from "../invocation/export-checker.ts";
 import { type Change, replayRun } from "../invocation/replay-policy.ts";
 import type { Keyring } from "../journal/keys.ts";
 import type { Agent } from "../project/agent.ts";

@@ -3,8 +3,7 @@ import { loadSite } from "../project/site.ts";
 import { SIGNING_KEY_FILE } from "../project/state-folder.ts";
 import { moveStore } from "../store/move/move.ts";
 import { SetupError } from "../system/setup-error.ts";
-import type { CommonOptions } from "./output.ts";
-import { counted } from "./output.ts";
+import { type CommonOptions, counted } from "./output.ts";
 import { Progress } from "./progress.ts";
 
 export async function move(options: CommonOptions): Promise<number> {

@@ -1,10 +1,9 @@
 import { parseKey } from "../protocol/ids.ts";
-import type { RunSummary } from "../protocol/operator.ts";
 import { type Approval, decisionSchema } from "../protocol/operator-records.ts";
 import { validate } from "../system/validate.ts";
 import type { Archive } from "./archive.ts";
-import { type Attempt, NO_SUCH_RUN } from "./inspect.ts";
-import { approvalOf, summaryOf } from "./views.ts";
+import type { Attempt } from "./inspect.ts";
+import { approvalOf } from "./views.ts";
 
 export const EXAMPLE_DECISION = { reason: "The customer confirmed the amount.", approver: "on-call" };
 
@@ -38,14 +37,4 @@ export async function decideApproval({ store }: Archive, decision: Decision): Pr
   if (!found) return { ok: false, failure: { code: "not_found", detail: "No approval has this id." } };
   if (found.decided) return { ok: true, value: approvalOf(found.approval) };
   return { ok: false, failure: { code: "already_decided", detail: CLOSED[found.approval.state] } };
-}
-
-/** Takes a failed detached run out of the inbox. Doing it again changes nothing. */
-export async function dismissRun({ store }: Archive, key: string): Promise<Attempt<RunSummary>> {
-  const run = await store.dismissRun(key);
-  if (!run) return NO_SUCH_RUN;
-  if (run.dismissed_at !== null) return { ok: true, value: summaryOf(run) };
-  const found = run.state === "failed" ? "was a waiting call, whose caller was told" : `is ${run.state}`;
-  const detail = `Only a failed detached run can be dismissed, and this one ${found}.`;
-  return { ok: false, failure: { code: "wrong_state", detail } };
 }

@@ -1,8 +1,7 @@
 import type { Json } from "../protocol/json.ts";
 import type { RunDetail } from "../protocol/operator.ts";
-import { parseStoredJson } from "../protocol/parse-json.ts";
-import { sha256 } from "../system/hash.ts";
 import type { Archive } from "./archive.ts";
+import { examineContent } from "./evidence.ts";
 import { type Attempt, inspectRun } from "./inspect.ts";
 import { approvalOf, deliveryOf, messageOf } from "./views.ts";
 
@@ -13,18 +12,20 @@ export async function readRunDetail(archive: Archive, key: string): Promise<Atte
   const inspected = await inspectRun(archive, key);
   if (!inspected.ok) return inspected;
   const { inspection, run, evidence } = inspected.value;
-  const { id, input_hash, pruned_at } = run.invocation;
+  const { id, input_hash, settled_at, pruned_at } = run.invocation;
   const proven = evidence?.ok ? evidence : undefined;
   const inputHash = proven?.state.started?.input ?? input_hash;
   const prompted = [...(proven?.state.conversations.values() ?? [])];
   const hashes =
     pruned_at === null ? [inputHash, ...prompted.flatMap(({ system, user }) => [system, user])] : [];
-  const [{ texts, fault }, records] = await Promise.all([
+  const [{ values, fault }, records] = await Promise.all([
     readContents(archive, id, new Set(hashes)),
     archive.store.readRunRecords(key, MAX_RECORDS),
   ]);
-  const open = (hash: string): Json => parseStoredJson<Json>(texts.get(hash) ?? "null");
-  const journal_fault = inspection.journal_fault ?? (evidence && fault) ?? null;
+  const open = (hash: string): Json => values.get(hash) ?? null;
+  // Until a run starts, a later delivery of its burst may replace the input between these reads.
+  const isInputFinal = evidence !== undefined || settled_at !== null;
+  const journal_fault = inspection.journal_fault ?? (isInputFinal ? fault : null);
   const detail: RunDetail = {
     ...inspection,
     journal_fault,
@@ -56,20 +57,20 @@ export async function readRunDetail(archive: Archive, key: string): Promise<Atte
 }
 
 interface Contents {
-  /** The texts that match their hashes. */
-  texts: Map<string, string>;
+  /** Those that match their hashes. */
+  values: Map<string, Json>;
   /** Says what is wrong with the first that does not. */
-  fault?: string;
+  fault: string | null;
 }
 
-async function readContents({ store }: Archive, id: number, hashes: Iterable<string>): Promise<Contents> {
+async function readContents(archive: Archive, id: number, hashes: Iterable<string>): Promise<Contents> {
   const read = await Promise.all(
-    Array.from(hashes, async (hash) => ({ hash, text: await store.readBlob(id, hash) })),
+    Array.from(hashes, async (hash) => ({ hash, content: await examineContent<Json>(archive, id, hash) })),
   );
-  const contents: Contents = { texts: new Map() };
-  for (const { hash, text } of read) {
-    if (text !== null && sha256(text) === hash) contents.texts.set(hash, text);
-    else contents.fault ??= `The stored content ${hash} is ${text === null ? "missing" : "changed"}.`;
+  const contents: Contents = { values: new Map(), fault: null };
+  for (const { hash, content } of read) {
+    if (content.ok) contents.values.set(hash, content.value);
+    else contents.fault ??= content.fault;
   }
   return contents;
 }

@@ -1,32 +1,36 @@
 import type { LinePayload } from "../journal/events.ts";
-import { keyIdOf } from "../journal/keys.ts";
 import { RunState } from "../journal/run-state.ts";
 import { verifyJournal } from "../journal/verify.ts";
-import { canonicalJson } from "../protocol/json.ts";
 import { parseStoredJson } from "../protocol/parse-json.ts";
 import type { Resolution } from "../protocol/results.ts";
 import type { RunResult } from "../run/result.ts";
+import { DamagedBlobError, openBlob } from "../store/blob.ts";
 import type { StoredRun } from "../store/operations/runs.ts";
 import { sha256 } from "../system/hash.ts";
 import type { Archive } from "./archive.ts";
+import { isAuthentic, readReceipt } from "./receipt.ts";
+
+type Examined<Findings> = ({ ok: true } & Findings) | { ok: false; fault: string };
 
 /** A stored run, with every part checked against its signatures. */
-export type Evidence =
-  | {
-      ok: true;
-      payloads: LinePayload[];
-      state: RunState;
-      publicKey: string;
-      result?: RunResult;
-      resolution?: Resolution;
-    }
-  | { ok: false; fault: string };
+export type Evidence = Examined<{
+  payloads: LinePayload[];
+  state: RunState;
+  publicKey: string;
+  result?: RunResult;
+  resolution?: Resolution;
+}>;
 
 export function examineRun(archive: Archive, run: StoredRun, signatures: "all" | "last"): Evidence {
   const { invocation, journal } = run;
   const verified = verifyJournal(journal, invocation.run_id, archive.keyring, signatures);
   if (!verified.ok)
     return { ok: false, fault: `Line ${verified.line} of the stored journal fails. ${verified.fault}` };
+  // The start of a journal verifies too, and would deny the effects that its lost lines record.
+  if (verified.payloads.length < invocation.line_count) {
+    const fault = `The stored journal has only ${verified.payloads.length} of its ${invocation.line_count} lines.`;
+    return { ok: false, fault };
+  }
   const state = RunState.of(verified.payloads);
   const fault = bindingFault(run, state) ?? resultFault(run, state);
   if (fault) return { ok: false, fault };
@@ -60,19 +64,28 @@ function resultFault({ invocation, result }: StoredRun, { terminated }: RunState
 export function examineReceipt(
   { keyring }: Archive,
   { invocation }: StoredRun,
-): { ok: true; resolution?: Resolution } | { ok: false; fault: string } {
+): Examined<{ resolution?: Resolution }> {
   if (invocation.resolution === null) {
     return invocation.state === "reconciled"
       ? { ok: false, fault: "The run's receipt is missing." }
       : { ok: true };
   }
-  const resolution = parseStoredJson<Resolution>(invocation.resolution);
-  const { signed, signature, ...members } = resolution;
-  const isAuthentic =
-    keyring.verifies(keyIdOf(members.public_key), signed, signature) &&
-    canonicalJson(parseStoredJson(signed)) === canonicalJson(members) &&
-    members.run_id === invocation.run_id;
-  return isAuthentic
+  const resolution = readReceipt(invocation.resolution);
+  return resolution?.run_id === invocation.run_id && isAuthentic(resolution, keyring)
     ? { ok: true, resolution }
     : { ok: false, fault: "The run's receipt does not match its signature." };
+}
+
+/** Reads what the run with this row `id` stored under `hash`. */
+export async function examineContent<Value>(
+  { store }: Archive,
+  id: number,
+  hash: string,
+): Promise<Examined<{ value: Value }>> {
+  try {
+    return { ok: true, value: openBlob<Value>(hash, await store.readBlob(id, hash)) };
+  } catch (error) {
+    if (error instanceof DamagedBlobError) return { ok: false, fault: error.message };
+    throw error;
+  }
 }

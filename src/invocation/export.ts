@@ -1,15 +1,10 @@
 import { z } from "zod";
 import type { LinePayload } from "../journal/events.ts";
-import { type Keyring, keyIdOf } from "../journal/keys.ts";
-import { RunState } from "../journal/run-state.ts";
-import { verifyJournal } from "../journal/verify.ts";
-import { canonicalJson } from "../protocol/json.ts";
 import { parseStoredJson } from "../protocol/parse-json.ts";
-import { type Resolution, resolutionSchema } from "../protocol/results.ts";
+import { resolutionSchema } from "../protocol/results.ts";
 import type { RunRange } from "../store/operations/listings.ts";
-import { sha256 } from "../system/hash.ts";
 import type { Archive } from "./archive.ts";
-import { snapshotHashOf } from "./inspect.ts";
+import { readReceipt } from "./receipt.ts";
 
 /** One line of an export. A source comes once, before the first run that names it. */
 export const exportLineSchema = z.discriminatedUnion("type", [
@@ -25,7 +20,6 @@ export const exportLineSchema = z.discriminatedUnion("type", [
   }),
 ]);
 export type ExportLine = z.infer<typeof exportLineSchema>;
-type RunLine = Extract<ExportLine, { type: "run" }>;
 
 const WINDOW_SIZE = 200;
 
@@ -58,14 +52,14 @@ export async function* exportLines(
         sentSources.add(hash);
         yield { type: "source", hash, text };
       }
-      const receipt = resolution === null ? null : parseStoredJson<Resolution>(resolution);
+      const receipt = resolution === null ? null : (readReceipt(resolution) ?? null);
       yield { type: "run", invocation_id: key, run_id, journal: run.journal, contents, receipt };
     }
   }
 }
 
 /** Every hash by which a journal names stored content. */
-function hashesNamedBy(payloads: readonly LinePayload[]): Set<string> {
+export function hashesNamedBy(payloads: readonly LinePayload[]): Set<string> {
   const named = payloads
     .flatMap(({ events }) => events)
     .flatMap((event): (string | undefined)[] => {
@@ -97,70 +91,4 @@ function hashesClaimedBy(journal: string): string[] {
         return [];
       }
     });
-}
-
-export interface ProvenRun {
-  payloads: LinePayload[];
-  state: RunState;
-  receipt: Resolution | null;
-  /** Any content that the journal names. */
-  open<Value>(hash: string): Value;
-}
-
-export type CheckedRun = { invocation_id: string; run_id: string } & (
-  | ({ ok: true } & ProvenRun)
-  | { ok: false; fault: string }
-);
-
-/** Checks an export line by line, with nothing but public keys. */
-export class ExportChecker {
-  readonly #keyring: Keyring;
-  /** By the hash that each really has. */
-  readonly #sources = new Map<string, string>();
-
-  constructor(keyring: Keyring) {
-    this.#keyring = keyring;
-  }
-
-  /** Gives nothing for a source: the runs that name it fail if it was changed. */
-  check(line: ExportLine): CheckedRun | undefined {
-    if (line.type === "source") return void this.#sources.set(sha256(line.text), line.text);
-    const { invocation_id, run_id } = line;
-    const proven = this.#prove(line);
-    return typeof proven === "string"
-      ? { invocation_id, run_id, ok: false, fault: proven }
-      : { invocation_id, run_id, ok: true, ...proven };
-  }
-
-  #prove(line: RunLine): ProvenRun | string {
-    const { journal, run_id, receipt } = line;
-    const verified = verifyJournal(journal, run_id, this.#keyring, "last");
-    if (!verified.ok) {
-      const located = verifyJournal(journal, run_id, this.#keyring, "all");
-      const { line: at, fault } = located.ok ? verified : located;
-      return `Line ${at} of the journal fails. ${fault}`;
-    }
-    const { payloads } = verified;
-    const state = RunState.of(payloads);
-    if (state.started?.invocation_id !== line.invocation_id) return "The journal is that of another key.";
-    const own = new Map(Object.entries(line.contents));
-    for (const [hash, text] of own) if (sha256(text) !== hash) return `The content ${hash} was changed.`;
-    const textOf = (hash: string): string | undefined => own.get(hash) ?? this.#sources.get(hash);
-    for (const hash of hashesNamedBy(payloads)) {
-      if (textOf(hash) === undefined) return `The content ${hash} is missing or was changed.`;
-    }
-    if (receipt && !this.#vouches(receipt, line)) return "The receipt is not signed for this journal.";
-    return { payloads, state, receipt, open: (hash) => parseStoredJson(textOf(hash) as string) };
-  }
-
-  #vouches(
-    { signed, signature, ...members }: Resolution,
-    { invocation_id, run_id, journal }: RunLine,
-  ): boolean {
-    return (
-      this.#keyring.verifies(keyIdOf(members.public_key), signed, signature) &&
-      canonicalJson(parseStoredJson(signed)) === canonicalJson(members) &&
-      members.snapshot_hash === snapshotHashOf(invocation_id, run_id, journal)
-    );
-  }
 }

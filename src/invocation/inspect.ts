@@ -1,12 +1,10 @@
 import { describeDoubts } from "../journal/run-state.ts";
 import type { Failure } from "../problems/render.ts";
 import type { Inspection } from "../protocol/operator.ts";
-import { parseStoredJson } from "../protocol/parse-json.ts";
-import type { Resolution } from "../protocol/results.ts";
 import type { StoredRun } from "../store/operations/runs.ts";
-import { sha256 } from "../system/hash.ts";
 import type { Archive } from "./archive.ts";
-import { type Evidence, examineRun } from "./evidence.ts";
+import { type Evidence, examineReceipt, examineRun } from "./evidence.ts";
+import { snapshotHashOf } from "./receipt.ts";
 import { auditOf, readRun } from "./reply.ts";
 import { summaryOf } from "./views.ts";
 
@@ -39,6 +37,9 @@ export async function inspectRun(archive: Archive, key: string): Promise<Attempt
       : null;
   const copyFault =
     audit === undefined ? "The journal's copy on disk differs from the stored journal." : null;
+  // A receipt outlasts the journal, and a run that never started can have one.
+  const receipt = examineReceipt(archive, run);
+  const failed = [evidence, receipt].find((examined) => examined?.ok === false);
   const inspection: Inspection = {
     ...summaryOf(invocation),
     ...(state && {
@@ -49,8 +50,8 @@ export async function inspectRun(archive: Archive, key: string): Promise<Attempt
     calls_in_doubt: state ? describeDoubts(state) : [],
     snapshot_hash: snapshotHashOf(key, invocation.run_id, journal),
     audit: audit ?? null,
-    journal_fault: evidence && !evidence.ok ? evidence.fault : copyFault,
-    resolution: invocation.resolution === null ? null : parseStoredJson<Resolution>(invocation.resolution),
+    journal_fault: failed?.fault ?? copyFault,
+    resolution: receipt.ok ? (receipt.resolution ?? null) : null,
   };
   return { ok: true, value: { inspection, run, evidence } };
 }
@@ -59,8 +60,4 @@ export async function inspectRun(archive: Archive, key: string): Promise<Attempt
 function examine(archive: Archive, run: StoredRun): Evidence {
   const evidence = examineRun(archive, run, "last");
   return evidence.ok ? evidence : examineRun(archive, run, "all");
-}
-
-export function snapshotHashOf(key: string, runId: string, journal: string): string {
-  return sha256(`${key}\n${runId}\n${journal}`);
 }

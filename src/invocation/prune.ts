@@ -114,9 +114,14 @@ async function* evidenceFolders(folder: string): AsyncGenerator<{ path: string; 
   }
 }
 
+interface Span {
+  from: number;
+  to: number;
+}
+
 /** A folder does not name its run, so it stays if any run that is kept was alive when it was made. */
 function covering(lifetimes: readonly Lifetime[]): (timeMs: number) => boolean {
-  const spans: { from: number; to: number }[] = [];
+  const spans: Span[] = [];
   for (const { created_at, settled_at } of lifetimes.toSorted((a, b) => a.created_at - b.created_at)) {
     const from = created_at - CLOCK_SLACK_MS;
     const to = (settled_at ?? Number.POSITIVE_INFINITY) + CLOCK_SLACK_MS;
@@ -124,5 +129,15 @@ function covering(lifetimes: readonly Lifetime[]): (timeMs: number) => boolean {
     if (last && from <= last.to) last.to = Math.max(last.to, to);
     else spans.push({ from, to });
   }
-  return (timeMs) => spans.some(({ from, to }) => from <= timeMs && timeMs <= to);
+  // It is asked of every folder, so it bisects: the spans are in order, and apart.
+  return (timeMs) => {
+    for (let low = 0, high = spans.length; low < high; ) {
+      const middle = (low + high) >> 1;
+      const { from, to } = spans[middle] as Span;
+      if (timeMs < from) high = middle;
+      else if (timeMs > to) low = middle + 1;
+      else return true;
+    }
+    return false;
+  };
 }

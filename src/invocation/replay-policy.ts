@@ -4,7 +4,7 @@ import type { RunInput } from "../gate/run-log.ts";
 import type { Decided, Ruling, Screened, Started } from "../journal/events.ts";
 import type { Agent } from "../project/agent.ts";
 import type { Json } from "../protocol/json.ts";
-import type { ProvenRun } from "./export.ts";
+import type { ProvenRun } from "./export-checker.ts";
 
 export interface Change {
   invocation_id: string;

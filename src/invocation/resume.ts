@@ -1,3 +1,4 @@
+import { z } from "zod";
 import type { Rules } from "../gate/judge.ts";
 import type { RunInput } from "../gate/run-log.ts";
 import type { DefinitionHashes, Started } from "../journal/events.ts";
@@ -5,7 +6,7 @@ import { RunState } from "../journal/run-state.ts";
 import { isUnknownKeyFault, verifyJournal } from "../journal/verify.ts";
 import type { Agent } from "../project/agent.ts";
 import { thawAgent } from "../project/thaw.ts";
-import { parseStoredJson } from "../protocol/parse-json.ts";
+import { parseJson } from "../protocol/parse-json.ts";
 import type { RunControl } from "../run/control.ts";
 import { failure, outage } from "../run/ending.ts";
 import { DamagedBlobError, openBlob } from "../store/blob.ts";
@@ -19,6 +20,7 @@ import { EMPTY_HEAD, StoredLog } from "./stored-log.ts";
 
 const MAX_THAWED_AGENTS = 32;
 const UNKNOWN_KEY_DELAY_MS = 5000;
+const definitionSchema = z.object({ agent: z.string(), tools: z.string(), policies: z.string() });
 
 /** Starts or continues the detached runs that the queue hands to this process. */
 export class Resumer {
@@ -51,7 +53,7 @@ export class Resumer {
     const log = this.#openLog(taken, hold, term);
     const { invocation } = taken;
     // Once there is a journal, what it signed counts, and not the row.
-    const hashes = log.state.started?.definition ?? parseStoredJson<DefinitionHashes>(invocation.definition);
+    const hashes = log.state.started?.definition ?? readDefinition(invocation.definition);
     const input = openBlob<RunInput>(log.state.started?.input ?? invocation.input_hash, taken.input);
     const today = project.agents.get(log.state.started?.agent ?? invocation.agent);
     const isCurrent = today !== undefined && nameOf(today.definition) === nameOf(hashes);
@@ -61,15 +63,8 @@ export class Resumer {
     const isFirstTime = !log.state.started;
     if (isFirstTime) log.record(startedEventOf(invocation, agent, true));
     if (!isCurrent) {
-      const { toolbox } = project;
-      rules.push({ toolbox, agent: today });
-      for (const blob of today?.blobs ?? [toolbox.toolBlob, toolbox.policyBlob]) log.keep(blob, "shared");
-      const current = {
-        agent: today?.definition.agent,
-        tools: toolbox.toolBlob.hash,
-        policies: toolbox.policyBlob.hash,
-      };
-      log.record({ type: "resumed", current });
+      rules.push({ toolbox: project.toolbox, agent: today });
+      this.#recordDeploy(log, today);
     } else if (!isFirstTime) log.record({ type: "resumed" });
 
     const started = log.state.started as Started;
@@ -83,13 +78,21 @@ export class Resumer {
       : await drive(this.#host, { started, agent, input, rules, log, control, services });
     if (!result) return;
     auditOf(archive, started, log.journal, archive.signer.publicKey, true);
-    const { origin, route, request_id } = started;
-    if (origin === "hook" && !project.hooks.some(({ settings }) => route === `hook:${settings.name}`)) {
-      this.#host.logger.warn(
-        { request_id, route },
-        "the run's hook is gone, so its result is stored and sent nowhere",
-      );
-    }
+    this.#warnIfHookIsGone(started);
+  }
+
+  /** Journals today's sources, which the run's further steps must pass as well as its own. */
+  #recordDeploy(log: StoredLog, today: Agent | undefined): void {
+    const { toolBlob, policyBlob } = this.#host.project.toolbox;
+    for (const blob of today?.blobs ?? [toolBlob, policyBlob]) log.keep(blob, "shared");
+    const current = { agent: today?.definition.agent, tools: toolBlob.hash, policies: policyBlob.hash };
+    log.record({ type: "resumed", current });
+  }
+
+  #warnIfHookIsGone({ origin, route, request_id }: Started): void {
+    const { project, logger } = this.#host;
+    if (origin !== "hook" || project.hooks.some(({ settings }) => route === `hook:${settings.name}`)) return;
+    logger.warn({ request_id, route }, "the run's hook is gone, so its result is stored and sent nowhere");
   }
 
   #openLog({ invocation, journal }: TakenRun, hold: Hold, term: Term): StoredLog {
@@ -123,6 +126,14 @@ export class Resumer {
       return `This host cannot give the ${agent.tier} sandbox.`;
     return refusals.get(agent.name);
   }
+}
+
+/** Any other error would put the run back at the head of its queue, for ever. */
+function readDefinition(stored: string): DefinitionHashes {
+  const parsed = parseJson(stored);
+  const hashes = parsed.ok && definitionSchema.safeParse(parsed.value).data;
+  if (!hashes) throw new DamagedBlobError("The stored run does not name its agent, tools and policies.");
+  return hashes;
 }
 
 function nameOf({ agent, tools, policies }: DefinitionHashes): string {

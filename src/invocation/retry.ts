@@ -1,12 +1,14 @@
 import { randomUUID } from "node:crypto";
 import type { RunInput } from "../gate/run-log.ts";
+import type { Started } from "../journal/events.ts";
+import type { ProblemCode } from "../problems/catalogue.ts";
 import { newRequestId } from "../protocol/ids.ts";
-import { openBlob } from "../store/blob.ts";
+import { examineContent } from "./evidence.ts";
 import type { Host } from "./host.ts";
 import { type Attempt, inspectRun } from "./inspect.ts";
 import { newRun, QUEUE_FULL, queueLimitsOf } from "./new-run.ts";
 
-export interface Retry {
+interface Retry {
   invocation_id: string;
   retry_of: string;
 }
@@ -17,44 +19,43 @@ export async function retryRun(host: Host, key: string): Promise<Attempt<Retry>>
   const inspected = await inspectRun(archive, key);
   if (!inspected.ok) return inspected;
   const { inspection, run, evidence } = inspected.value;
-  const refuse = (detail: string): Attempt<Retry> => ({
-    ok: false,
-    failure: { code: "wrong_state", detail },
-  });
-  if (!inspection.detached)
-    return refuse("This was a waiting call, whose caller was told and may have sent it again.");
-  if (inspection.state !== "failed")
-    return refuse(`Only a failed run can be retried, and this one is ${inspection.state}.`);
-  if (!evidence) return refuse("The run's input has been pruned.");
-  if (!evidence.ok) return { ok: false, failure: { code: "audit_mismatch", detail: evidence.fault } };
-  if (inspection.effects !== "none")
-    return refuse(`A retry could repeat this run's effects, which are ${inspection.effects}.`);
-  const agent = project.agents.get(inspection.agent);
-  if (!agent)
-    return {
-      ok: false,
-      failure: {
-        code: "agent_unavailable",
-        detail: `The project no longer has the agent ${inspection.agent}.`,
-      },
-    };
+  const { detached, state, effects } = inspection;
+  if (!detached)
+    return refusal(
+      "wrong_state",
+      "This was a waiting call, whose caller was told and may have sent it again.",
+    );
+  if (state !== "failed")
+    return refusal("wrong_state", `Only a failed run can be retried, and this one is ${state}.`);
+  if (!evidence) return refusal("wrong_state", "The run's input has been pruned.");
+  if (!evidence.ok) return refusal("audit_mismatch", evidence.fault);
+  if (effects !== "none")
+    return refusal("wrong_state", `A retry could repeat this run's effects, which are ${effects}.`);
 
-  const { id, origin, route, caller, caller_id, fingerprint } = run.invocation;
-  const inputHash = evidence.state.started?.input as string;
-  const input = openBlob<RunInput>(inputHash, await archive.store.readBlob(id, inputHash));
+  // Policies will judge the new run by its caller, so that comes from what was signed, and not from the row.
+  const started = evidence.state.started as Started;
+  const agent = project.agents.get(started.agent);
+  if (!agent) return refusal("agent_unavailable", `The project no longer has the agent ${started.agent}.`);
+  const input = await examineContent<RunInput>(archive, run.invocation.id, started.input);
+  if (!input.ok) return refusal("audit_mismatch", input.fault);
+
   const newKey = randomUUID();
   const { redacted: _, ...retry } = newRun(host, {
     key: newKey,
     requestId: newRequestId(newKey),
-    origin,
-    route,
-    caller: { name: caller, id: caller_id },
-    fingerprint,
+    origin: started.origin,
+    route: started.route,
+    caller: { name: started.caller, id: started.caller_id },
+    fingerprint: started.fingerprint,
     agent,
-    input,
+    input: input.value,
     retryOf: key,
   });
   const queued = await archive.store.enqueueRetry(retry, queueLimitsOf(host));
   if (queued === "full") return { ok: false, failure: QUEUE_FULL };
   return { ok: true, value: { invocation_id: queued.key, retry_of: key } };
+}
+
+function refusal(code: ProblemCode, detail: string): Attempt<never> {
+  return { ok: false, failure: { code, detail } };
 }

@@ -17,7 +17,6 @@ import { STATUS_ROUTES } from "./status-routes.ts";
 
 const ROUTES: Route[] = [...STATUS_ROUTES, ...RUN_ROUTES, ...RECORD_ROUTES];
 const MAX_BODY_BYTES = 256 * 1024;
-const EXAMPLE_QUERY = { limit: 50, state: "failed", status: "ignored", after: "2026-01-31T09:00:00Z" };
 
 /** The operators' listener. It also measures `ingress`, which must not be listening yet. */
 export function createOperatorApi(
@@ -95,7 +94,7 @@ async function answer(desk: Desk, route: Route, request: FastifyRequest): Promis
   const given = Object.fromEntries(
     Object.entries(request.query as object).filter(([, value]) => value !== ""),
   );
-  const query = route.query && validate(given, route.query, EXAMPLE_QUERY);
+  const query = route.query && validate(given, route.query, route.exampleQuery ?? {});
   if (query?.ok === false) return query;
   const body = route.body && (await bodyOf(request, route.body.optional));
   if (body?.ok === false) return body;

@@ -18,6 +18,8 @@ import {
   API_CREDENTIAL,
   BY_NAME,
   BY_NUMBER,
+  EXAMPLE_PAGE,
+  EXAMPLE_SEARCH,
   FILTER_TEXT,
   gives,
   numericCursor,
@@ -65,6 +67,7 @@ export const RECORD_ROUTES: Route[] = [
     summary: "List approvals, each with its exact call",
     security: "operator",
     query: z.strictObject({ state: approvalStateSchema.default("pending"), ...BY_NAME }),
+    exampleQuery: { state: "pending", ...EXAMPLE_PAGE },
     successes: gives(z.array(approvalSchema), "A page of approvals, oldest first."),
     problems: ["unavailable"],
     answer: ({ host, query: { state, cursor, limit: size } }) =>
@@ -84,6 +87,7 @@ export const RECORD_ROUTES: Route[] = [
       q: SEARCH,
       ...BY_NUMBER,
     }),
+    exampleQuery: { status: "ignored", ...EXAMPLE_SEARCH },
     successes: gives(z.array(deliverySchema), "A page of deliveries, newest first."),
     problems: ["unavailable"],
     answer: ({ host, query }) =>
@@ -102,6 +106,7 @@ export const RECORD_ROUTES: Route[] = [
     security: "operator",
     parameters: { name: "The topic, without topic://." },
     query: z.strictObject(BY_NAME),
+    exampleQuery: EXAMPLE_PAGE,
     successes: gives(z.array(messageSchema), "A page of messages, newest first."),
     problems: ["not_found", "unavailable"],
     async answer({ host, parameter: topic, query: { cursor, limit: size } }): Promise<Answer> {

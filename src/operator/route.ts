@@ -2,7 +2,8 @@ import { z } from "zod";
 import type { Host } from "../invocation/host.ts";
 import type { Attempt } from "../invocation/inspect.ts";
 import type { Operation, Success } from "../openapi/operation.ts";
-import type { Json } from "../protocol/json.ts";
+import { SAMPLE_KEY } from "../problems/samples.ts";
+import type { Json, JsonObject } from "../protocol/json.ts";
 import { NEXT_CURSOR_HEADER } from "../protocol/operator-records.ts";
 import type { HealthCheck } from "./health.ts";
 import type { Monitor } from "./monitor.ts";
@@ -32,11 +33,15 @@ export type Answer = Attempt<unknown> & { headers?: Record<string, string> };
 /** One row of the table that both serves the operator API and describes it. */
 export interface Route<Query = unknown> extends Operation {
   successes: readonly [Success];
+  /** A value that passes for each member of `query`, to show a caller who sent a bad one. */
+  exampleQuery?: JsonObject;
   answer(asked: Asked<Query>): Promise<Answer> | Answer;
 }
 
 /** Types `answer` by the route's own query. */
-export function route<Query extends z.ZodObject>(row: Route<z.output<Query>> & { query?: Query }): Route {
+export function route<Query extends z.ZodObject>(
+  row: Route<z.output<Query>> & { query: Query; exampleQuery: JsonObject },
+): Route {
   return row as Route;
 }
 
@@ -55,6 +60,7 @@ function cursorLike(form: RegExp): z.ZodOptional<z.ZodString> {
 
 export const BY_NUMBER = { limit, cursor: cursorLike(/^\d{1,15}$/) };
 export const BY_NAME = { limit, cursor: cursorLike(/^[\w-]{1,64}$/) };
+export const EXAMPLE_PAGE = { limit: DEFAULT_LIMIT, cursor: "1042" };
 
 /** Asks for one row more than the page holds, which tells whether another page follows. */
 export async function pageOf<Row extends { id: string | number }>(
@@ -73,3 +79,4 @@ export function numericCursor(cursor: string | undefined): number | undefined {
 
 export const FILTER_TEXT = z.string().trim().max(512).optional();
 export const SEARCH = FILTER_TEXT.describe("A whole key, run id, request_id or sender's delivery id.");
+export const EXAMPLE_SEARCH = { route: "hook:disputes", q: SAMPLE_KEY, ...EXAMPLE_PAGE };

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { dismissRun } from "../invocation/decide.ts";
 import { readRunDetail } from "../invocation/detail.ts";
+import { dismissRun } from "../invocation/dismiss.ts";
 import { NO_SUCH_RUN } from "../invocation/inspect.ts";
 import { EXAMPLE_REVIEW, reconcileRun } from "../invocation/reconcile.ts";
 import { retryRun } from "../invocation/retry.ts";
@@ -20,6 +20,7 @@ import {
   API_CREDENTIAL,
   type Asked,
   BY_NUMBER,
+  EXAMPLE_SEARCH,
   FILTER_TEXT,
   gives,
   numericCursor,
@@ -72,6 +73,7 @@ export const RUN_ROUTES: Route[] = [
       q: SEARCH,
       ...BY_NUMBER,
     }),
+    exampleQuery: { state: "failed", agent: "clerk", ...EXAMPLE_SEARCH },
     successes: gives(z.array(runSummarySchema), "A page of runs, newest first."),
     problems: ["unavailable"],
     answer: ({ host, query }) =>

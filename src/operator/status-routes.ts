@@ -45,6 +45,7 @@ export const STATUS_ROUTES: Route[] = [
     query: z.strictObject({
       after: z.iso.datetime({ offset: true }).optional().describe("Only later points."),
     }),
+    exampleQuery: { after: "2026-01-31T09:00:00Z" },
     successes: gives(seriesSchema, "One point for each step, oldest first."),
     problems: [],
     answer({ host, monitor, query }): Answer {

@@ -83,6 +83,24 @@ describe("the listener", () => {
     expect((await server.api("/api/v1/invocations?state=&agent=&q=")).status).toBe(200);
   });
 
+  test("gives for each bad parameter an example that the route takes", async () => {
+    const { paths } = (await server.api("/openapi.json")).body;
+    const asked = Object.entries(paths).flatMap(([path, { get }]) =>
+      (get?.parameters ?? [])
+        .filter((parameter) => parameter.in === "query")
+        .map(({ name }) => [`${path.replace("{name}", "alerts")}?${name}=`, name]),
+    );
+    expect(asked.length).toBeGreaterThan(15);
+    for (const [start, name] of asked) {
+      const [{ example }] = (await server.api(`${start}a&${name}=b`)).body.errors;
+      expect([start, example === null, (await server.api(start + example)).status]).toEqual([
+        start,
+        false,
+        200,
+      ]);
+    }
+  });
+
   test("says so when no token is set, and turns unhealthy while it drains", async () => {
     const { opened, open } = latch();
     const model = await startModel(() => opened.then(() => ({ text: "Done." })));

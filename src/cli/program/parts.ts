@@ -21,3 +21,9 @@ export function port(text: string): number {
 export const json = (): Option => new Option("--json", "print JSON");
 export const runKey = (): Option =>
   new Option("--id <key>", "the run's Idempotency-Key").makeOptionMandatory();
+
+export function publicKeys(): Option {
+  return new Option("--public-key <hex>", "a trusted key; repeat it where the key was rotated").argParser(
+    (key: string, keys: string[] | undefined) => [...(keys ?? []), key],
+  );
+}

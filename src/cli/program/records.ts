@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { APPROVAL_STATES, INVOCATION_STATES } from "../../protocol/states.ts";
-import { json, runKey, runs } from "./parts.ts";
-import { publicKeys, selecting } from "./upkeep.ts";
+import { json, publicKeys, runKey, runs } from "./parts.ts";
+import { selecting } from "./selection.ts";
 
 export function declareRecords(program: Command): void {
   declareAudit(program);
@@ -37,7 +37,7 @@ function declareAudit(program: Command): void {
     .description("verify an export offline; exits as audit inspect does, for its worst run")
     .addOption(publicKeys().makeOptionMandatory())
     .addOption(json().hideHelp())
-    .action(runs(async () => (await import("../audit-export.ts")).auditVerify));
+    .action(runs(async () => (await import("../audit-verify.ts")).auditVerify));
 }
 
 function declareInvocation(program: Command): void {

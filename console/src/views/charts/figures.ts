@@ -42,17 +42,13 @@ export function figuresOf(series: Series, spanSeconds: number): Figure[] {
     const latest = values.findLast((value) => value !== null);
     return { label, colour, values, overall: latest === undefined ? "–" : format(latest) };
   };
+  const requests = total((at) => at.requests);
+  const runs = total((at) => at.runs);
   return [
     {
       ...usual,
       title: "Rate per minute",
-      summary: `${plural(
-        total((at) => at.requests),
-        "request",
-      )}, ${plural(
-        total((at) => at.runs),
-        "run",
-      )}`,
+      summary: `${plural(requests, "request")}, ${plural(runs, "run")}`,
       lines: [
         line("requests", 0, (at) => perMinute(at.requests)),
         line("runs ended", 1, (at) => perMinute(at.runs)),
@@ -101,11 +97,6 @@ function errorsOf(points: SeriesPoint[], series: Series): Pick<Figure, "summary"
     values: points.map(({ errors }) => errors[code] ?? 0),
     overall: formatCompact(count),
   }));
-  return {
-    summary: plural(
-      [...totals.values()].reduce((sum, count) => sum + count, 0),
-      "error",
-    ),
-    lines,
-  };
+  const errors = [...totals.values()].reduce((sum, count) => sum + count, 0);
+  return { summary: plural(errors, "error"), lines };
 }

@@ -13,6 +13,17 @@ import { JournalFault } from "../run/verdict.tsx";
 import { ExactCall } from "./exact-call.tsx";
 import { ReviewForm } from "./review-form.tsx";
 
+/** Why a run is unresolved, by its reason, where its journal shows no call in doubt. */
+const WITH_NO_DOUBT = new Map<string | null, string>([
+  ["owner_lost", "The run lost its owner before it could answer. Its timeline has every call that it made."],
+  ["restored", "The run was unfinished at a backup, and may have made later calls that its timeline lacks."],
+  [
+    "damaged",
+    "Part of what was stored for the run is damaged, so it cannot go on. The server's log says which.",
+  ],
+  ["cleanup_failed", "A worker of the run could not be confirmed as stopped, and may still be acting."],
+]);
+
 export function ReconcileView({ id }: { id: string }): VNode {
   const run = useRun(id);
   return (
@@ -45,8 +56,8 @@ function Reconciliation({ run }: { run: RunDetail }): VNode {
         ))}
         {run.calls_in_doubt.length === 0 && run.journal_fault === null && (
           <div class="note plain">
-            <strong>No call is in doubt</strong>
-            <p>The run lost its owner before it could answer. Its timeline has every call that it made.</p>
+            <strong>Its journal shows no call in doubt</strong>
+            <p>{WITH_NO_DOUBT.get(run.reason) ?? "Its timeline has every call that it made."}</p>
           </div>
         )}
         <p class="hint">

@@ -1,0 +1,26 @@
+import { type Keyring, keyIdOf } from "../journal/keys.ts";
+import { canonicalJson } from "../protocol/json.ts";
+import { parseJson, parseStoredJson } from "../protocol/parse-json.ts";
+import { type Resolution, resolutionSchema } from "../protocol/results.ts";
+import { sha256 } from "../system/hash.ts";
+
+/** Names the exact journal that a review is of. */
+export function snapshotHashOf(key: string, runId: string, journal: string): string {
+  return sha256(`${key}\n${runId}\n${journal}`);
+}
+
+/** Undefined where the stored text is too damaged to be a receipt. */
+export function readReceipt(stored: string): Resolution | undefined {
+  const parsed = parseJson(stored);
+  return parsed.ok && resolutionSchema.safeParse(parsed.value).success
+    ? (parsed.value as Resolution)
+    : undefined;
+}
+
+/** Whether a trusted key signed exactly what the receipt says. */
+export function isAuthentic({ signed, signature, ...members }: Resolution, keyring: Keyring): boolean {
+  return (
+    keyring.verifies(keyIdOf(members.public_key), signed, signature) &&
+    canonicalJson(parseStoredJson(signed)) === canonicalJson(members)
+  );
+}
