@@ -4,6 +4,7 @@ import { type ClientOptions, settingsOf } from "./settings.ts";
 import { type Submission, Task } from "./task.ts";
 import { type AgentTool, createTool, type ToolOptions } from "./tool.ts";
 
+/** What `invoke` and `submit` take beside the input. */
 export interface CallOptions {
   /** A UUID that names the task. Default: a new one. Store your own to carry a task across restarts. */
   key?: string;
@@ -23,6 +24,8 @@ export interface Client {
 }
 
 /**
+ * Makes a client of one ingress, which keeps one key for each task across its retries.
+ *
  * @example
  * const client = createClient({ url: "http://127.0.0.1:8081/webhook", token });
  * const outcome = await client.invoke({ prompt: "Summarise this alert." });

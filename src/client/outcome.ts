@@ -33,6 +33,7 @@ export interface Failed {
   problem: Problem;
 }
 
+/** How a task ended. Branch on `ok`. */
 export type Outcome = Succeeded | Failed;
 
 export function clientProblem(

@@ -1,3 +1,4 @@
+/** What `createClient` takes. */
 export interface ClientOptions {
   /** Where direct calls go, such as `http://127.0.0.1:8081/webhook`. */
   url: string | URL;

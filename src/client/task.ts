@@ -5,6 +5,7 @@ import { pause } from "./pause.ts";
 import type { Reply } from "./read-reply.ts";
 import type { Settings } from "./settings.ts";
 
+/** What `submit` gives: the key of a queued run, or why there is none. */
 export type Submission = { ok: true; key: string } | Failed;
 
 const FIRST_POLL_MS = 100;

@@ -15,6 +15,7 @@ import { Task } from "./task.ts";
 
 type InputSchema = JsonObject & { type: "object" };
 
+/** What `client.tool` takes. */
 export interface ToolOptions {
   name: string;
   /** What the agent does, for the model. */
@@ -25,6 +26,7 @@ export interface ToolOptions {
   detached?: boolean;
 }
 
+/** What one call of an `AgentTool` gives. */
 export interface ToolResult {
   ok: boolean;
   /** JSON text for the model: `{ response }`, or a compact problem. */
@@ -39,6 +41,7 @@ interface FunctionDefinition {
   parameters: InputSchema;
 }
 
+/** An agent as a tool for a model, for one conversation. */
 export interface AgentTool {
   name: string;
   /** An entry for `tools` in Chat Completions, Responses and Anthropic Messages. */
@@ -111,14 +114,19 @@ class Tasks {
     const identity = canonicalJson(input);
     const known = this.#entries.get(identity);
     const [doubtful] = this.#inDoubt;
-    // New arguments get a new key, and may be the doubtful task in other words.
-    if (!known && doubtful?.problem) return refusal(blockedBy(doubtful.problem));
+    // Under its own key, a task that has yet to run may be the doubtful one in other words.
+    if (doubtful?.problem && (!known || this.#hasYetToRun(known)))
+      return refusal(blockedBy(doubtful.problem));
     const entry = known ?? { task: new Task(this.#settings, stringifyJson(input)), notBeforeMs: 0 };
     this.#entries.set(identity, entry);
     entry.pending ??= this.#attempt(entry, signal).finally(() => {
       entry.pending = undefined;
     });
     return entry.pending;
+  }
+
+  #hasYetToRun(entry: Entry): boolean {
+    return entry.problem?.retryable === true && !entry.pending && !this.#inDoubt.has(entry);
   }
 
   async #attempt(entry: Entry, signal: AbortSignal | undefined): Promise<ToolResult> {

@@ -185,6 +185,15 @@ describe.concurrent("the tool wrapper", () => {
     expect(requests.map(({ key }) => key === requests[0].key)).toEqual([true, true, false]);
   });
 
+  test("holds back an earlier call that never ran, while a later one is in doubt", async (context) => {
+    const script = ["rate_limited", "unresolved", "completed"];
+    const { client, requests } = await against(context, script, { maxAttempts: 1 });
+    const tool = toolOf(client);
+    await told(tool);
+    await told(tool, { prompt: "Hello again" });
+    expect([(await told(tool)).code, requests.length]).toEqual(["earlier_call_in_doubt", 2]);
+  });
+
   test("lists the faults of arguments at once, and sends nothing", async (context) => {
     const { client, requests } = await against(context, []);
     const faults = async (input, options) =>
