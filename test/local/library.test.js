@@ -1,5 +1,5 @@
 import { startHttpInput } from "sekisho";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { onCleanup } from "../support/cleanup.js";
 import { startModel } from "../support/peers.js";
 import { createProject, PERMIT_ALL, TOKEN, temporaryFolder } from "../support/project.js";
@@ -91,4 +91,28 @@ test("refuses bad settings, and a function that no manifest declares", async () 
   await expect(start({}, { tools: { double: () => 2 } })).rejects.toThrow(
     'No manifest with dispatch = "callback" is named double',
   );
+});
+
+test.each([
+  ["a misspelt option", {}, { polices: "forbid (principal, action, resource);" }, 'Did you mean "policies"?'],
+  ["[http] among the other tables", {}, { settings: { http: { rate_limit: "1/day" } } }, "first argument"],
+  ["a tool with no function", {}, { tools: { double: { manifest: MANIFEST } } }, "double.run is missing"],
+  ["a provider that is only a name", {}, { provider: "openai" }, "provider must be an object with complete"],
+  ["a logger that lacks a level", {}, { logger: { info() {} } }, "logger must be an object with info"],
+  ["an agent's name that is source text", { agent: "a(x: JSON) {}\nagent b" }, {}, "config.agent must be"],
+])("refuses %s", async (_case, config, options, message) => {
+  await expect(start(config, options)).rejects.toThrow(message);
+});
+
+test("logs the warnings of loading, as up does", async () => {
+  const warnings = [];
+  await start({ agent: "front-desk" }, { logger: { ...logger, warn: ({ code }) => warnings.push(code) } });
+  expect(warnings).toContain("no_provider");
+});
+
+test("takes process.env as its env, and an option that is undefined as absent", async () => {
+  vi.stubEnv("INGRESS_TOKEN", TOKEN);
+  onCleanup(() => vi.unstubAllEnvs());
+  const server = await start({ auth_header: "env://INGRESS_TOKEN" }, { env: process.env, tools: undefined });
+  expect((await server.poll(crypto.randomUUID())).body.code).toBe("not_found");
 });

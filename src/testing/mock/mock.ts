@@ -1,5 +1,6 @@
 import type { MockReplyName, MockStep } from "./steps.ts";
 
+/** What `startErrorMock` takes. */
 export interface ErrorMockOptions {
   /** One step for each request, of which the last repeats. Default: `["completed"]`. */
   script?: readonly MockStep[];
@@ -9,6 +10,7 @@ export interface ErrorMockOptions {
   host?: string;
 }
 
+/** A request that the error mock answered. */
 export interface MockRequest {
   method: string;
   /** The path and query. */
@@ -22,6 +24,7 @@ export interface MockRequest {
   receivedAtMs: number;
 }
 
+/** A running error mock. */
 export interface ErrorMock {
   /** Any path plays the script, except `/mock/<step>`, which gives that step. */
   url: string;

@@ -1,7 +1,6 @@
 import { CATALOGUE, type CatalogueEntry, PROBLEM_CODES, type ProblemCode } from "../../problems/catalogue.ts";
 import { FAILURE_REASONS, type FailureReason } from "../../problems/failure-reasons.ts";
-import type { Effects } from "../../problems/problem.ts";
-import { EFFECTS } from "../../problems/problem.ts";
+import { EFFECTS, type Effects } from "../../problems/problem.ts";
 import type { Json } from "../../protocol/json.ts";
 import { didYouMean } from "../../protocol/suggest.ts";
 

@@ -1,6 +1,7 @@
 import type { Json } from "../../protocol/json.ts";
 import type { ToolSchema, Usage } from "../../providers/provider.ts";
 
+/** A tool call that the scripted model makes. */
 export interface ModelCall {
   name: string;
   /** Default: `{}`. */
@@ -46,6 +47,7 @@ export interface Conversation {
 export type ModelScript =
   readonly ModelStep[] | ((conversation: Conversation) => ModelStep | Promise<ModelStep>);
 
+/** What `startModelServer` takes. */
 export interface ModelServerOptions {
   format: "chat" | "responses" | "anthropic";
   script: ModelScript;
@@ -57,12 +59,14 @@ export interface ModelServerOptions {
   record?: boolean;
 }
 
+/** A request that the scripted model accepted. */
 export interface RecordedRequest extends Conversation {
   headers: Record<string, string | string[] | undefined>;
   /** The body as it was sent. */
   body: string;
 }
 
+/** A running scripted model. */
 export interface ModelServer {
   /** The base URL, as the format's official SDK takes it. */
   url: string;
