@@ -1,5 +1,5 @@
 // Fails when an import points up or sideways in the layers of docs/architecture.md.
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join, relative, sep } from "node:path";
 
 const LAYERS = [
@@ -32,7 +32,6 @@ const depthOf = (part) => LAYERS.findIndex((layer) => layer.includes(part));
 const partOf = (path) => relative("src", path).split(sep)[0];
 
 function* importsUnder(folder) {
-  if (!existsSync(folder)) return;
   for (const name of readdirSync(folder, { recursive: true })) {
     if (!/\.tsx?$/.test(name)) continue;
     const file = join(folder, name);

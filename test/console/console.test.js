@@ -141,7 +141,7 @@ describeInBrowser("the console", () => {
     await shows(page.getByRole("status"), "Denied refund.");
     await until(async () => (await button(page, "Deny…").count()) === 1);
     expect((await detail(first.invocation_id)).approvals).toMatchObject([{ state: "denied" }]);
-    expect(await page.getByRole("status").textContent()).toContain("Denied refund.");
+    expect(await page.getByRole("status").textContent()).not.toContain("no longer waits");
 
     await button(page, "Deny…").click();
     await server.api(`/api/v1/approvals/${second.id}/approve`, { body: {} });

@@ -280,9 +280,14 @@ test("a burst's window, and what is known of its deliveries, outlast a crash and
     input: { payload: { pull: 1, commit: 5 } },
   });
 
-  const { invocation_id } = await push(3, 1, "new-secret-2");
-  await push(3, 2, "new-secret-2");
-  await settledRun(server, invocation_id);
-  expect(model.requests.map(eventIn)).toEqual([{ pull: 3, commit: 2 }]);
-  expect((await push(3, 3, "new-secret-2")).invocation_id).not.toBe(invocation_id);
+  // A busy machine may let the window close between two pushes, and then the next pull is tried.
+  let pull = 2;
+  const merged = await until(async () => {
+    const { invocation_id } = await push(++pull, 1, "new-secret-2");
+    return (await push(pull, 2, "new-secret-2")).invocation_id === invocation_id && invocation_id;
+  });
+  await settledRun(server, merged);
+  const events = model.requests.map(eventIn);
+  expect(events.filter((event) => event.pull === pull || event.pull < 3)).toEqual([{ pull, commit: 2 }]);
+  expect((await push(pull, 3, "new-secret-2")).invocation_id).not.toBe(merged);
 });

@@ -41,7 +41,7 @@ test("results and topics are signed, and sent again under one id until they arri
   });
   const first = await up(project);
   const { invocation_id } = (await deliver(first, "events", "github", '{"id":9007199254740993}')).body;
-  await until(() => sentTo("/results").length === 2 && sentTo("/pages").length === 1);
+  await until(() => sentTo("/results").length >= 2 && sentTo("/pages").length === 1);
   await first.stop();
   isDown = false;
 

@@ -109,12 +109,12 @@ describe.each([
 });
 
 test.each([
-  ["that stalls", "Content-Length: 10\r\n\r\n{", "request_timeout"],
-  ["with a broken chunk", "Transfer-Encoding: chunked\r\n\r\nzz\r\n", "malformed_request"],
-])("a body %s is a problem", async (_case, rest, code) => {
-  const head = `POST /clerk HTTP/1.1\r\nHost: here\r\nAuthorization: Bearer ${TOKEN}\r\nContent-Type: application/json`;
+  ["that stalls", "Content-Length: 10\r\n\r\n{", "request_timeout", "impatient"],
+  ["with a broken chunk", "Transfer-Encoding: chunked\r\n\r\nzz\r\n", "malformed_request", "main"],
+])("a body %s is a problem", async (_case, rest, code, on) => {
+  const head = `POST /webhook HTTP/1.1\r\nHost: here\r\nAuthorization: Bearer ${TOKEN}\r\nContent-Type: application/json`;
   const reply = await sendRaw(
-    servers.bare.url,
+    servers[on].url,
     `${head}\r\nIdempotency-Key: ${crypto.randomUUID()}\r\n${rest}`,
   );
   expect(reply.body.code).toBe(code);

@@ -1,6 +1,7 @@
 // One way to make the real server send each code of the catalogue.
 import { appendFileSync } from "node:fs";
 import { send } from "../support/http.js";
+import { reviewOf } from "../support/operator.js";
 import { latch, never, startModel, startService } from "../support/peers.js";
 import { httpTool, PERMIT_ALL, PLAIN_AGENT } from "../support/project.js";
 import { sekisho } from "../support/sekisho.js";
@@ -39,10 +40,12 @@ export async function startServers() {
   await busy.call({ prompt: "hold" }, { detached: true });
   await until(() => model.requests.length > 0);
   const bare = await serve({
-    http: { read_timeout_seconds: 1, routing_rules: [{ path_prefix: "/clerk", agent: "clerk" }] },
+    http: { routing_rules: [{ path_prefix: "/clerk", agent: "clerk" }] },
     files: { "agents/clerk.symbi": PLAIN_AGENT, "agents/other.symbi": PLAIN_AGENT.replace("clerk", "other") },
   });
-  return { main, busy, bare };
+  // On its own, since a busy machine could time out any other request to it.
+  const impatient = await serve({ http: { read_timeout_seconds: 1 } });
+  return { main, busy, bare, impatient };
 }
 
 const deliver = (server, provider, payload, options) =>
@@ -50,15 +53,7 @@ const deliver = (server, provider, payload, options) =>
 const unresolvedKey = async (server) => (await server.call({ prompt: "refund" })).key;
 
 async function reconcile(server, key, changes, headers) {
-  const { body } = await server.api(`/api/v1/invocations/${key}`);
-  const { snapshot_hash } = body.inspection ?? body;
-  const review = {
-    snapshot_hash,
-    outcome: "no_effects",
-    rationale: "None.",
-    evidence: [],
-    effects_stopped: true,
-  };
+  const review = reviewOf((await server.api(`/api/v1/invocations/${key}`)).body);
   return server.api(`/api/v1/invocations/${key}/reconcile`, { body: { ...review, ...changes }, headers });
 }
 
@@ -170,7 +165,7 @@ export const PROVOCATIONS = {
       server.call("a=1", { headers: { ...headers, "content-type": "text/plain" } }),
   },
   request_timeout: {
-    on: "bare",
+    on: "impatient",
     says: /read_timeout_seconds/,
     provoke: (server) => sendRaw(server.url, "POST /webhook HTTP/1.1\r\nHost: here\r\n"),
   },
