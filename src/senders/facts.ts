@@ -1,15 +1,11 @@
-import {
-  canonicalJson,
-  isJsonNumber,
-  type Json,
-  type JsonObject,
-  numberFromDigits,
-} from "../protocol/json.ts";
+import { wholeNumberOf } from "../protocol/decimal.ts";
+import { isJsonNumber, type Json, type JsonObject, numberFromDigits } from "../protocol/json.ts";
 import { compileJsonPath, type JsonPath, presentValues } from "../system/json-path.ts";
 import type { FactsSettings } from "./setting-parts.ts";
 
 type FactType = FactsSettings[string]["type"];
 
+const INT64_DIGITS = 19;
 const READERS: Record<FactType, (value: Json) => Json | undefined> = {
   // Cedar cannot hold a lone surrogate.
   string: (value) => (typeof value === "string" && value.isWellFormed() ? value : undefined),
@@ -53,11 +49,9 @@ function factFrom([value, another]: Json[], type: FactType): Json {
   return READERS[type](value) ?? { unusable_fact: `Its value is no ${type}.` };
 }
 
-/** A whole number that fits in 64 bits, in plain digits however it was spelt (`900.0`, `9e2`). */
+/** A whole number that fits in 64 bits, in plain digits. */
 function exactInteger(value: Json): Json | undefined {
-  if (!isJsonNumber(value)) return undefined;
-  const [digits = "0", exponent = "0"] = canonicalJson(value).split("e");
-  if (Number(exponent) < 0 || Number(exponent) > 18) return undefined;
-  const integer = BigInt(digits) * 10n ** BigInt(exponent);
-  return BigInt.asIntN(64, integer) === integer ? numberFromDigits(String(integer)) : undefined;
+  const integer = isJsonNumber(value) ? wholeNumberOf(value, INT64_DIGITS) : undefined;
+  if (integer === undefined || BigInt.asIntN(64, integer) !== integer) return undefined;
+  return numberFromDigits(String(integer));
 }

@@ -1,4 +1,5 @@
-import { canonicalJson, isJsonNumber, type Json } from "../protocol/json.ts";
+import { compareNumbers } from "../protocol/decimal.ts";
+import { isJsonNumber, type Json } from "../protocol/json.ts";
 import { compileJsonPath, presentValues } from "../system/json-path.ts";
 import type { HookRequest } from "./hook.ts";
 import { headerOf } from "./request.ts";
@@ -47,8 +48,7 @@ function compileTest({ header_equals, json_path = "$", equals, contains, exists 
 
 /** Text equals the number or boolean that it spells: forms hold only text, and a long id is best quoted. */
 function isEqual(value: Json, wanted: Scalar): boolean {
-  if (isJsonNumber(value) && typeof wanted === "number")
-    return canonicalJson(value) === canonicalJson(wanted);
+  if (isJsonNumber(value) && typeof wanted === "number") return compareNumbers(value, wanted) === 0;
   return (typeof value !== "object" || isJsonNumber(value)) && String(value) === String(wanted);
 }
 

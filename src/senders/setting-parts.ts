@@ -1,4 +1,6 @@
 import { z } from "zod";
+import { compareNumbers } from "../protocol/decimal.ts";
+import { ExactNumber } from "../protocol/json.ts";
 import { headerName } from "../system/header-name.ts";
 import { jsonPathFault } from "../system/json-path.ts";
 
@@ -21,7 +23,18 @@ export const jsonPathSchema = z.string().superRefine((text, context) => {
 
 export const httpUrlSchema = z.url({ protocol: /^https?$/, error: "Write a full http:// or https:// URL." });
 
-const scalarSchema = z.union([z.string(), z.number(), z.boolean()], "Write a string, a number or a boolean.");
+const scalarSchema = z.preprocess(
+  plainScalar,
+  z.union([z.string(), z.number(), z.boolean()], "Write a string, a number or a boolean."),
+);
+
+/** A number that a double cannot hold becomes its digits, and a test takes text to equal what it spells. */
+function plainScalar(written: unknown): unknown {
+  if (typeof written === "bigint") return String(written);
+  if (!(written instanceof ExactNumber)) return written;
+  const rounded = Number(written.digits);
+  return compareNumbers(written, rounded) === 0 ? rounded : written.digits;
+}
 
 export const eventTestSchema = z
   .strictObject({

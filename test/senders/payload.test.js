@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { stringifyJson } from "../../src/protocol/json.ts";
+import { ExactNumber, stringifyJson } from "../../src/protocol/json.ts";
 import { receive } from "./harness.js";
 
 const body = `{"action":"opened","id":9007199254740993,"price":1.50,"draft":false,"bot":null,"count":"3",
@@ -38,6 +38,13 @@ describe("tests", () => {
   ])("%j holds: %s", (check, holds) => {
     expect(receive("github", { filter: check }, body).kind).toBe(holds ? "event" : "ignored");
     expect(receive("github", { ignore: check }, body).kind).toBe(holds ? "ignored" : "event");
+  });
+
+  test("a number in a test may be long, or written with a final zero", () => {
+    const kindFor = (json_path, equals) => receive("github", { filter: { json_path, equals } }, body).kind;
+    expect(kindFor("$.id", 9007199254740993n)).toBe("event");
+    expect(kindFor("$.id", new ExactNumber("9007199254740992.0"))).toBe("ignored");
+    expect(kindFor("$.items[0].cost", new ExactNumber("2.500"))).toBe("event");
   });
 
   const tests = [{ json_path: "$.action", equals: "opened" }, { header_equals: ["X-GitHub-Event", "push"] }];

@@ -1,7 +1,8 @@
 import { countCharacters } from "../../dsl/characters.ts";
-import { compareNumbers, holdsOrder } from "../../dsl/decimal.ts";
 import { parameterValue } from "../../dsl/declarations.ts";
+import { holdsOrder } from "../../dsl/order.ts";
 import type { Argument, Expression, ExpressionOf } from "../../dsl/syntax.ts";
+import { compareNumbers } from "../../protocol/decimal.ts";
 import { isJsonNumber, isJsonObject, type Json, memberOf } from "../../protocol/json.ts";
 import { didYouMean } from "../../protocol/suggest.ts";
 import { isUnusableFact } from "../unusable-fact.ts";

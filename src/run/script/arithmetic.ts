@@ -1,5 +1,5 @@
-import { toDecimal } from "../../dsl/decimal.ts";
 import type { ArithmeticOperator } from "../../dsl/syntax.ts";
+import { toDecimal } from "../../protocol/decimal.ts";
 import { numberFromDigits } from "../../protocol/json.ts";
 import { fail } from "./faults.ts";
 import type { Meter } from "./meter.ts";
@@ -11,6 +11,12 @@ const ONE = 10n ** BigInt(PLACES);
 const CEILING = ONE * ONE;
 const STEPS_PER_OPERAND = 4;
 const OUT_OF_RANGE = `arithmetic keeps at most ${PLACES} digits on each side of the point`;
+const ON_SMALL_INTEGERS: Record<Exclude<ArithmeticOperator, "/">, (a: number, b: number) => number> = {
+  "+": (a, b) => a + b,
+  "-": (a, b) => a - b,
+  "*": (a, b) => a * b,
+  "%": (a, b) => a % b,
+};
 
 /** Decimal and exact: 0.1 + 0.2 is 0.3, and what cannot be exact is refused. */
 export function calculate(
@@ -20,14 +26,7 @@ export function calculate(
   meter: Meter,
 ): Numeric {
   if (isSmall(left) && isSmall(right) && operator !== "/") {
-    const result =
-      operator === "+"
-        ? left + right
-        : operator === "-"
-          ? left - right
-          : operator === "*"
-            ? left * right
-            : left % right;
+    const result = ON_SMALL_INTEGERS[operator](left, right);
     // Adding zero turns -0 into 0.
     if (isSmall(result)) return result + 0;
   }

@@ -63,11 +63,10 @@ export async function walkList(
   for (const item of items) {
     const result = await apply(item);
     if (name === "map") kept.push(result);
-    else if (!isTrue(result)) {
-      if (name === "all") return false;
-    } else if (name === "filter") kept.push(item);
-    else if (name === "find") return item;
-    else if (name === "any") return true;
+    if (name === "filter" && isTrue(result)) kept.push(item);
+    if (name === "find" && isTrue(result)) return item;
+    if (name === "any" && isTrue(result)) return true;
+    if (name === "all" && !isTrue(result)) return false;
   }
   if (name === "any" || name === "all") return name === "all";
   return name === "find" ? null : kept;

@@ -1,5 +1,5 @@
 import { countCharacters } from "../../dsl/characters.ts";
-import { holdsOrder } from "../../dsl/decimal.ts";
+import { holdsOrder } from "../../dsl/order.ts";
 import type { BinaryOperator } from "../../dsl/syntax.ts";
 import { calculate } from "./arithmetic.ts";
 import { fail } from "./faults.ts";

@@ -1,5 +1,5 @@
-import { compareNumbers } from "../../dsl/decimal.ts";
 import type { Scalar } from "../../dsl/syntax.ts";
+import { compareNumbers } from "../../protocol/decimal.ts";
 import {
   type ExactNumber,
   isJsonNumber,

@@ -1,8 +1,7 @@
-import type { ExactNumber } from "../protocol/json.ts";
-import type { OrderOperator } from "./syntax.ts";
+import type { ExactNumber } from "./json.ts";
 
 /** `sign × digits × 10^exponent`, where `digits` has no zero at either end and is empty for zero. */
-export interface Decimal {
+interface Decimal {
   sign: -1 | 0 | 1;
   digits: string;
   exponent: bigint;
@@ -32,7 +31,9 @@ export function compareNumbers(left: number | ExactNumber, right: number | Exact
   return a.digits === b.digits ? 0 : a.digits > b.digits ? a.sign : -a.sign;
 }
 
-export function holdsOrder(operator: OrderOperator, comparison: number): boolean {
-  if (comparison === 0) return operator.endsWith("=");
-  return comparison < 0 === operator.startsWith("<");
+/** The value as an integer, however it was spelt (`900.0`, `9e2`), unless it has a fraction or is longer. */
+export function wholeNumberOf(value: number | ExactNumber, maxDigits: number): bigint | undefined {
+  const { sign, digits, exponent } = toDecimal(value);
+  if (exponent < 0n || exponent + BigInt(digits.length) > maxDigits) return undefined;
+  return BigInt(sign) * BigInt(digits) * 10n ** exponent;
 }
