@@ -34,7 +34,8 @@ const MEMORY_UNITS = new Map([
   ["gb", 1024],
   ["gib", 1024],
 ]);
-const AMOUNT = /(\d+(?:\.\d+)?)[ .]?([a-z]*) */y;
+const AMOUNT = /(\d+(?:\.\d+)?)[ .]?([a-z]*) */g;
+const MAX_AMOUNT_LENGTH = 100;
 const NETWORK_POLICIES = new Map([
   ["deny_all", true],
   ["deny", true],
@@ -91,13 +92,9 @@ function amountsOf(value: Expression | undefined): { amount: number; unit: strin
   let text = textOf(value)?.trim() ?? "";
   if (value?.kind === "quantity") text = value.amount + value.unit;
   else if (value?.kind === "literal" && isJsonNumber(value.value)) text = String(value.value);
-  const amounts = [];
-  for (AMOUNT.lastIndex = 0; AMOUNT.lastIndex < text.length; ) {
-    const match = text.length > 100 ? null : AMOUNT.exec(text.toLowerCase());
-    if (!match) return [];
-    amounts.push({ amount: Number(match[1]), unit: match[2] ?? "" });
-  }
-  return amounts;
+  const parts = text.length > MAX_AMOUNT_LENGTH ? [] : [...text.toLowerCase().matchAll(AMOUNT)];
+  const isWhole = parts.map(([part]) => part).join("").length === text.length;
+  return isWhole ? parts.map(([, amount, unit = ""]) => ({ amount: Number(amount), unit })) : [];
 }
 
 function readTimeout(setting: Setting, findings: Findings): number | undefined {

@@ -3,20 +3,10 @@ import { isLimit, LIMIT_KEYS, readLimits } from "./agent-limits.ts";
 import type { AgentDeclaration } from "./declarations.ts";
 import { type Findings, listNames } from "./findings.ts";
 import type { AgentSyntax, FileSyntax, Section } from "./parse-file.ts";
-import { textOf } from "./setting-values.ts";
-import type { PolicyBlock, Setting, Unenforced } from "./syntax.ts";
+import { isRestriction, unenforcedSetting } from "./restrictions.ts";
+import { entriesOf, textOf } from "./setting-values.ts";
+import type { PolicyBlock, Setting } from "./syntax.ts";
 
-/** Attributes that restrict the agent, so that ignoring them needs the operator's consent. */
-const RESTRICTIONS = new Set([
-  "requires",
-  "network_policy",
-  "constraints",
-  "resources",
-  "policy",
-  "policies",
-  "tools",
-  "allowed_tools",
-]);
 const PROMPT_SECTIONS = new Set(["capabilities", "memory", "executor"]);
 /** Limits that go by another name inside a `resources` or `security` block. */
 const ALIASES = new Map([
@@ -31,10 +21,11 @@ const ALIASES = new Map([
 /** What a file declares outside its agents applies to each of them. */
 export function declareAgent(agent: AgentSyntax, file: FileSyntax, findings: Findings): AgentDeclaration {
   const sections = [...file.sections, ...agent.sections];
-  const groups = [agent.attributes, ...sections.map(attributesOf)];
+  const groups = [agent.attributes, ...sections.map(attributesOf)].map((group) =>
+    group.flatMap(unfoldSecurity),
+  );
   const unread = groups.flat().filter((setting) => !isLimit(setting));
-  const restricts = ({ key }: Setting): boolean =>
-    RESTRICTIONS.has(key.split(".")[0] ?? "") || key.startsWith("security.");
+  const restricts = ({ key }: Setting): boolean => isRestriction(key);
   const policies = [...file.policies, ...agent.policies];
   const functions = [...file.functions, ...agent.functions];
   refuseRepeats("policy", policies, findings);
@@ -57,6 +48,7 @@ export function declareAgent(agent: AgentSyntax, file: FileSyntax, findings: Fin
   };
   const prose = unread.filter((setting) => !restricts(setting));
   for (const setting of prose) warnOfMisspeltLimit(setting, findings);
+  warnOfLimitsInBody(agent, findings);
   const proseSections = sections
     .map(({ keyword }) => keyword)
     .filter((keyword) => PROMPT_SECTIONS.has(keyword));
@@ -70,9 +62,18 @@ function metadataOf(sections: Section[]): Setting[] {
 
 function attributesOf({ keyword, settings }: Section): Setting[] {
   if (keyword === "with") return settings;
-  if (keyword !== "resources" && keyword !== "security") return [];
+  return keyword === "resources" || keyword === "security" ? qualified(keyword, settings) : [];
+}
+
+/** `security = { tier: ... }` says what the block `security { tier: ... }` does. */
+function unfoldSecurity(setting: Setting): Setting[] {
+  const entries = setting.key === "security" ? entriesOf(setting) : undefined;
+  return entries ? qualified("security", entries) : [setting];
+}
+
+function qualified(block: string, settings: Setting[]): Setting[] {
   return settings.map((setting) => {
-    const key = `${keyword}.${setting.key}`;
+    const key = `${block}.${setting.key}`;
     return { ...setting, key: ALIASES.get(key) ?? key };
   });
 }
@@ -87,14 +88,6 @@ function constraintsPolicy({ settings, line, column }: Section): PolicyBlock {
     else block.others.push(setting);
   }
   return block;
-}
-
-function unenforcedSetting({ key, line }: Setting): Unenforced {
-  const fix =
-    key === "network_policy"
-      ? 'Only "deny_all" is; use that, or remove it.'
-      : "Say it as a policy rule, or remove it.";
-  return { line, message: `This "${key}" is not enforced. ${fix}` };
 }
 
 export function refuseRepeats(
@@ -124,6 +117,18 @@ function warnOfMisspeltLimit(setting: Setting, findings: Findings): void {
     LIMIT_KEYS.filter((limit) => limit[0] === key[0]?.toLowerCase()),
   );
   if (advice) findings.add("warning", "unknown_attribute", setting, `"${key}" sets no limit.${advice}`);
+}
+
+function warnOfLimitsInBody({ parameters, body }: AgentSyntax, findings: Findings): void {
+  const variables = new Set(parameters);
+  for (const statement of body) {
+    if (statement.kind === "let") variables.add(statement.name);
+    if (statement.kind !== "assign" || statement.target.kind !== "name") continue;
+    const { name } = statement.target;
+    if (!LIMIT_KEYS.includes(name) || variables.has(name)) continue;
+    const message = `"${name}" sets no limit here: inside the body it is a variable. Put it between "with" and "{", or declare it with let.`;
+    findings.add("warning", "unknown_attribute", statement, message);
+  }
 }
 
 function noteEnforcement(agent: AgentDeclaration, prose: string[], findings: Findings): void {

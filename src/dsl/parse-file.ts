@@ -5,6 +5,7 @@ import { parsePolicy } from "./parse-policy.ts";
 import { atNestedBlock, parseSetting, parseSettings } from "./parse-settings.ts";
 import { parseBlock, parseStatement } from "./parse-statement.ts";
 import { parseSignature, skipTypeDeclaration } from "./parse-type.ts";
+import { isRestriction } from "./restrictions.ts";
 import type { FunctionDeclaration, Place, PolicyBlock, Setting, Statement } from "./syntax.ts";
 import { TokenReader } from "./token-reader.ts";
 
@@ -161,8 +162,9 @@ function parseAgentItem(reader: TokenReader, agent: AgentSyntax): void {
   if (reader.atKey()) {
     if (RULE_KEYWORDS.has(word))
       reader.fail("an item of the agent", " A rule belongs inside policy NAME { ... }.");
-    // Once statements have begun, `total = 1` is one more of them.
-    const isAssignment = agent.body.length > 0 && reader.at("=", 1) && !LIMIT_KEYS.includes(word);
+    // Once statements have begun, `total = 1` is one more of them. A restriction must never be lost that way.
+    const mayRestrict = LIMIT_KEYS.includes(word) || isRestriction(word) || word === "security";
+    const isAssignment = agent.body.length > 0 && reader.at("=", 1) && !mayRestrict;
     if (isAssignment) agent.body.push(parseStatement(reader));
     else agent.attributes.push(parseSetting(reader));
   } else if (word === "with") parseWith(reader, agent);

@@ -52,6 +52,8 @@ describe("an agent's limits", () => {
     for (const item of [
       'with { sandbox = "tier2" }',
       "security { tier: Tier2 }",
+      "security = { tier: Tier2 }",
+      "with security = { tier: Tier2 } {}",
       "let a = 1\nsandbox = tier2",
     ])
       expect(read(`agent a { ${item} }`).agents[0].sandbox).toBe("tier2");
@@ -69,6 +71,25 @@ describe("an agent's limits", () => {
     expect(found(withAttributes("sandbx = tier2"), "warning")[0]).toContain('Did you mean "sandbox"?');
     const [agent] = withAttributes('network_policy = "internal_only",\nrequires = ["badge"]').agents;
     expect(agent.constraints.map(({ line }) => line)).toEqual([1, 2]);
+  });
+
+  it.each([
+    'requires = ["badge"]',
+    'Tools = ["lookup"]',
+    'denied_tools = ["refund"]',
+    "require_approval = true",
+    "security = { audit: true }",
+  ])("keeps the restriction %s, before or after the body", (item) => {
+    for (const items of [`${item}\nwith { return 1 }`, `with { return 1 }\n${item}`])
+      expect(read(`agent a { ${items} }`).agents[0].constraints, items).toHaveLength(1);
+  });
+
+  it("warns of a limit that stands in the body, where it is only a variable", () => {
+    const warningsOf = (body) => found(read(`agent a { with {\n${body}\n} }`), "warning");
+    expect(warningsOf('memory = "session"\nsandbox = "tier2"')).toEqual([
+      expect.stringContaining('"sandbox" sets no limit here'),
+    ]);
+    expect(warningsOf("let timeout = 1\ntimeout = 2")).toEqual([]);
   });
 });
 

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { compareNumbers } from "../../src/dsl/decimal.ts";
 import { readAgentFile } from "../../src/dsl/read-agent-file.ts";
 import { compileInlinePolicy } from "../../src/policy/inline/compile.ts";
+import { compareNumbers } from "../../src/protocol/decimal.ts";
 import { ExactNumber } from "../../src/protocol/json.ts";
 import { parseJson } from "../../src/protocol/parse-json.ts";
 
@@ -178,7 +178,25 @@ describe("a block", () => {
   });
 });
 
+it.each(["send-mail", "execute_tool(send-mail)", "[lookup, send-mail]"])(
+  "%s names a tool with a hyphen",
+  (subject) => {
+    const { agents } = readAgentFile({ file: "a.symbi", text: `agent a { policy p { deny: ${subject} } }` });
+    const { policy, unenforced } = compileInlinePolicy(agents[0], ["lookup", "send-mail"]);
+    expect([unenforced, policy.couldAllow("send-mail")]).toEqual([[], false]);
+  },
+);
+
 describe("what cannot be enforced", () => {
+  it("warns of a deny on a topic that is nearly an allowed one", () => {
+    const denying = (name) => compile(`allow: publish("topic://alerts")\ndeny: publish("${name}") if body.a`);
+    for (const name of ["topic://alrets", "topic://Alerts", "Topic://alerts"])
+      expect(denying(name).diagnostics, name).toMatchObject([
+        { line: 3, code: "unknown_topic", message: expect.stringContaining('Did you mean "alerts"?') },
+      ]);
+    for (const name of ["topic://alerts", "topic://billing"]) expect(denying(name).diagnostics).toEqual([]);
+  });
+
   it.each([
     ["deny: [lookup, network_access]", "network_access"],
     ["deny: refnd(any)", 'Did you mean "refund"?'],

@@ -6,9 +6,10 @@ import { didYouMean } from "../../protocol/suggest.ts";
 import { type Condition, compileCondition, type Names, negate } from "./condition.ts";
 import { type Block, createPolicy, type Rule } from "./decide.ts";
 import type { CompiledInlinePolicy } from "./inline-policy.ts";
-import { type Selector, selectorsOf } from "./selector.ts";
+import { bareTopic, type Selector, selectorsOf } from "./selector.ts";
 
 const MAX_RULES = 128;
+const MAX_TOPICS_COMPARED = 50;
 const EFFECTS = ["allow", "deny", "require", "audit"];
 
 interface Compilation {
@@ -35,7 +36,30 @@ export function compileInlinePolicy(
     ? [refuseAll(excess)]
     : agent.policies.map((block) => compileBlock(block, compilation));
   unenforced.sort((left, right) => left.line - right.line);
-  return { policy: createPolicy(blocks), unenforced, diagnostics: findings.list() };
+  const policy = createPolicy(blocks);
+  warnOfMisspeltTopics(agent.policies, policy.topics, compilation);
+  return { policy, unenforced, diagnostics: findings.list() };
+}
+
+/** A topic that no `allow` names is refused anyway, so a `deny` on a near miss leaves the real one open. */
+function warnOfMisspeltTopics(
+  blocks: PolicyBlock[],
+  allowed: string[],
+  { tools, findings }: Compilation,
+): void {
+  const denied = blocks
+    .flatMap(({ rules }) => rules.filter(({ effect }) => effect === "deny"))
+    .flatMap((rule) =>
+      selectorsOf(rule.subject, tools).flatMap((selector) =>
+        selector.kind === "topic" ? { rule, topic: selector.name } : [],
+      ),
+    );
+  for (const { rule, topic } of denied.slice(0, MAX_TOPICS_COMPARED)) {
+    if (allowed.includes(topic)) continue;
+    const advice = didYouMean(bareTopic(topic.toLowerCase()), allowed.slice(0, MAX_TOPICS_COMPARED));
+    const message = `This deny has no effect, since no allow names the topic "${topic}".${advice}`;
+    if (advice) findings.add("warning", "unknown_topic", rule, message);
+  }
 }
 
 function refuseAll({ line }: PolicyRule): Block {

@@ -36,13 +36,9 @@ export function createPolicy(blocks: Block[]): InlinePolicy {
 
   /** Tools that no rule names share one plan, so outside names cannot grow the cache. */
   function planFor(action: InlineAction): Plan {
-    const name =
-      action.kind === "publish"
-        ? action.topic
-        : action.kind === "tool" && tools.has(action.name)
-          ? action.name
-          : "";
-    const key = `${action.kind} ${name}`;
+    let key: string = action.kind;
+    if (action.kind === "publish") key += ` ${action.topic}`;
+    if (action.kind === "tool" && tools.has(action.name)) key += ` ${action.name}`;
     const plan = plans.get(key) ?? makePlan(blocks, action);
     plans.set(key, plan);
     return plan;

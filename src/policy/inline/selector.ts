@@ -36,9 +36,12 @@ export function selectorsOf(subject: Expression, tools: ReadonlySet<string>): Se
 
 function nameOf(expression: Expression | undefined): string | undefined {
   if (expression?.kind === "name") return expression.name;
-  return expression?.kind === "literal" && typeof expression.value === "string"
-    ? expression.value
-    : undefined;
+  if (expression?.kind === "literal")
+    return typeof expression.value === "string" ? expression.value : undefined;
+  // A tool's name may hold hyphens, and the parser reads `send-mail` as a subtraction.
+  if (expression?.kind !== "binary" || expression.operator !== "-") return undefined;
+  const [left, right] = [nameOf(expression.left), nameOf(expression.right)];
+  return left && right && `${left}-${right}`;
 }
 
 function callSelector({ name: verb, args }: ExpressionOf<"call">, tools: ReadonlySet<string>): Selector {
