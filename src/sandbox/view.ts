@@ -19,7 +19,15 @@ const NETWORK_FILES = [
   ),
 ];
 /** The settings files are here because they may hold literal tokens. */
-const SECRET_NAMES = [".sekisho", ".env", "secrets", "sekisho.toml", "symbiont.toml", "symbi.toml"];
+const SECRET_NAMES = [
+  ".sekisho",
+  ".env",
+  "secrets",
+  "sekisho.toml",
+  "symbiont.toml",
+  "symbi.toml",
+  "mcp-config.toml",
+];
 const KERNEL_FOLDERS = ["/proc", "/sys", "/dev"];
 
 /** The server's own Node comes last, so that `node` is found where a version manager installed it. */

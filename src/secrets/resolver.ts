@@ -23,8 +23,14 @@ interface SecretResolverOptions {
 }
 
 const REFERENCE = /^(env|vault|file):\/\//;
-/** Taking a mistyped reference as a literal would make a guessable credential of it. */
-const NEAR_REFERENCE = /^(env|vault|file):/i;
+/** `file:///path` is left out: a variable may well hold that URL. */
+const NESTED_REFERENCE = /^(env|vault|file):\/\/\w/;
+const SHELL_VARIABLE = /^\$(\{.*\}|[A-Z_][A-Z\d_]*)$/;
+
+/** True of a mistyped reference too, since taking it as a literal would make a guessable credential of it. */
+export function looksLikeReference(text: string): boolean {
+  return /^(env|vault|file):/i.test(text.trim()) || SHELL_VARIABLE.test(text.trim());
+}
 
 export function createSecretResolver(options: SecretResolverOptions): SecretResolver {
   const { projectDir, env, store, deadlineMs = 10_000 } = options;
@@ -45,18 +51,22 @@ export function createSecretResolver(options: SecretResolverOptions): SecretReso
       const scheme = REFERENCE.exec(text)?.[1];
       if (!scheme) return readLiteral(text);
       const found = await lookUp(scheme, text);
-      if (found.ok && found.value.trim()) return found;
-      return unresolved(
-        `${text} does not resolve. ${found.ok ? "Its value is empty. Give it one." : found.message}`,
-      );
+      const fault = found.ok ? faultOf(found.value) : found.message;
+      return fault ? unresolved(`${text} does not resolve. ${fault}`) : found;
     },
   };
+}
+
+function faultOf(value: string): string | undefined {
+  if (!value.trim()) return "Its value is empty. Give it one.";
+  if (!NESTED_REFERENCE.test(value)) return undefined;
+  return "Its value is itself a reference, which is not followed. Write that reference in its place.";
 }
 
 function readLiteral(text: string): Resolved {
   const forms = "env://NAME, vault://PATH/FIELD or file://KEY";
   if (!text.trim()) return unresolved(`The secret is empty. Give a value, or a reference: ${forms}.`);
-  if (!NEAR_REFERENCE.test(text.trimStart())) return { ok: true, value: text };
+  if (!looksLikeReference(text)) return { ok: true, value: text };
   return unresolved(`The secret looks like a mistyped reference. Write it exactly as ${forms}.`);
 }
 

@@ -37,5 +37,7 @@ export function createProvider(settings: SignatureSettings, secrets: string[]): 
       message: "The secret is empty, so anyone could sign a request. Set it to the sender's secret.",
     };
   }
-  return FACTORIES[settings.provider](secrets, settings);
+  // A secret that was stored from a file or by `echo` ends in a newline that the sender does not have.
+  const spellings = new Set(secrets.flatMap((secret) => [secret.trim(), secret]));
+  return FACTORIES[settings.provider]([...spellings], settings);
 }

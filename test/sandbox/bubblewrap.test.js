@@ -67,7 +67,7 @@ describeWith({ ...BUBBLEWRAP, ...BUSYBOX }, "tier1 on bubblewrap", () => {
     const worker = await start(["sleep", `61.${process.pid}`]);
     worker.stop();
     expect(await worker.exited).toEqual({ code: null, killedBy: "stop", cleanedUp: true });
-    await until(() => commandLinesWith(`61.${process.pid}`).length === 0, 5000);
+    await until(() => commandLinesWith(`61.${process.pid}`).length === 0);
   });
 
   it("applies per-process limits, and names a signal or spent CPU time", async () => {

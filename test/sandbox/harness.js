@@ -19,6 +19,7 @@ const FILES = {
   "apps/project/.env": "hidden-env",
   "apps/project/.env.local": "hidden-env",
   "apps/project/sekisho.toml": "hidden-settings",
+  "apps/project/mcp-config.toml": "hidden-settings",
   "apps/project/secrets/secrets.json": "hidden-secrets",
   "apps/project/agents/a.symbi": "project-agent",
   "apps/project/data/in.txt": "project-data",

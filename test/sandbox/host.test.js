@@ -47,6 +47,7 @@ describe("mounts", () => {
   it.each([
     ["absent", "does not exist"],
     [".sekisho", "state or secrets"],
+    ["mcp-config.toml", "state or secrets"],
     ["secrets/secrets.json", "state or secrets"],
     [{ source: ".", writable: true }, "its own policies"],
     [{ source: "/", target: "/host" }, "ordinary folder"],

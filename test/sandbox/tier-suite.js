@@ -82,7 +82,7 @@ export function lifecycleTests(table, isTidy = () => true) {
     worker.stop();
     expect(await worker.exited).toEqual({ code: null, killedBy: "stop", cleanedUp: true });
     expect([sandbox.ledger.workers.size, isTidy()]).toEqual([0, true]);
-    await until(() => leftovers(id, sandbox).length + commandLinesWith(marker).length === 0, 5000);
+    await until(() => leftovers(id, sandbox).length + commandLinesWith(marker).length === 0);
   });
 
   it("leaves nothing after the server's SIGKILL", async () => {

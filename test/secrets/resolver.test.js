@@ -12,7 +12,7 @@ function open({ file, mode = 0o600, ...options } = {}) {
     writeFileSync(join(projectDir, "secrets/secrets.json"), file);
     chmodSync(join(projectDir, "secrets/secrets.json"), mode);
   }
-  const env = { TOKEN: "s3cret-env", BLANK: " " };
+  const env = { TOKEN: "s3cret-env", BLANK: " ", POINTER: "vault://s3cret/key", DB: "file:///app.db" };
   return createSecretResolver({ projectDir, env, vaultMount: "secret", ...options }).resolve;
 }
 
@@ -21,6 +21,8 @@ it.each([
   ["file://orders/hmac", "s3cret-file"],
   ["file://pin", "9007199254740993"],
   ["Bearer abc", "Bearer abc"],
+  ["$2b$10$abc", "$2b$10$abc"],
+  ["env://DB", "file:///app.db"],
   ["postgres://user:pass@db/app", "postgres://user:pass@db/app"],
 ])("resolves %s", async (text, value) => {
   const file = '\uFEFF{\r\n\t"orders/hmac": "s3cret-file",\r\n\t"pin": 9007199254740993\r\n}';
@@ -35,6 +37,10 @@ it.each([
   ["", {}, "is empty"],
   ["env:TOKEN", {}, "mistyped reference"],
   [" ENV://TOKEN", {}, "mistyped reference"],
+  ["$TOKEN", {}, "mistyped reference"],
+  [`\${token}`, {}, "mistyped reference"],
+  [`\${TOKEN:-none}`, {}, "mistyped reference"],
+  ["env://POINTER", {}, "is itself a reference"],
   ["file://key", {}, "does not exist"],
   ["file:///run/key", {}, "not a path"],
   ["file://key", { file: '{"key":"s3cret"}', mode: 0o640 }, "chmod 600"],

@@ -19,6 +19,10 @@ describe.each(PROVIDER_NAMES)("%s", (provider) => {
     expect(receive(provider, {}, payload, { secret: OTHER_SECRET }).code).toBe(denial);
   });
 
+  test("takes a secret that was stored with its final newline", () => {
+    expect(receive(provider, { secret: `${SENDER_SECRET}\n` }, payload).payload).toEqual(payload);
+  });
+
   test("names the missing header before it looks at the body", () => {
     expect(hookOf(provider).receive(requestOf({ body: "{" }))).toEqual({
       kind: "refused",
