@@ -1,19 +1,14 @@
-import { statSync } from "node:fs";
-import { resolve } from "node:path";
 import type { Diagnostic } from "../protocol/diagnostic.ts";
-import { SetupError } from "../system/setup-error.ts";
 import { loadTools } from "../toolclad/load-tools.ts";
 import { readMcpConfig } from "../toolclad/mcp-config.ts";
 import type { Tool } from "../toolclad/tool.ts";
-import { ProjectFiles } from "./files.ts";
+import { existingProjectFolder, ProjectFiles } from "./files.ts";
 import { Findings } from "./findings.ts";
 
 /** Compiles the manifests alone: no settings, agent or policy is read, and no secret is resolved. */
 export function examineTools(dir: string): { tools: Tool[]; errors: Diagnostic[] } {
-  if (!statSync(dir, { throwIfNoEntry: false })?.isDirectory())
-    throw new SetupError(`The project folder ${resolve(dir)} does not exist. Check --project.`);
   const findings = new Findings();
-  const files = new ProjectFiles(dir, findings);
+  const files = new ProjectFiles(existingProjectFolder(dir), findings);
   const mcpSource = files.read("mcp-config.toml");
   const mcp = mcpSource && readMcpConfig(mcpSource);
   findings.add(mcp?.diagnostics ?? []);

@@ -1,11 +1,11 @@
-import { readdirSync, readFileSync, statSync } from "node:fs";
-import { join } from "node:path";
-import { parseEnv } from "node:util";
+import { lstatSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { join, resolve, sep } from "node:path";
 import type { SourceText } from "../protocol/diagnostic.ts";
+import type { Environment } from "../secrets/resolved.ts";
+import { SetupError } from "../system/setup-error.ts";
 import type { ToolSource } from "./agent.ts";
-import type { Findings } from "./findings.ts";
-
-export type Environment = Readonly<Record<string, string | undefined>>;
+import { readEnvFile } from "./env-file.ts";
+import { Findings } from "./findings.ts";
 
 const MAX_FILE_BYTES = 1024 * 1024;
 const utf8 = new TextDecoder("utf-8", { fatal: true });
@@ -43,7 +43,7 @@ export class ProjectFiles {
         (name) => !name.startsWith(".") && endings.some((ending) => name.toLowerCase().endsWith(ending)),
       )
       .sort()
-      .flatMap((name) => this.read(`${folder}/${name}`) ?? this.#vanished(`${folder}/${name}`));
+      .flatMap((name) => this.read(`${folder}/${name}`) ?? []);
   }
 
   toolSource(): ToolSource {
@@ -54,27 +54,28 @@ export class ProjectFiles {
     };
   }
 
-  /** `env`, with the project's `.env` filling what is unset. */
-  environment(env: Environment): Environment {
-    return { ...parseEnv(this.read(".env")?.text ?? ""), ...env };
+  /** The path of everything below `folder` that is not hidden. It only informs, so it reports no fault. */
+  listBelow(folder: string): string[] {
+    const unreported = new ProjectFiles(this.#dir, new Findings());
+    return (
+      unreported.#attempt(folder, (path) => readdirSync(path, { recursive: true, encoding: "utf8" })) ?? []
+    )
+      .map((name) => `${folder}/${name.replaceAll(sep, "/")}`)
+      .filter((file) => !file.includes("/."));
   }
 
-  /** A policy behind a broken link must not pass for no policy. */
-  #vanished(file: string): [] {
-    if (!this.#findings.all.some((found) => found.file === file)) {
-      this.#findings.error(
-        { file, line: 1 },
-        "unreadable",
-        "The file is a link to nothing. Mend or remove it.",
-      );
-    }
-    return [];
+  /** `env`, with the project's `.env` filling what is unset. */
+  environment(env: Environment): Environment {
+    const source = this.read(".env");
+    const set = Object.entries(env).filter(([, value]) => value !== undefined);
+    return Object.fromEntries([...(source ? readEnvFile(source, this.#findings) : []), ...set]);
   }
 
   #attempt<Result>(file: string, work: (path: string) => Result): Result | undefined {
     if (this.#dir === undefined) return undefined;
+    const path = join(this.#dir, file);
     try {
-      return work(join(this.#dir, file));
+      return work(path);
     } catch (error) {
       const { code } = error as NodeJS.ErrnoException;
       const place = { file, line: 1 };
@@ -86,8 +87,20 @@ export class ProjectFiles {
           "unreadable",
           `It cannot be read (${code}). Check its kind and permissions.`,
         );
+      } else if (lstatSync(path, { throwIfNoEntry: false })) {
+        // Policies or settings behind a broken link must not pass for none.
+        this.#findings.error(place, "unreadable", "It is a link to nothing. Mend or remove it.");
       }
       return undefined;
     }
   }
+}
+
+/** The absolute path of a project's folder. */
+export function existingProjectFolder(dir: string): string {
+  const path = resolve(dir);
+  if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) return path;
+  throw new SetupError(
+    `The project folder ${path} does not exist. Check the path, or make it with sekisho init.`,
+  );
 }

@@ -7,7 +7,8 @@ import type { DeclaredHook } from "./load-hooks.ts";
 import type { Project } from "./project.ts";
 import type { Loading } from "./site.ts";
 
-const CREDENTIAL_HEADER = /authorization|cookie|api-?key|token|secret|signature|hmac|password/;
+const CREDENTIAL_HEADER =
+  /authorization|auth$|cookie|(api|auth|access|private)[-_]?key|token|jwt|secret|signature|hmac|password|credential/;
 
 export type Routes = Pick<Project, "findAgent" | "routing" | "hooks" | "schedules"> & {
   /** The agents that some route leads to. */

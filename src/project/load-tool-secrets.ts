@@ -1,11 +1,13 @@
 import { resolve } from "node:path";
+import { looksLikeReference } from "../secrets/resolver.ts";
 import { type McpServer, readMcpConfig } from "../toolclad/mcp-config.ts";
 import type { Tool } from "../toolclad/tool.ts";
 import type { Place } from "./findings.ts";
 import type { Loading } from "./site.ts";
 
 const PREFIX = "TOOLCLAD_SECRET_";
-const SECRET_VALUE = /^(Bearer +)?((?:env|vault|file):.*)$/is;
+/** As in `Bearer env://TOKEN`. */
+const SCHEME = /^\w+ +/;
 
 const variableOf = (name: string): string => PREFIX + name.toUpperCase().replaceAll(/\W/g, "_");
 
@@ -43,10 +45,11 @@ export async function loadMcpServers({
   for (const [name, server] of servers) {
     const [key, table] = server.transport === "stdio" ? ["env", server.env] : ["headers", server.headers];
     for (const [member, written] of Object.entries(table)) {
-      const [, scheme = "", reference] = SECRET_VALUE.exec(written) ?? [];
+      const scheme = SCHEME.exec(written)?.[0] ?? "";
+      const rest = written.slice(scheme.length);
       const place = (): Place => ({ file: source.file, line: lineOf(["servers", name, key, member]) });
-      if (reference) table[member] = scheme + ((await secrets.resolve(reference, place)) ?? "");
-      else if (member.toLowerCase() === "authorization") secrets.known.add(written.replace(/^\w+ +/, ""));
+      if (looksLikeReference(rest)) table[member] = scheme + ((await secrets.resolve(rest, place)) ?? "");
+      else if (member.toLowerCase() === "authorization") secrets.known.add(rest);
     }
     if (server.transport === "stdio")
       for (const mount of server.mounts) mount.source = resolve(site.dir, mount.source);

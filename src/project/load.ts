@@ -11,7 +11,7 @@ import { loadRoutes } from "./load-routing.ts";
 import { loadMcpServers, loadToolSecrets } from "./load-tool-secrets.ts";
 import type { Project } from "./project.ts";
 import { beginLoading, type Loading, refuseErrors, type SiteOptions } from "./site.ts";
-import { type ExtraSources, factsOf, readSources } from "./sources.ts";
+import { type ExtraSources, factsOf, readSources, warnOfUnreadPolicies } from "./sources.ts";
 import { TierProbes } from "./tiers.ts";
 import { checkSchedules } from "./timetable.ts";
 
@@ -44,6 +44,7 @@ export async function examineProject(options: ProjectOptions): Promise<Examinati
   const loading = await beginLoading(options);
   const { site, findings, secrets } = loading;
   const { agentSources, toolSource, policyFiles } = readSources(loading.files, options.extra);
+  warnOfUnreadPolicies(loading.files, findings);
   const agentFiles = parseAgentFiles(agentSources, loading);
   const mcpServers = await loadMcpServers(loading);
   const { tools, diagnostics: toolDiagnostics } = loadTools({ ...toolSource, mcpServers });

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { SourceText } from "../protocol/diagnostic.ts";
+import { isJsonObject } from "../protocol/json.ts";
 import { checkShape } from "../system/shape.ts";
 import { readToml } from "../system/toml.ts";
 import type { KeyPath } from "../system/toml-lines.ts";
@@ -47,11 +48,7 @@ function merge(base: Table, overrides: Table): Table {
   for (const [key, value] of Object.entries(overrides)) {
     if (value === undefined) continue;
     const below = merged[key] ?? {};
-    merged[key] = isTable(value) ? (isTable(below) ? merge(below, value) : below) : value;
+    merged[key] = isJsonObject(value) ? (isJsonObject(below) ? merge(below, value) : below) : value;
   }
   return merged;
-}
-
-function isTable(value: unknown): value is Table {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }

@@ -1,11 +1,12 @@
-import { statSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { unescape as percentDecode } from "node:querystring";
 import { RAW_KEY_PATTERN } from "../journal/keys.ts";
 import { type Diagnostic, formatDiagnostic, hasErrors } from "../protocol/diagnostic.ts";
+import type { Environment } from "../secrets/resolved.ts";
 import { createSecretResolver, type SecretStore } from "../secrets/resolver.ts";
 import { SetupError } from "../system/setup-error.ts";
 import type { KeyPath } from "../system/toml-lines.ts";
-import { type Environment, ProjectFiles } from "./files.ts";
+import { existingProjectFolder, ProjectFiles } from "./files.ts";
 import { Findings, type Place } from "./findings.ts";
 import { readSettings, type Table } from "./read-settings.ts";
 import { SecretCollector } from "./secret-collector.ts";
@@ -42,12 +43,7 @@ export interface Loading {
 }
 
 export async function beginLoading(options: SiteOptions): Promise<Loading> {
-  const dir = resolve(options.dir ?? ".");
-  if (!statSync(dir, { throwIfNoEntry: false })?.isDirectory()) {
-    throw new SetupError(
-      `The project folder ${dir} does not exist. Check the path, or make it with sekisho init.`,
-    );
-  }
+  const dir = existingProjectFolder(options.dir ?? ".");
   const findings = new Findings();
   const files = new ProjectFiles(options.dir === undefined ? undefined : dir, findings);
   const env = files.environment(options.env);
@@ -88,7 +84,7 @@ async function resolveStoreUrl({ site, secrets, findings, placeOf }: Loading): P
     );
   }
   const password = URL.canParse(url) && new URL(url).password;
-  if (password) secrets.known.add(password);
+  if (password) secrets.known.add(password).add(percentDecode(password));
   return url;
 }
 

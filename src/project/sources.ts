@@ -2,6 +2,7 @@ import type { Fact } from "../policy/cedar/shape.ts";
 import type { SourceText } from "../protocol/diagnostic.ts";
 import type { ToolSource } from "./agent.ts";
 import type { ProjectFiles } from "./files.ts";
+import type { Findings } from "./findings.ts";
 import type { DeclaredHook } from "./load-hooks.ts";
 
 export interface ExtraSources {
@@ -25,6 +26,16 @@ export function readSources(
       ...policies,
     ],
   };
+}
+
+/** A `forbid` in a subfolder, or in a file to which an editor added `.txt`, would protect nothing in silence. */
+export function warnOfUnreadPolicies(files: ProjectFiles, findings: Findings): void {
+  const message =
+    "This policy is not read, so it has no effect. Give it the ending .cedar, directly in policies/ or policies/http-input/.";
+  for (const file of files.listBelow("policies")) {
+    const isRead = /^policies\/(http-input\/)?[^/]+$/.test(file) && /\.cedar$/i.test(file);
+    if (!isRead && /\.cedar(\.txt)?$/i.test(file)) findings.warn({ file, line: 1 }, "ignored_file", message);
+  }
 }
 
 export function factsOf(hooks: readonly DeclaredHook[]): Fact[] {

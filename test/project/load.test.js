@@ -1,0 +1,95 @@
+import { symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { examineProject } from "../../src/project/load.ts";
+import { PERMIT_ALL, PLAIN_AGENT, temporaryFolder, writeFiles } from "../support/project.js";
+
+/** Loads a project, and lists what is said of anything but its agent and its missing provider. */
+async function examine(files, { env = {}, link } = {}) {
+  const dir = temporaryFolder();
+  writeFiles(dir, { "agents/clerk.symbi": PLAIN_AGENT, ...files });
+  if (link) symlinkSync("absent", join(dir, link));
+  const { project, diagnostics } = await examineProject({ dir, env });
+  const said = diagnostics
+    .filter(({ file, code }) => file !== "agents/clerk.symbi" && code !== "no_provider")
+    .map(({ file, line, severity, code }) => `${file}:${line} ${severity} ${code}`);
+  return { project, said };
+}
+
+describe(".env", () => {
+  const LINE = "TOOLCLAD_SECRET_KEY=the-value";
+
+  test.each([
+    [`A=1\n  \n${LINE}`, "the-value"],
+    [`  # a comment\n${LINE}\n`, "the-value"],
+    [`\uFEFF\t${LINE}\t\r\n`, "the-value"],
+    [`A=\nexport ${LINE} # a comment`, "the-value"],
+    [`${LINE}\n#${LINE}-old`, "the-value"],
+    [`PASSED_ON\n${LINE}`, "the-value"],
+    [`${LINE}-old\n${LINE}`, "the-value"],
+    ["TOOLCLAD_SECRET_KEY = 'a #b \"c\" \\n' # d", 'a #b "c" \\n'],
+    ['TOOLCLAD_SECRET_KEY="one\ntwo\\nthree"', "one\ntwo\nthree"],
+  ])("reads %j", async (text, value) => {
+    const { project, said } = await examine({ ".env": text });
+    expect([project.toolSecret("key"), said]).toEqual([value, []]);
+  });
+
+  test.each([
+    ["B: value", ".env:3 error syntax_error"],
+    ["B=a#b", ".env:3 warning invalid_value"],
+    ['B="open', ".env:3 warning invalid_value"],
+    ["B=“curly”", ".env:3 warning invalid_value"],
+  ])("says what is wrong with %s", async (line, finding) => {
+    expect((await examine({ ".env": `A='one\ntwo'\n${line}\n${LINE}` })).said).toEqual([finding]);
+  });
+
+  test("fills only what is unset", async () => {
+    const keyUnder = async (value) =>
+      (await examine({ ".env": LINE }, { env: { TOOLCLAD_SECRET_KEY: value } })).project.toolSecret("key");
+    expect([await keyUnder("from-outside"), await keyUnder(undefined)]).toEqual([
+      "from-outside",
+      "the-value",
+    ]);
+  });
+});
+
+test.each(["sekisho.toml", ".env", "policies/http-input", "policies/deny.cedar"])(
+  "%s as a link to nothing does not pass for absent",
+  async (link) => {
+    const { said } = await examine({ "policies/.keep": "" }, { link });
+    expect(said).toEqual([`${link}:1 error unreadable`]);
+  },
+);
+
+test("a policy that is not read is named", async () => {
+  const names = ["deny.cedar.txt", "prod/deny.cedar", ".old/deny.cedar", "deny.cedar.bak", "README.md"];
+  const { said } = await examine(Object.fromEntries(names.map((name) => [`policies/${name}`, PERMIT_ALL])));
+  expect(said).toEqual([
+    "policies/deny.cedar.txt:1 warning ignored_file",
+    "policies/prod/deny.cedar:1 warning ignored_file",
+  ]);
+});
+
+test("an MCP header resolves a reference after any scheme, and refuses a shell's variable", async () => {
+  const withHeader = (value) =>
+    examine(
+      { "mcp-config.toml": `[servers.s]\nurl = "https://a.test/"\nheaders.Authorization = "${value}"` },
+      { env: { KEY: "the-value" } },
+    );
+  const { project } = await withHeader("Token env://KEY");
+  expect(project.mcpServers.get("s").headers).toEqual({ Authorization: "Token the-value" });
+  expect((await withHeader(`Bearer \${KEY}`)).said).toEqual(["mcp-config.toml:3 error unresolved_secret"]);
+});
+
+test("the store's password is a known secret as the database sees it", async () => {
+  const { project } = await examine({
+    "sekisho.toml": '[store]\nurl = "postgres://u:p%40ss-word@db.test/d"',
+  });
+  expect(project.knownSecrets).toContain("p@ss-word");
+});
+
+test("no header that is named like a credential is forwarded", async () => {
+  const names = ["X-Auth", "X-Auth-Key", "X_Api_Key", "Cf-Access-Jwt-Assertion", "X-Auth-Request-User"];
+  const { project } = await examine({ "sekisho.toml": `[http]\nforward_headers = ${JSON.stringify(names)}` });
+  expect(project.routing.forwardHeaders).toEqual(["x-auth-request-user"]);
+});
