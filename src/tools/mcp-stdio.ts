@@ -5,8 +5,7 @@ import { stringifyJson } from "../protocol/json.ts";
 import type { McpServer } from "../toolclad/mcp-config.ts";
 import { type Call, type Failure, failed, inDoubt } from "./call.ts";
 import { type McpLink, maxMessageBytes } from "./mcp-link.ts";
-import { quoted } from "./raw-output.ts";
-import { killed, sandboxFailure, startWorker, withProjectProgram } from "./worker.ts";
+import { errorOutputOf, killed, sandboxFailure, startWorker, withProjectProgram } from "./worker.ts";
 
 /** How long a server has to exit by itself once its input is closed. */
 const EXIT_GRACE_MS = 500;
@@ -56,9 +55,7 @@ export async function linkOverStdio(
     clearTimeout(grace);
     const failure = sandboxFailure(call, ending);
     if (failure || answered || call.signal.aborted) return failure;
-    const facts = {
-      toolOutput: ending.stderr.text ? { stderr: quoted(ending.stderr.text) ?? "" } : undefined,
-    };
+    const facts = errorOutputOf(ending);
     if (!callSent)
       return failed("tool_misconfigured", "The MCP server did not complete its handshake.", facts);
     const lost = inDoubt(call, "tool_failed", "The MCP server exited before it answered.", facts);

@@ -85,13 +85,10 @@ function outcomeOf(
   const structured = result.structuredContent;
   const useStructured =
     structured !== undefined && (format === undefined || format === "json" || text === "");
+  let output = text;
+  if (useStructured) output = stringifyJson(structured);
   // An MCP result is itself JSON, so prose does not break a manifest's `format = "json"`.
-  const isProse = format === "json" && !useStructured && !parseJson(text).ok;
-  const output = useStructured
-    ? stringifyJson(structured)
-    : isProse
-      ? stringifyJson({ raw_output: text })
-      : text;
+  else if (format === "json" && !parseJson(text).ok) output = stringifyJson({ raw_output: text });
   const facts = { mcp_server: plan.server, mcp_tool: plan.tool };
   return succeed(call, { raw: rawOutput(call, output, false), announcedJson: useStructured, facts });
 }

@@ -65,8 +65,8 @@ async function resultsOf(call: Call, { raw, announcedJson }: Success): Promise<{
     const json = announcedJson && !raw.truncated ? readJson(call, raw.text) : undefined;
     return { results: json === undefined ? { raw_output: raw.text } : json };
   }
-  const results = await parseOutput(call, raw.text, format);
-  return results === undefined ? unusable(call, raw, `is not valid ${format.toUpperCase()}`) : { results };
+  const parsed = await parseOutput(call, raw.text, format);
+  return "fault" in parsed ? unusable(call, raw, parsed.fault) : parsed;
 }
 
 function unusable(call: Call, raw: RawOutput, fault: string): Failure {

@@ -1,7 +1,7 @@
 import { isAbsolute, resolve } from "node:path";
 import type { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
-import { toolProblem } from "../problems/tool-problems.ts";
+import { type ToolProblemFacts, toolProblem } from "../problems/tool-problems.ts";
 import type { Mount, Worker, WorkerExit, WorkerLimits, WorkerRequest } from "../sandbox/sandbox.ts";
 import { type Call, effectsOf, type Failure, failed, inDoubt, interrupted, neverBegan } from "./call.ts";
 import { quoted, type RawOutput, rawOutput, readLimit, SECRET_MARGIN_BYTES } from "./raw-output.ts";
@@ -24,6 +24,10 @@ interface RunningWorker {
 
 const MAX_STDERR_BYTES = 16 * 1024;
 const MAX_DRAINED_BYTES = 64 * 1024 * 1024;
+const LIMIT_NAMES = new Map<WorkerExit["killedBy"], string>([
+  ["memory", "memory"],
+  ["cpu", "CPU time"],
+]);
 
 /** Starts a program in the sandbox, and stops it when the call's signal aborts. */
 export async function startWorker(call: Call, program: Program): Promise<RunningWorker | Failure> {
@@ -98,18 +102,19 @@ export function sandboxFailure(call: Call, { exit }: Ending): Failure | undefine
 }
 
 /** The outcome of a program that did not end by itself. */
-export function killed(call: Call, { exit, stderr, flooded }: Ending): Failure | undefined {
-  if (!exit.killedBy && exit.code !== null) return undefined;
-  const facts = { toolOutput: stderr.text ? { stderr: quoted(stderr.text) ?? "" } : undefined };
-  const limit = flooded
-    ? "output"
-    : exit.killedBy === "memory"
-      ? "memory"
-      : exit.killedBy === "cpu" && "CPU time";
+export function killed(call: Call, ending: Ending): Failure | undefined {
+  const { killedBy, code } = ending.exit;
+  if (!killedBy && code !== null) return undefined;
+  const facts = errorOutputOf(ending);
+  const limit = ending.flooded ? "output" : LIMIT_NAMES.get(killedBy);
   if (limit)
     return inDoubt(call, "tool_limit_exceeded", `The program was stopped at its ${limit} limit.`, facts);
   if (call.signal.aborted) return interrupted(call, facts);
   return inDoubt(call, "tool_failed", "The program was ended by a signal.", facts);
+}
+
+export function errorOutputOf({ stderr }: Ending): ToolProblemFacts {
+  return { toolOutput: stderr.text ? { stderr: quoted(stderr.text) ?? "" } : undefined };
 }
 
 /** A program named by a relative path is a file of the project, and that one file is mounted. */

@@ -76,6 +76,14 @@ describe("output", () => {
     ["text", "a\n", { raw_output: "a\n" }],
     ["jsonl", '{"a":1.0}\r\n\n[]', [{ a: new ExactNumber("1.0") }, []]],
     ["jsonl", JSON.stringify(SECRET).replace("/", "\\/"), ["[REDACTED]"]],
+    ["jsonl", "\uFEFF[1]\n[2]", [[1], [2]]],
+    ["csv", "a\n1\r\n2\r3", [{ a: "1" }, { a: "2" }, { a: "3" }]],
+    ["csv", "a\r\n1\n2\n", [{ a: "1" }, { a: "2" }]],
+    [
+      "xml",
+      '<r><constructor n="1">a</constructor><toString/><__proto__>b</__proto__></r>',
+      { r: { constructor: { "@n": "1", "#text": "a" }, toString: "", ["__proto__"]: "b" } },
+    ],
     ["csv", 'id,name\r\n007,"a, b"\r\n', [{ id: "007", name: "a, b" }]],
     [
       "xml",
@@ -98,6 +106,13 @@ describe("output", () => {
       effects: "applied",
       untrusted_tool_output: said,
     });
+  });
+
+  test.each([
+    ["a repeated name", "a,a\n1,2", "repeats a column name"],
+    ["a header that would swamp its rows", `${"h".repeat(200_000)}${"\n1".repeat(1000)}`, "too long"],
+  ])("in CSV says what is wrong with %s", async (_, said, words) => {
+    expect((await outcomeOf(said, 'format = "csv"')).problem?.detail).toContain(words);
   });
 
   test("must fit the schema", async () => {

@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { BUBBLEWRAP, describeWith } from "../support/programs.js";
 import { until } from "../support/until.js";
-import { SECRET, setUp, summary, tempFolder } from "./support.js";
+import { SECRET, setUp, summary, tempFolder, timeOut } from "./support.js";
 
 vi.mock("node:dns/promises", async (original) => ({
   ...(await original()),
@@ -45,7 +45,7 @@ describeWith(BUBBLEWRAP, "a command", () => {
 
   test("is uncertain where it is stopped, and frees its worker", async () => {
     const { run, workers } = setUp();
-    expect(summary(await run(exec("sleep", "60"), {}, { timeoutMs: 700 }))).toBe(
+    expect(await timeOut((order) => run(exec("sleep", "60"), {}, order))).toBe(
       "uncertain tool_timeout unknown 1",
     );
     expect(summary(await run(`${exec("yes")}[output]\nmax_bytes = 10`))).toBe(
@@ -56,7 +56,7 @@ describeWith(BUBBLEWRAP, "a command", () => {
 
   test("has no effects while it waits for the pool", async () => {
     const { run, workers } = setUp({ settings: { pool_workers: 1 } });
-    void run(exec("sleep", "60"));
+    void run(exec("sleep", "600"));
     await until(() => workers.size === 1);
     expect(summary(await run(exec("true"), {}, { timeoutMs: 50 }))).toBe("error tool_unavailable none 1");
   });

@@ -3,7 +3,7 @@ import { createMcpHandler } from "@modelcontextprotocol/server";
 import { describe, expect, test } from "vitest";
 import { ExactNumber } from "../../src/protocol/json.ts";
 import { createServer } from "./mcp-server.js";
-import { SECRET, serve, setUp, summary } from "./support.js";
+import { SECRET, serve, setUp, summary, timeOut } from "./support.js";
 
 const manifest = (tool, rest = "") => `[mcp]\nserver = "far"\ntool = "${tool}"\n${rest}`;
 
@@ -57,7 +57,7 @@ describe("MCP over streamable HTTP", () => {
       untrusted_tool_output: "no such row",
     });
     expect(summary(await run(manifest("absent")))).toBe("error tool_rejected none");
-    expect(summary(await run(manifest("hang"), {}, { timeoutMs: 700 }))).toBe(
+    expect(await timeOut((order) => run(manifest("hang"), {}, order))).toBe(
       "uncertain tool_timeout unknown 1",
     );
   });

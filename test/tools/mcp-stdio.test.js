@@ -2,7 +2,7 @@ import { realpathSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import { BUBBLEWRAP, describeWith } from "../support/programs.js";
-import { SECRET, setUp, summary } from "./support.js";
+import { SECRET, setUp, summary, timeOut } from "./support.js";
 
 const beside = (path) => realpathSync(fileURLToPath(new URL(path, import.meta.url)));
 const SERVER = {
@@ -36,7 +36,8 @@ describeWith(BUBBLEWRAP, "MCP over stdio", () => {
 
   test("has no effects where the server never shakes hands", async () => {
     expect(summary(await call("token", { argv: ["no-such-program"] }))).toBe("error tool_misconfigured none");
-    expect(summary(await call("token", { argv: ["sleep", "60"], timeoutMs: 500 }))).toBe(
+    const silent = (order) => call("token", { argv: ["sleep", "60"], ...order });
+    expect(await timeOut(silent, ({ problem }) => problem.code !== "tool_unavailable")).toBe(
       "error tool_timeout none 1",
     );
     expect(

@@ -38,7 +38,7 @@ export async function serve(answer) {
 export function authorize(
   tool,
   input = {},
-  { timeoutMs = 20_000, limits = {}, tier = "tier1", leaseHolds = true } = {},
+  { timeoutMs = 100_000, limits = {}, tier = "tier1", leaseHolds = true } = {},
 ) {
   const order = { tool, call: callOf(tool, input), idempotencyKey: "key-1", timeoutMs };
   return new AuthorizedCall({ ...order, sandbox: { tier, limits } }, () => leaseHolds);
@@ -86,4 +86,12 @@ export function summary({ kind, problem }) {
   return [kind, problem?.code, problem?.effects, problem?.retry_after_seconds]
     .filter((part) => part !== undefined)
     .join(" ");
+}
+
+/** The summary of a call that runs out of time. On a busy machine it gets more, until it has `begun`. */
+export async function timeOut(call, begun = ({ kind }) => kind === "uncertain") {
+  for (let timeoutMs = 400; ; timeoutMs *= 2) {
+    const outcome = await call({ timeoutMs });
+    if (begun(outcome) || timeoutMs > 20_000) return summary(outcome);
+  }
 }
