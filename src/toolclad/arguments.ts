@@ -6,7 +6,7 @@ import { checkConstraints, FREE_TEXT } from "./constraints.ts";
 import type { CustomTypes } from "./custom-types.ts";
 import type { Findings } from "./findings.ts";
 import { re2js } from "./libraries.ts";
-import type { ArgumentTable } from "./manifest.ts";
+import { type ArgumentTable, constraintsSchema } from "./manifest.ts";
 import { NETWORK_TYPES } from "./network-values.ts";
 import { EMPTY_SCOPE, type Scope } from "./scope.ts";
 import { checkForm } from "./values.ts";
@@ -19,6 +19,9 @@ interface ArgumentContext {
   network: boolean;
   findings: Findings;
 }
+
+/** A custom type's constraints win over the argument's. A description and `sanitize` constrain nothing. */
+const OVERRIDDEN_KEYS = constraintsSchema.keyof().exclude(["description", "sanitize"]).options;
 
 /** The arguments that have no error, in position order. */
 export function compileArguments(
@@ -95,7 +98,7 @@ function warnOfIdleKeys(
 ): void {
   const warn = (key: string, code: string, rule: string): void =>
     context.findings.warn(["args", name, key], code, rule);
-  for (const key of ["allowed", "pattern", "min", "max", "min_float", "max_float", "schemes"] as const) {
+  for (const key of OVERRIDDEN_KEYS) {
     if (own[key] !== undefined && String(own[key]) !== String(table[key])) {
       warn(key, "ignored_key", `is overridden by the type ${own.type}. Remove it, or define another type.`);
     }

@@ -2,13 +2,15 @@ import { didYouMean } from "../protocol/suggest.ts";
 import type { KeyPath } from "../system/toml-lines.ts";
 import type { ArgumentSpec } from "./argument-types.ts";
 import type { CommandPart } from "./command-line.ts";
-import { parseCondition, parseWord, splitWords } from "./command-syntax.ts";
+import { type Condition, parseCondition, parseWord, splitWords } from "./command-syntax.ts";
 import type { Findings } from "./findings.ts";
 import type { CommandTable, Manifest } from "./manifest.ts";
-import { type Placeholder, secretPlaceholder, type Template } from "./template.ts";
+import { type Placeholder, placeholdersIn, secretPlaceholder, type Template } from "./template.ts";
 
 const RUNTIME_NAMES = ["_scan_id", "_output_file", "_evidence_dir"] as const;
 const SHELL_OPERATORS = new Set(["|", "||", "&&", ">", ">>", "<", "2>&1", "2>/dev/null"]);
+/** What a word processor makes of a quote or of an option's dash. */
+const TYPESET_START = /^([‘“]|[–—]\w)/;
 
 /** Turns the words of a `[command]` into parts, and remembers which names they used. */
 export class PartCompiler {
@@ -37,15 +39,24 @@ export class PartCompiler {
       this.#addMapping(argument, table, specs.get(argument));
     }
     for (const [name, conditional] of Object.entries(command.conditionals))
-      this.#addConditional(name, conditional);
+      this.#addConditional(name, conditional, specs);
   }
 
   split(text: string, path: KeyPath): string[] {
     const words = splitWords(text);
-    if (!words) this.#findings.error(path, "invalid_template", "leaves a quote open. Close it.");
+    if (!words)
+      this.#findings.error(
+        path,
+        "invalid_template",
+        "leaves a quote open, or ends in a backslash. Correct it.",
+      );
     const operator = words?.find((word) => SHELL_OPERATORS.has(word));
     if (operator) {
       const rule = `passes ${operator} to the program as text, since there is no shell. Use a script for that.`;
+      this.#findings.warn(path, "no_shell", rule);
+    }
+    if (words?.some((word) => TYPESET_START.test(word))) {
+      const rule = `has a word that starts with a curly quote or a long dash, which is plain text. Write ', " or - instead.`;
       this.#findings.warn(path, "no_shell", rule);
     }
     return words ?? [];
@@ -84,7 +95,7 @@ export class PartCompiler {
       const advice = didYouMean(argument, declared) || " Declare it under [args].";
       this.#findings.error(path, "unknown_argument", `is not an argument.${advice}`);
     }
-    const values = spec?.type === "boolean" ? ["true", "false"] : spec?.allowed;
+    const values = valuesOf(spec);
     const words = new Map<string, Template[]>();
     for (const [value, flags] of Object.entries(table)) {
       words.set(value, this.#fragment(flags, [...path, value]));
@@ -105,19 +116,39 @@ export class PartCompiler {
     });
   }
 
-  #addConditional(name: string, conditional: { when: string; template: string }): void {
+  #addConditional(
+    name: string,
+    conditional: { when: string; template: string },
+    specs: ReadonlyMap<string, ArgumentSpec>,
+  ): void {
     const path = ["command", "conditionals", name];
     const when = parseCondition(conditional.when, (subject) => this.#word(`{${subject}}`, [...path, "when"]));
     if (!when) {
       const rule = "must compare names with values by == or !=, joined by and or or, such as mode == 'deep'.";
       this.#findings.error([...path, "when"], "invalid_template", rule);
     }
+    this.#warnOfImpossibleValues(when ?? [], specs, [...path, "when"]);
     if (this.#expansions.has(`{_${name}}`)) {
       this.#findings.error(path, "invalid_template", "has the placeholder of a mapping. Rename it.");
     }
     const words = this.#fragment(conditional.template, [...path, "template"]);
     const part: CommandPart = { kind: "conditional", when: when ?? [], words };
     this.#expansions.set(`{_${name}}`, { part, path, used: false });
+  }
+
+  /** A comparison with a value that its argument never has would drop, or always add, a flag such as --dry-run. */
+  #warnOfImpossibleValues(when: Condition, specs: ReadonlyMap<string, ArgumentSpec>, path: KeyPath): void {
+    for (const { subject, value } of when.flat()) {
+      const [argument] = placeholdersIn([subject]);
+      const values = valuesOf(argument && specs.get(argument.name));
+      if (!values || value === "" || values.includes(value)) continue;
+      const advice = didYouMean(value, values) || " Correct it.";
+      this.#findings.warn(
+        path,
+        "ignored_key",
+        `compares ${argument?.name} with "${value}", which it never is.${advice}`,
+      );
+    }
   }
 
   #fragment(text: string, path: KeyPath): Template[] {
@@ -156,4 +187,9 @@ export class PartCompiler {
     const advice = didYouMean(name, known) || ` Declare it, or write {{${name}}} for literal braces.`;
     return `uses {${name}}, which is not declared.${advice}`;
   }
+}
+
+/** Every value of an argument that has only a few. */
+function valuesOf(spec: ArgumentSpec | undefined): readonly string[] | undefined {
+  return spec?.type === "boolean" ? ["true", "false"] : spec?.allowed;
 }

@@ -25,22 +25,10 @@ export function readCustomTypes(source: SourceText): { types: CustomTypes; diagn
       findings.error(path, "invalid_type", "has the name of a built-in type. Rename it.");
       continue;
     }
-    const chain = new Set<string>();
-    let constraints: Constraints = {};
-    let at = name;
-    for (
-      let table = declared.get(at);
-      table && !isBuiltInType(at) && !chain.has(at);
-      table = declared.get(at)
-    ) {
-      chain.add(at);
-      const { base, ...own } = table;
-      constraints = { ...own, ...constraints };
-      at = base;
-    }
+    const { at, isCircle, constraints } = followBases(name, declared);
     if (isBuiltInType(at)) {
       if (checkConstraints(at, constraints, path, findings)) types.set(name, { type: at, constraints });
-    } else if (chain.has(at)) {
+    } else if (isCircle) {
       findings.error(
         [...path, "base"],
         "invalid_type",
@@ -52,4 +40,21 @@ export function readCustomTypes(source: SourceText): { types: CustomTypes; diagn
     }
   }
   return { types, diagnostics: findings.diagnostics };
+}
+
+/** Walks from a type to the built-in, unknown or repeated name `at` which its bases end. Nearer keys win. */
+function followBases(
+  name: string,
+  declared: ReadonlyMap<string, Constraints & { base: string }>,
+): { at: string; isCircle: boolean; constraints: Constraints } {
+  const passed = new Set<string>();
+  let constraints: Constraints = {};
+  for (let at = name; ; ) {
+    const table = isBuiltInType(at) ? undefined : declared.get(at);
+    if (!table || passed.has(at)) return { at, isCircle: passed.has(at), constraints };
+    passed.add(at);
+    const { base, ...own } = table;
+    constraints = { ...own, ...constraints };
+    at = base;
+  }
 }

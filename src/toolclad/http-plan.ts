@@ -22,13 +22,15 @@ export function compileHttp(
   findings: Findings,
 ): { plan: HttpPlan; placeholders: Placeholder[] } {
   const placeholders: Placeholder[] = [];
-  const parse: Parse = (text, path) =>
-    parseTemplate(text, (name) => {
+  const parse: Parse = (text, path) => {
+    warnOfDoubledBraces(text, specs, path, findings);
+    return parseTemplate(text, (name) => {
       const piece = specs.has(name) ? { kind: "argument" as const, name } : secretPlaceholder(name);
       if (piece) placeholders.push(piece);
       else warnOfLiteralBraces(name, specs, path, findings);
       return piece;
     });
+  };
   const refuser = (key: string) => (rule: string) => findings.error(["http", key], "invalid_template", rule);
 
   const [, origin = "", path = "/", query = ""] = URL_PARTS.exec(http.url) ?? [];
@@ -81,6 +83,19 @@ function warnOfLiteralBraces(
     "unknown_placeholder",
     `sends {${name}} as it stands, since it is no argument.${nearest}`,
   );
+}
+
+/** Many template languages write `{{name}}`, and here that leaves a pair of braces around the value. */
+function warnOfDoubledBraces(
+  text: string,
+  specs: ReadonlyMap<string, ArgumentSpec>,
+  path: KeyPath,
+  findings: Findings,
+): void {
+  for (const [doubled, name = ""] of text.matchAll(/\{\{ *([\w:./-]+) *\}\}/g)) {
+    if (!specs.has(name) && !secretPlaceholder(name)) continue;
+    findings.warn(path, "doubled_braces", `sends the outer braces of ${doubled} too. Write {${name}}.`);
+  }
 }
 
 function compileHeaders(http: HttpTable, parse: Parse, findings: Findings): Map<string, Field> {

@@ -47,12 +47,10 @@ const TYPES = [
   ],
   [
     'type = "number", min_float = 0.0, max_float = 1.0',
-    [
-      [exact("0.10"), "0.10"],
-      ["1", "1"],
-    ],
-    [1.1, "NaN", ".5"],
+    [[exact("0.10"), "0.10"], ["1", "1"], ["0.99999999999999999999"]],
+    [1.1, "NaN", ".5", "1.00000000000000000001", "-1e-999"],
   ],
+  ['type = "number", max = 9007199254740992', [["9007199254740992"]], ["9007199254740992.5"]],
   [
     'type = "number", max = 1, clamp = true',
     [
@@ -182,6 +180,13 @@ describe("custom types", () => {
       undefined,
       "out_of_range",
     ]);
+  });
+
+  test.each(["scope_check", "block_internal"])("are said to turn off an argument's %s", (key) => {
+    const { diagnostics } = load(`dispatch = "callback"\n[args]\nv = { type = "link", ${key} = true }`, {
+      types: `[types]\nlink = { base = "url", ${key} = false }`,
+    });
+    expect(diagnostics).toMatchObject([{ message: expect.stringContaining(`${key} is overridden`) }]);
   });
 
   test("may not form a circle, shadow a built-in type or lead nowhere", () => {

@@ -9,6 +9,13 @@ const ARGS = '[args]\ntext = { type = "literal_text" }\n';
 const post = (rest) => `${ARGS}[http]\nmethod = "POST"\nurl = "https://a.test/{text}"\n${rest}`;
 const get = (url) => `${ARGS}[http]\nurl = "${url}"`;
 const command = (rest) => `${ARGS}[command]\n${rest}`;
+const conditional = (when) => `[args]
+dry = { type = "boolean" }
+mode = { type = "enum", allowed = ["deep"] }
+[command]
+exec = ["p", "{dry}", "{mode}"]
+[command.conditionals]
+c = { when = "${when} or mode == '' or dry == false", template = "-n" }`;
 
 // Each row: the manifest from line 5 on, then the one diagnostic's line, code and words.
 const ERRORS = [
@@ -30,6 +37,7 @@ const ERRORS = [
   [`${CALLBACK}[tool.evidence]\noutput_dir = "{evidence_dir}/../x"`, 7, "invalid_value", "stay under"],
   [command('template = "p {txet}"'), 8, "unknown_placeholder", '"text"'],
   [command(`template = "p '{text}"`), 8, "invalid_template", "quote open"],
+  [command("template = 'p {text} \\'"), 8, "invalid_template", "backslash"],
   [command('exec = ["{text}"]'), 8, "invalid_template", "literal program"],
   [command('exec = ["/bin/bash", "{text}"]'), 8, "interpreter_not_allowed", "allow_interpreter"],
   [command('exec = ["p", "{_secret:key}"]'), 8, "unknown_placeholder", "[command.env]"],
@@ -66,6 +74,12 @@ const ERRORS = [
 
 const WARNINGS = [
   [command('exec = ["p", "{text}"]\ndefaults.rate = 5'), 9, "ignored_key", "never used"],
+  [command('template = "p --title “a b” {text}"'), 8, "no_shell", "curly quote"],
+  [command('template = "p –v {text}"'), 8, "no_shell", "long dash"],
+  [conditional("dry == True"), 11, "ignored_key", 'Did you mean "true"?'],
+  [conditional("mode != 'Deep'"), 11, "ignored_key", 'Did you mean "deep"?'],
+  [get("https://a.test/{{text}}"), 8, "doubled_braces", "Write {text}"],
+  [post(`body_template = '{"a": "{{text}}"}'`), 10, "doubled_braces", "Write {text}"],
   [command('template = "curl {text}"'), 8, "no_network", "network_egress"],
   [command('template = "p {text} | q"'), 8, "no_shell", "no shell"],
   [`binary = "q"\n${command('exec = ["p", "{text}"]')}`, 5, "binary_mismatch", "not p"],
