@@ -128,10 +128,29 @@ function placeEndOfOptions(parts: CommandPart[], findings: Findings): number | u
   const written = parts.findIndex((part) => only(part) === "--");
   if (written >= 0) parts.splice(written, 1);
   const first = parts.map(only).findIndex((piece) => typeof piece === "object" && piece.kind === "argument");
-  if (first >= 0) return written >= 0 ? written : first;
+  if (first >= 0 && written >= 0) return written;
+  if (first >= 0) {
+    warnOfLateOptions(parts.slice(first), findings);
+    return first;
+  }
   const rule = "has no argument that stands alone to go before. Remove it.";
   findings.error(["command", "end_of_options"], "invalid_template", rule);
   return undefined;
+}
+
+function warnOfLateOptions(after: readonly CommandPart[], findings: Findings): void {
+  const option = after
+    .flatMap(possibleWords)
+    .map(([start]) => start)
+    .find((start) => typeof start === "string" && /^-./.test(start));
+  if (option === undefined) return;
+  const rule = `goes before ${option}, which the program will then not take for an option. Place that before the first argument.`;
+  findings.warn(["command", "end_of_options"], "option_after_end", rule);
+}
+
+function possibleWords(part: CommandPart): Template[] {
+  if (part.kind === "word") return [part.word];
+  return part.kind === "mapping" ? [...part.words.values()].flat() : part.words;
 }
 
 function compilePaths(manifest: Manifest, key: "read" | "create", findings: Findings): Template[] {

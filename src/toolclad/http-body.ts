@@ -6,6 +6,7 @@ import { placeholdersIn, type Template } from "./template.ts";
 
 /** Reports what is wrong with a template. */
 type Refuse = (rule: string) => void;
+type Parse = (text: string) => Template;
 
 const NAME_IS_FIXED = "has a placeholder in the name of a field. Only values can be filled in.";
 /** Stands for a placeholder while a JSON template is checked. It is a Unicode noncharacter. */
@@ -28,27 +29,34 @@ export function fieldOf(template: Template, value: Template = template): Field {
   return { template, omittedWith: isOneArgument ? only.name : undefined };
 }
 
-/** The fields of a query or a form. */
-export function compileFields(template: Template, refuse: Refuse): Field[] {
-  return splitTemplate(template, "&")
-    .filter((pair) => pair.length > 0)
-    .map((pair) => {
-      const [name = [], ...value] = splitTemplate(pair, "=");
-      if (placeholdersIn([name]).length > 0) refuse(NAME_IS_FIXED);
-      return fieldOf(pair, value.flat());
-    });
+/** The fields of a query or a form, which may be written one to a line. */
+export function compileFields(text: string, parse: Parse, refuse: Refuse): Field[] {
+  const pairs = text
+    .split("&")
+    .map((pair) => pair.trim())
+    .filter(Boolean);
+  if (pairs.some((pair) => pair.includes("\n"))) {
+    refuse("has a line break inside a field. Join fields with &, or write %0A for a break in a value.");
+  }
+  return pairs.map((written) => {
+    const pair = parse(written);
+    const [name = [], ...value] = splitTemplate(pair, "=");
+    if (placeholdersIn([name]).length > 0) refuse(NAME_IS_FIXED);
+    return fieldOf(pair, value.flat());
+  });
 }
 
 export function compileBody(
-  parse: (trim: boolean) => Template,
+  text: string,
+  parse: Parse,
   mediaType: string,
   specs: ReadonlyMap<string, ArgumentSpec>,
   refuse: Refuse,
 ): BodyPlan {
   if (mediaType === "application/x-www-form-urlencoded") {
-    return { encoding: "form", fields: compileFields(parse(true), refuse) };
+    return { encoding: "form", fields: compileFields(text, parse, refuse) };
   }
-  const template = parse(false);
+  const template = parse(text);
   if (/[/+]json$/.test(mediaType)) return { encoding: "json", parts: compileJson(template, specs, refuse) };
   if (/[/+]xml$/.test(mediaType)) return { encoding: "xml", template };
   if (mediaType !== "text/plain" && placeholdersIn([template]).length > 0) {

@@ -31,6 +31,7 @@ export function compileHttp(
       return piece;
     });
   };
+  const parser = (key: string) => (text: string) => parse(text, ["http", key]);
   const refuser = (key: string) => (rule: string) => findings.error(["http", key], "invalid_template", rule);
 
   const [, origin = "", path = "/", query = ""] = URL_PARTS.exec(http.url) ?? [];
@@ -41,8 +42,6 @@ export function compileHttp(
   const { body_template: text, success_status: successes, error_status: errors } = http;
   const mediaType =
     String(headers.get("content-type")?.template[0]).split(";")[0]?.trim().toLowerCase() ?? "";
-  const parseBody = (trim: boolean): Template =>
-    parse((trim ? text?.trim() : text) ?? "", ["http", "body_template"]);
   if (successes.some((status) => errors.includes(status))) {
     findings.error(
       ["http", "error_status"],
@@ -58,10 +57,12 @@ export function compileHttp(
     backend: "http",
     method: http.method,
     origin,
-    segments: splitTemplate(parse(path, ["http", "url"]), "/"),
-    query: compileFields(parse(query, ["http", "url"]), refuser("url")),
+    segments: splitTemplate(parser("url")(path), "/"),
+    query: compileFields(query, parser("url"), refuser("url")),
     headers: [...headers],
-    body: text ? compileBody(parseBody, mediaType, specs, refuser("body_template")) : undefined,
+    body: text
+      ? compileBody(text, parser("body_template"), mediaType, specs, refuser("body_template"))
+      : undefined,
     isSuccess: (status) =>
       successes.length > 0 ? successes.includes(status) : status < 300 && !errors.includes(status),
     successWhen: compileSuccessWhen(http, findings),

@@ -54,6 +54,7 @@ const ERRORS = [
     "alone",
   ],
   [get("https://{text}.a.test/"), 8, "invalid_template", "literal"],
+  [get("https://a.test/?a=1\\nb={text}"), 8, "invalid_template", "line break"],
   [get("https://a.test{text}"), 8, "invalid_template", "literal"],
   [get("https://a.test/?{text}=1"), 8, "invalid_template", "name of a field"],
   [post(`body_template = '{"{text}": 1}'`), 10, "invalid_template", "name of a field"],
@@ -76,6 +77,14 @@ const WARNINGS = [
   [command('exec = ["p", "{text}"]\ndefaults.rate = 5'), 9, "ignored_key", "never used"],
   [command('template = "p --title “a b” {text}"'), 8, "no_shell", "curly quote"],
   [command('template = "p –v {text}"'), 8, "no_shell", "long dash"],
+  [
+    command(
+      `exec = ["p", "{text}"]\nend_of_options = "--"\nconditionals.c = { when = "text == 1", template = "-n" }`,
+    ),
+    9,
+    "option_after_end",
+    "-n",
+  ],
   [conditional("dry == True"), 11, "ignored_key", 'Did you mean "true"?'],
   [conditional("mode != 'Deep'"), 11, "ignored_key", 'Did you mean "deep"?'],
   [get("https://a.test/{{text}}"), 8, "doubled_braces", "Write {text}"],

@@ -97,6 +97,19 @@ conditionals.last = { when = "depth == 7", template = "--lucky" }`);
   });
 });
 
+test("a form or a query may be written one field to a line", () => {
+  const fields = "a={a}&\n  b={b}\n  &c=1\n";
+  const tool = toolOf(`[args]\na.type = "integer"\nb.type = "integer"\n[http]\nmethod = "POST"
+url = """https://a.test/?${fields}"""
+headers.Content-Type = "application/x-www-form-urlencoded"
+body_template = """\n${fields}"""`);
+  const call = callOf(tool, { b: 2 });
+  expect([call.resolved.http_url, renderBody(tool.plan.body, call.arguments)]).toEqual([
+    "https://a.test/?b=2&c=1",
+    "b=2&c=1",
+  ]);
+});
+
 describe("no value changes the shape of", () => {
   const TEXTS = '[args]\na = { type = "literal_text" }\nb = { type = "literal_text" }\n';
   const marks = [..."-+ '\"\\/.&=?#%;{}<>\r\n\0", "..", "%2e", "{b}", "{_secret:k}", "$&", "]]>", "\ud83d"];
