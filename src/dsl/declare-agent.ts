@@ -19,7 +19,12 @@ const ALIASES = new Map([
 ]);
 
 /** What a file declares outside its agents applies to each of them. */
-export function declareAgent(agent: AgentSyntax, file: FileSyntax, findings: Findings): AgentDeclaration {
+export function declareAgent(
+  agent: AgentSyntax,
+  file: FileSyntax,
+  isScript: boolean,
+  findings: Findings,
+): AgentDeclaration {
   const sections = [...file.sections, ...agent.sections];
   const groups = [agent.attributes, ...sections.map(attributesOf)].map((group) =>
     group.flatMap(unfoldSecurity),
@@ -52,7 +57,8 @@ export function declareAgent(agent: AgentSyntax, file: FileSyntax, findings: Fin
   const proseSections = sections
     .map(({ keyword }) => keyword)
     .filter((keyword) => PROMPT_SECTIONS.has(keyword));
-  noteEnforcement(declaration, [...prose.map(({ key }) => key), ...proseSections], findings);
+  const hasIdleCode = !isScript && (agent.body.length > 0 || functions.length > 0);
+  noteEnforcement(declaration, [...prose.map(({ key }) => key), ...proseSections], hasIdleCode, findings);
   return declaration;
 }
 
@@ -131,7 +137,12 @@ function warnOfLimitsInBody({ parameters, body }: AgentSyntax, findings: Finding
   }
 }
 
-function noteEnforcement(agent: AgentDeclaration, prose: string[], findings: Findings): void {
+function noteEnforcement(
+  agent: AgentDeclaration,
+  prose: string[],
+  hasIdleCode: boolean,
+  findings: Findings,
+): void {
   const enforced = [
     agent.sandbox && "sandbox",
     agent.timeoutMs && "timeout",
@@ -141,8 +152,7 @@ function noteEnforcement(agent: AgentDeclaration, prose: string[], findings: Fin
     agent.policies.some(({ rules }) => rules.some(({ effect }) => effect === "allow" || effect === "deny")) &&
       "allow and deny rules on tools, topics and the model",
   ].filter((name) => typeof name === "string");
-  const hasCode = agent.body.length > 0 || agent.functions.size > 0;
-  const text = [listNames(prose), hasCode ? 'the body (unless mode = "script")' : ""]
+  const text = [listNames(prose), hasIdleCode ? 'the body (unless mode = "script")' : ""]
     .filter(Boolean)
     .join(", ");
   if (!text) return;

@@ -10,12 +10,15 @@ import { readSchedule, readWebhook, type TriggerContext } from "./triggers.ts";
 const MAX_FILE_BYTES = 1024 * 1024;
 const START = { line: 1, column: 1 };
 
-/** A file with a syntax error declares nothing. After any other error, the rest is still declared. */
-export function readAgentFile(source: SourceText): AgentFile {
+/**
+ * A file with a syntax error declares nothing. After any other error, the rest is still declared.
+ * `scripts` names the agents whose bodies run, and changes only what the notes say.
+ */
+export function readAgentFile(source: SourceText, scripts: readonly string[] = []): AgentFile {
   const findings = new Findings(source.file);
   const syntax = parse(source.text, findings);
   const result: AgentFile = { agents: [], webhooks: [], schedules: [], diagnostics: [] };
-  if (syntax) declareAll(syntax, result, findings);
+  if (syntax) declareAll(syntax, scripts, result, findings);
   return { ...result, diagnostics: findings.list() };
 }
 
@@ -31,10 +34,17 @@ function parse(text: string, findings: Findings): FileSyntax | undefined {
   }
 }
 
-function declareAll(syntax: FileSyntax, result: AgentFile, findings: Findings): void {
+function declareAll(
+  syntax: FileSyntax,
+  scripts: readonly string[],
+  result: AgentFile,
+  findings: Findings,
+): void {
   if (syntax.agents.length === 0) explainMissingAgent(syntax, findings);
   refuseRepeats("agent", syntax.agents, findings);
-  const agents = syntax.agents.map((agent) => declareAgent(agent, syntax, findings));
+  const agents = syntax.agents.map((agent) =>
+    declareAgent(agent, syntax, scripts.includes(agent.name), findings),
+  );
   result.agents = agents;
   readTriggers(syntax.sections, { findings, agents }, result);
   for (const [index, { sections }] of syntax.agents.entries())

@@ -38,9 +38,15 @@ interface Declared extends CompiledInlinePolicy {
   file: ParsedAgentFile;
 }
 
-export function parseAgentFiles(sources: readonly SourceText[], { findings }: Loading): ParsedAgentFile[] {
+export function parseAgentFiles(
+  sources: readonly SourceText[],
+  { site, findings }: Loading,
+): ParsedAgentFile[] {
+  const scripts = Object.entries(site.settings.agents).flatMap(([name, { mode }]) =>
+    mode === "script" ? name : [],
+  );
   return sources.map((source) => {
-    const file = readAgentFile(source);
+    const file = readAgentFile(source, scripts);
     findings.add(file.diagnostics);
     return { ...file, source };
   });

@@ -93,3 +93,15 @@ test("no header that is named like a credential is forwarded", async () => {
   const { project } = await examine({ "sekisho.toml": `[http]\nforward_headers = ${JSON.stringify(names)}` });
   expect(project.routing.forwardHeaders).toEqual(["x-auth-request-user"]);
 });
+
+test("the body is called prompt text only where it does not run", async () => {
+  const notesUnder = async (mode) => {
+    const { project } = await examine({
+      "agents/clerk.symbi": "agent clerk(body: JSON) { with { return 1 } }",
+      "sekisho.toml": `[agents.clerk]\nmode = "${mode}"`,
+    });
+    return project.diagnostics.filter(({ code }) => code === "enforcement");
+  };
+  expect(await notesUnder("reason")).toMatchObject([{ message: expect.stringContaining("the body") }]);
+  expect(await notesUnder("script")).toEqual([]);
+});
