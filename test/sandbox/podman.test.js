@@ -2,11 +2,11 @@ import { afterAll, beforeAll, expect, it, vi } from "vitest";
 import { probeTier } from "../../src/sandbox/probe.ts";
 import { sandboxSettingsSchema } from "../../src/sandbox/settings.ts";
 import { PODMAN, setUpPodman } from "../support/podman.js";
-import { describeWith } from "../support/programs.js";
+import { describeAsRootWith, describeWith } from "../support/programs.js";
 import { openSandbox } from "./harness.js";
 import { isolationTests, lifecycleTests } from "./tier-suite.js";
 
-describeWith(PODMAN, "an image on Podman", () => {
+describeAsRootWith(PODMAN, "an image on Podman", () => {
   let engine;
   beforeAll(() => {
     engine = setUpPodman();

@@ -53,6 +53,12 @@ function leftovers(id, { stateDir }) {
   return [...[...folders, join(stateDir, "workers", id)].filter(existsSync), ...commandLinesWith(id)];
 }
 
+/** Without control groups, as for an ordinary user, nothing bears a bubblewrap worker's id. */
+function expectAlive(id, project, marker) {
+  const byMarker = findGroupParents().length > 0 ? [] : commandLinesWith(marker);
+  expect([...leftovers(id, project), ...byMarker]).not.toEqual([]);
+}
+
 /** What every tier must do. `table` gives its `[sandbox]` settings. */
 export function lifecycleTests(table, isTidy = () => true) {
   it("passes words, variables and input exactly, and nothing of the server's environment", async () => {
@@ -77,7 +83,7 @@ export function lifecycleTests(table, isTidy = () => true) {
     const worker = await sandbox.start(argv, { env: { TOKEN: `token-${marker}` } });
     await once(worker.stdout, "data");
     const [id] = sandbox.ledger.workers.keys();
-    expect(leftovers(id, sandbox)).not.toEqual([]);
+    expectAlive(id, sandbox, marker);
     expect(commandLinesWith(`token-${marker}`)).toEqual([]);
     worker.stop();
     expect(await worker.exited).toEqual({ code: null, killedBy: "stop", cleanedUp: true });
@@ -90,7 +96,7 @@ export function lifecycleTests(table, isTidy = () => true) {
     const project = makeProject();
     const seen = startStandInServer({ table: table(), project, argv });
     await until(() => seen.id && seen.stdout.includes("up"));
-    expect(leftovers(seen.id, project)).not.toEqual([]);
+    expectAlive(seen.id, project, marker);
     seen.server.kill("SIGKILL");
     await until(() => leftovers(seen.id, project).length + commandLinesWith(marker).length === 0);
     expect(isTidy()).toBe(true);

@@ -21,6 +21,17 @@ export function describeWith(programs, title, suite, extraFolders = []) {
   const missing = Object.keys(programs).filter((name) => !findProgram(name, extraFolders));
   if (missing.length === 0) return describe(title, suite);
   const advice = missing.map((name) => `${name} is absent; install it with: ${programs[name]}`).join(". ");
+  return skip(title, advice, suite);
+}
+
+/** The same, for a suite that also needs root. */
+export function describeAsRootWith(programs, title, suite) {
+  const isReady = Object.keys(programs).every((name) => findProgram(name));
+  if (isReady && process.getuid() !== 0) return skip(title, "it needs root", suite);
+  return describeWith(programs, title, suite);
+}
+
+function skip(title, advice, suite) {
   console.warn(`Skipping "${title}": ${advice}`);
   return describe.skip(`${title} (${advice})`, suite);
 }

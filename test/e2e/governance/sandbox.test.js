@@ -6,7 +6,7 @@ import { BUSYBOX, MEMORY_HOG, startListener } from "../../sandbox/tier-suite.js"
 import { onCleanup } from "../../support/cleanup.js";
 import { never, startService } from "../../support/peers.js";
 import { PODMAN, setUpPodman } from "../../support/podman.js";
-import { BUBBLEWRAP, describeWith } from "../../support/programs.js";
+import { BUBBLEWRAP, describeAsRootWith, describeWith } from "../../support/programs.js";
 import { commandTool, createProject, httpTool, PERMIT_ALL } from "../../support/project.js";
 import { sekisho, up } from "../../support/sekisho.js";
 import { until } from "../../support/until.js";
@@ -154,7 +154,7 @@ describeWith({ ...RUNSC, ...BUSYBOX }, "on gVisor", () => {
   });
 });
 
-describeWith(PODMAN, "on Podman", () => {
+describeAsRootWith(PODMAN, "on Podman", () => {
   test("a command runs in the image, and its container is gone by the reply", async () => {
     const engine = setUpPodman();
     onCleanup(engine.remove);
