@@ -1,11 +1,13 @@
 // Serves examples/quickstart for `npm start`. With no provider key, and only here, a scripted model stands in.
 import { randomBytes, randomUUID } from "node:crypto";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { parseArgs, parseEnv } from "node:util";
+import { parseArgs } from "node:util";
 import { startHttpInput } from "sekisho";
 import { startModelServer } from "sekisho/testing";
+import { ProjectFiles } from "../dist/project/files.js";
+import { Findings } from "../dist/project/findings.js";
 import { providerFromEnv } from "../dist/providers/from-env.js";
 
 const { values: flags } = parseArgs({
@@ -21,7 +23,7 @@ function environment() {
   const token = () => randomBytes(16).toString("hex");
   if (!existsSync(path))
     writeFileSync(path, `SEKISHO_TOKEN=${token()}\nSEKISHO_API_TOKEN=${token()}\n`, { mode: 0o600 });
-  return { ...parseEnv(readFileSync(path, "utf8")), ...process.env };
+  return new ProjectFiles(flags.project, new Findings()).environment(process.env);
 }
 
 /** It tries to page whatever the severity, so that the gate has something to refuse. */
