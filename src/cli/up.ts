@@ -16,6 +16,7 @@ interface UpOptions extends CommonOptions {
 export async function up(options: UpOptions): Promise<number> {
   // By default V8 optimises Cedar's parser and validator, which run once, at a cost of 40 MB and half a second.
   setFlagsFromString("--wasm-tiering-budget=30000000");
+  setFlagsFromString("--no-parallel-scavenge");
   const http = {
     port: options.httpPort,
     bind_address: options.httpBind,

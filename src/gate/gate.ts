@@ -1,4 +1,4 @@
-import type { ApprovalDecided, ApprovalRequested, Decided } from "../journal/events.ts";
+import type { ApprovalDecided, ApprovalRequested, Decided, Ruling } from "../journal/events.ts";
 import { type ToolProblem, toolProblem } from "../problems/tool-problems.ts";
 import { isSandboxTier, strongerTier } from "../sandbox/tier-order.ts";
 import type { Tool } from "../toolclad/tool.ts";
@@ -32,15 +32,15 @@ export class Gate {
 
   /** Whether the run may call the model, or answer. Gives the reason where it may not. */
   screen(action: "llm" | "respond"): string | undefined {
-    const { reason, ...ruling } = judge({ kind: action }, this.#circumstances, false);
-    this.#log.record({ type: "screened", action, ...ruling });
-    return ruling.decision === "allow" ? undefined : reason;
+    const { decision, policies, errors, reason } = judge({ kind: action }, this.#circumstances, false);
+    this.#log.record({ type: "screened", action, decision, policies, errors });
+    return decision === "allow" ? undefined : reason;
   }
 
   /** Records a refusal that comes before policy. */
   refuse(id: string, call: Prepared, problem: ToolProblem): void {
     this.#identify(id);
-    this.#log.record({ ...decisionOn(id, call), decision: "deny", policies: [], problem });
+    this.#log.record(decisionOn(id, call, { decision: "deny", policies: [], problem }));
   }
 
   /** Policy, then approval. True where the call may go on to `authorize` or `publish`. */
@@ -62,7 +62,7 @@ export class Gate {
       approval.verdict === "denied"
         ? toolProblem("approval_denied", "This call needs a person's approval, and they declined it.")
         : toolProblem("approval_expired", "This call needs a person's approval, and none came in time.");
-    this.#log.record({ ...decisionOn(id, call), decision: "deny", policies: [], problem });
+    this.#log.record(decisionOn(id, call, { decision: "deny", policies: [], problem }));
     return false;
   }
 
@@ -128,16 +128,14 @@ export class Gate {
 
   #decide(id: string, call: ValidCall, idempotencyKey: string, approved: boolean): Judgement {
     const subject =
-      call.kind === "tool" ? { ...call, tally: tallyWith(this.#log.state, call, idempotencyKey) } : call;
-    const { reason = "Policy refused this.", ...ruling } = judge(subject, this.#circumstances, approved);
-    this.#log.record({
-      ...decisionOn(id, call),
-      ...ruling,
-      context: { has_human_approval: approved, run: subject.kind === "tool" ? subject.tally : undefined },
-      problem: ruling.decision === "deny" ? toolProblem("policy_denied", reason) : undefined,
-    });
-    if (ruling.decision === "allow") this.#admitted.set(id, { call, idempotencyKey });
-    return ruling;
+      call.kind === "tool" ? { tally: tallyWith(this.#log.state, call, idempotencyKey), ...call } : call;
+    const judgement = judge(subject, this.#circumstances, approved);
+    const { decision, policies, errors, reason = "Policy refused this." } = judgement;
+    const context = { has_human_approval: approved, run: subject.kind === "tool" ? subject.tally : undefined };
+    const problem = decision === "deny" ? toolProblem("policy_denied", reason) : undefined;
+    this.#log.record(decisionOn(id, call, { decision, policies, errors, context, problem }));
+    if (decision === "allow") this.#admitted.set(id, { call, idempotencyKey });
+    return judgement;
   }
 
   async #approvalOf(id: string): Promise<ApprovalDecided> {
@@ -161,12 +159,14 @@ export class Gate {
 function decisionOn(
   id: string,
   call: Prepared,
-): Pick<Decided, "type" | "call" | "tool" | "arguments" | "fingerprint"> {
+  ruling: Ruling & Pick<Decided, "context" | "problem">,
+): Decided {
   return {
     type: "decided",
     call: id,
     tool: call.name,
     arguments: call.arguments,
     fingerprint: call.fingerprint,
+    ...ruling,
   };
 }

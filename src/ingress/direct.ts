@@ -91,7 +91,7 @@ export class DirectRoutes {
     { id: requestId, url: target, headers }: FastifyRequest,
     { raw: response }: FastifyReply,
     path: string,
-    identity: Pick<DirectCall, "key" | "caller">,
+    { key, caller }: Pick<DirectCall, "key" | "caller">,
     payload: Json,
   ): Promise<Reply> {
     const { routing } = this.#host.project;
@@ -105,7 +105,7 @@ export class DirectRoutes {
       });
     }
     const input = { payload, headers: forwardedHeaders(routing, headers) };
-    const call: DirectCall = { ...identity, requestId, origin: "direct", target, agent, input };
+    const call: DirectCall = { key, caller, requestId, origin: "direct", target, agent, input };
     if (RESPOND_ASYNC.test(String(headers.prefer))) return this.#invoker.submit(call);
 
     const control = new RunControl();

@@ -89,9 +89,9 @@ export class Invoker {
     }
   }
 
-  #requestOf({ target, ...call }: DirectCall): RunRequest {
-    const fingerprint = sha256(canonicalJson([target, call.agent.identity, call.input.payload]));
-    return { ...call, fingerprint, route: `${call.origin}:${call.agent.name}` };
+  #requestOf({ key, requestId, origin, caller, target, agent, input }: DirectCall): RunRequest {
+    const fingerprint = sha256(canonicalJson([target, agent.identity, input.payload]));
+    return { key, requestId, origin, route: `${origin}:${agent.name}`, caller, fingerprint, agent, input };
   }
 
   #announceClaim(key: string): () => void {

@@ -104,7 +104,8 @@ function replyWithoutResult(
 }
 
 export function replyWithResult(result: RunResult, audit: AuditReference, replayed: boolean): Reply {
-  if (result.status === "completed") return { kind: "completed", body: { ...result, audit, replayed } };
+  if (result.status === "completed")
+    return { kind: "completed", body: Object.assign({}, result, { audit, replayed }) };
   const { status: code, detail, effects, invocation_id, tool_runs } = result;
   const members = { invocation_id, audit, tool_runs };
   if (result.status === "unresolved") return problem({ code, detail, effects, members });

@@ -112,7 +112,8 @@ export class StoredLog implements RunLog {
     const events = this.#events;
     const { sequence } = this.#head;
     const line = sealLine(this.#host.archive.signer, this.#started.run_id, this.#head, events);
-    const step: Step = { sequence, line, ...this.#attached, release };
+    const { sources, payloads, messages, approval } = this.#attached;
+    const step: Step = { sequence, line, sources, payloads, messages, approval, release };
     this.#events = [];
     this.#attached = nothingAttached();
     this.mayHaveActed ||= events.some(({ type }) => type === "intent");

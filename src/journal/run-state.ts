@@ -101,7 +101,8 @@ export class RunState {
         if (event.uncertain > 0) this.#lostAttemptTokens.set(event.turn, event.uncertain);
         break;
       case "decided":
-        this.calls.set(event.call, { ...this.calls.get(event.call), decided: event });
+        if (this.calls.has(event.call)) this.#update(event.call, { decided: event });
+        else this.calls.set(event.call, { decided: event });
         break;
       case "approval_requested":
         this.#update(event.call, { approvalRequest: event });

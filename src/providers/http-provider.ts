@@ -36,7 +36,7 @@ export function httpProvider({ name, format, baseUrl, headers, key, defaultModel
   const attempt = async (request: ModelRequest, signal: AbortSignal): Promise<ModelOutcome> => {
     const body = stringifyJson(format.write(request));
     if (signal.aborted) return { ok: false, failure: { ...TIMED_OUT, mayHaveSpent: false } };
-    const reply = await post({ ...target, body }, signal).catch((error: NodeJS.ErrnoException) =>
+    const reply = await post(target, body, signal).catch((error: NodeJS.ErrnoException) =>
       signal.aborted ? TIMED_OUT : transportFailure(error),
     );
     return "kind" in reply ? { ok: false, failure: reply } : interpret(reply, format, request);

@@ -15,7 +15,8 @@ let sharedAgent: Dispatcher | undefined;
 
 /** A model may be silent for minutes, or trickle spaces for ever, so `signal` is the only deadline. */
 export function post(
-  request: Omit<Dispatcher.DispatchOptions, "method">,
+  { origin, path, headers }: Pick<Dispatcher.DispatchOptions, "origin" | "path" | "headers">,
+  body: string,
   signal: AbortSignal,
 ): Promise<RawReply> {
   sharedAgent ??= new (loadUndici().Agent)({
@@ -34,7 +35,7 @@ export function post(
     };
     signal.addEventListener("abort", abort);
     agent.dispatch(
-      { ...request, method: "POST" },
+      { origin, path, method: "POST", headers, body },
       {
         onRequestStart(controller) {
           started = controller;
@@ -48,7 +49,7 @@ export function post(
         },
         onResponseEnd() {
           signal.removeEventListener("abort", abort);
-          resolve({ ...head, text: utf8.decode(Buffer.concat(chunks)) });
+          resolve({ text: utf8.decode(Buffer.concat(chunks)), ...head });
         },
         onResponseError(_controller, error) {
           signal.removeEventListener("abort", abort);

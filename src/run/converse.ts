@@ -27,8 +27,8 @@ export async function converse(run: Run, userMessage: () => string): Promise<str
         );
       }
       opening ??= await open(run, firstTurn, userMessage);
-      const { provider, ...prompt } = opening;
-      reply = await infer(run, provider, turn, { ...prompt, history });
+      const { provider, model, system, user, tools } = opening;
+      reply = await infer(run, provider, turn, { model, system, user, tools, history });
     }
     const results = await act(run, turn, reply);
     if (results.length === 0 && reply.stop_reason !== "pause_turn") {

@@ -15,7 +15,7 @@ export async function execute(setup: RunSetup): Promise<Ending> {
   const gate = new Gate({ agent, caller: started.caller, input, rules }, log, (request) =>
     awaitVerdict(setup, request, !askedEarlier.has(request)),
   );
-  const run: Run = { ...setup, gate, nextTurn: 1 };
+  const run: Run = { gate, nextTurn: 1, ...setup };
   control.startClock(agent.timeoutMs, log.state.executedMs);
   try {
     const response = await respond(run);

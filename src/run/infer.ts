@@ -39,7 +39,7 @@ export async function infer(
     await log.commit();
     control.signal.throwIfAborted();
     const reservation = await reserve(run, promptTokens);
-    const outcome = await attempt(run, provider, { ...question, maxOutputTokens: reservation.outputTokens });
+    const outcome = await attempt(run, provider, { maxOutputTokens: reservation.outputTokens, ...question });
     const recorded = await settle(run, turn, reservation, outcome);
     if (recorded.ok) return recorded.reply;
     control.signal.throwIfAborted();

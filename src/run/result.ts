@@ -26,6 +26,7 @@ export function truthfulEnding(ending: Ending, state: RunState): Ending {
 export function resultOf(ending: FinalEnding, state: RunState, tokenLimit: number): RunResult {
   const { agent_id, agent, invocation_id } = state.started as Started;
   const { usedTokens: used, uncertainTokens: uncertain } = state;
+  const { prompt_tokens, completion_tokens } = state.usage;
   const prompted = [...state.conversations.values()].at(-1);
   const summary: Summary = {
     agent_id,
@@ -33,7 +34,7 @@ export function resultOf(ending: FinalEnding, state: RunState, tokenLimit: numbe
     invocation_id,
     tool_runs: Array.from(state.calls.values(), toolRunOf),
     iterations: state.replies.size,
-    total_usage: { ...state.usage, total_tokens: used },
+    total_usage: { prompt_tokens, completion_tokens, total_tokens: used },
     budget: { limit: tokenLimit, used, uncertain, available: Math.max(0, tokenLimit - used - uncertain) },
     model: prompted?.model ?? null,
     provider: prompted?.provider ?? null,

@@ -76,7 +76,7 @@ function evaluatorOf(target: Target, policies: Policy[]): Evaluate {
     const resource = { type: target.resource.type, id: target.resource.id ?? topic };
     const call_fingerprint = (context.invocation as { fingerprint?: string } | undefined)?.fingerprint ?? "";
     const entities = sendsResource
-      ? [{ uid: resource, attrs: { ...target.attributes, call_fingerprint }, parents: [] }]
+      ? [{ uid: resource, attrs: { call_fingerprint, ...target.attributes }, parents: [] }]
       : [];
     const principal = { type: "Agent", id: request.agent };
     record(authorize({ principal, action: target.action, resource, context, entities }), policies, findings);
@@ -99,7 +99,7 @@ function authorizerOf(policies: Policy[]): (call: Call) => AuthorizationAnswer |
     withCedar(({ cedar, preparsed }) => {
       if (!preparsed.has(id) && cedar.preparsePolicySet(id, { staticPolicies }).type === "success")
         preparsed.add(id);
-      return cedar.statefulIsAuthorized({ ...call, preparsedPolicySetId: id });
+      return cedar.statefulIsAuthorized({ preparsedPolicySetId: id, ...call });
     });
 }
 

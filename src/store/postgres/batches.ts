@@ -31,12 +31,12 @@ function* storeSteps(
   steps: Step[],
 ): Operation<{ id: number; position: number }[]> {
   const described = steps.map(({ sequence, line }, position) => ({
-    ...rows[position],
     position,
     sequence,
     line,
+    ...rows[position],
   }));
-  const payloads = steps.flatMap((step, position) => step.payloads.map((blob) => ({ ...blob, position })));
+  const payloads = steps.flatMap((step, position) => step.payloads.map((blob) => ({ position, ...blob })));
   return yield* all(sql, JSON.stringify(described), JSON.stringify(payloads));
 }
 
@@ -70,7 +70,7 @@ const claims: Batch<[NewInvocation, owner: string, Step]> = {
   mode: "write",
   takes: (_invocation, _owner, step) => onlyWritesItsRun(step) && step.release === undefined,
   *perform(calls) {
-    const rows = calls.map(([invocation, owner]) => ({ ...invocation, owner }));
+    const rows = calls.map(([invocation, owner]) => ({ owner, ...invocation }));
     const stored = yield* storeSteps(
       CLAIM,
       rows,
@@ -102,7 +102,7 @@ const appends: Batch<[Hold, Step]> = {
   mode: "write",
   takes: (_hold, step) => onlyWritesItsRun(step) && (step.release?.state ?? "completed") === "completed",
   *perform(calls) {
-    const rows = calls.map(([{ id, epoch }, { release }]) => ({ ...release, run: id, epoch }));
+    const rows = calls.map(([{ id, epoch }, { release }]) => ({ run: id, epoch, ...release }));
     const stored = yield* storeSteps(
       APPEND,
       rows,
