@@ -1,5 +1,8 @@
-import { destination, pino } from "pino";
+import { type DestinationStream, destination, pino } from "pino";
 import { visible } from "./visible.ts";
+
+const GATHER_MS = 50;
+const MAX_BACKLOG_BYTES = 16 * 2 ** 20;
 
 /** The part of pino's interface that the product uses. */
 export interface Logger {
@@ -17,12 +20,27 @@ export function createLogger(stream: NodeJS.WriteStream & { fd: number }, level:
     formatters: { level: (label: string) => ({ level: label }) },
   };
   if (stream.isTTY) return pino(options, { write: (line: string) => stream.write(readable(line)) });
-  // Each write wakes a thread, so lines gather for a moment first.
-  const buffering = { sync: false, minLength: 8192, periodicFlush: 50, maxLength: 16 * 1024 * 1024 };
-  const sink = destination({ fd: stream.fd, ...buffering });
+  const sink = destination({ fd: stream.fd, sync: false, maxLength: MAX_BACKLOG_BYTES });
   // A log that cannot be written, on a full disk for one, must not end the runs that it describes.
   sink.on("error", () => {});
-  return pino(options, sink);
+  return pino(options, gathering(sink));
+}
+
+/** The sink makes one write in each turn of the event loop. Line by line, it would fall behind a busy server. */
+function gathering(sink: DestinationStream): DestinationStream {
+  let lines: string[] = [];
+  const flush = (): void => {
+    process.off("exit", flush);
+    sink.write(lines.join(""));
+    lines = [];
+  };
+  return {
+    write(line: string): void {
+      if (lines.push(line) > 1) return;
+      setTimeout(flush, GATHER_MS);
+      process.prependListener("exit", flush);
+    },
+  };
 }
 
 /** Values stay JSON, so that no caller's text can start a line or move the cursor. */

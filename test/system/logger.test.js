@@ -1,0 +1,34 @@
+import { spawnSync } from "node:child_process";
+import { openSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { temporaryFolder } from "../support/project.js";
+
+/** The `n` of each line that a program logs to a file. */
+function loggedBy(program) {
+  const path = join(temporaryFolder(), "log");
+  const source = `
+    import { createLogger } from "${new URL("../../dist/system/logger.js", import.meta.url)}";
+    const logger = createLogger(process.stdout, "info");
+    ${program}`;
+  const stdio = ["ignore", openSync(path, "w"), "inherit"];
+  spawnSync(process.execPath, ["--input-type=module", "--eval", source], { stdio });
+  return readFileSync(path, "utf8")
+    .trimEnd()
+    .split("\n")
+    .map((line) => JSON.parse(line).n);
+}
+
+test("no line is lost where each turn of a busy event loop logs a great deal", () => {
+  const numbers = loggedBy(`
+    for (let n = 0; n < 24_000; n++) {
+      logger.info({ n, text: "x".repeat(1000) }, "line");
+      if (n % 1000 === 0) await new Promise((resolve) => setTimeout(resolve, 0));
+    }`);
+  expect(numbers.length).toBe(24_000);
+  expect(numbers.every((n, index) => n === index)).toBe(true);
+});
+
+test.each(["", "process.exit(0)"])("the last lines are written when the process ends: %j", (ending) => {
+  expect(loggedBy(`logger.info({ n: 1 }, "line"); logger.warn({ n: 2 }, "line"); ${ending}`)).toEqual([1, 2]);
+});
