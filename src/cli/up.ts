@@ -1,7 +1,7 @@
-import { setFlagsFromString } from "node:v8";
 import { loadProject } from "../project/load.ts";
 import { startServer } from "../server.ts";
 import { createLogger } from "../system/logger.ts";
+import { tuneEngineForLoading, tuneEngineForServing } from "./engine.ts";
 import type { CommonOptions } from "./output.ts";
 import { nextStopSignal } from "./signals.ts";
 
@@ -14,9 +14,7 @@ interface UpOptions extends CommonOptions {
 }
 
 export async function up(options: UpOptions): Promise<number> {
-  // By default V8 optimises Cedar's parser and validator, which run once, at a cost of 40 MB and half a second.
-  setFlagsFromString("--wasm-tiering-budget=30000000");
-  setFlagsFromString("--no-parallel-scavenge");
+  tuneEngineForLoading();
   const http = {
     port: options.httpPort,
     bind_address: options.httpBind,
@@ -31,6 +29,7 @@ export async function up(options: UpOptions): Promise<number> {
     env: process.env,
     overrides: { http, api: { port: options.port } },
   });
+  tuneEngineForServing();
   const logger = createLogger(process.stdout, "info");
   for (const { severity, file, line, code, message } of project.diagnostics) {
     if (severity === "warning") logger.warn({ file, line, code }, message);
