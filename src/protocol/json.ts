@@ -1,3 +1,7 @@
+import { toDecimal } from "./decimal.ts";
+
+const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/;
+
 let exactNumbersWritten = 0;
 
 /** A number that a double would respell or round, such as `9007199254740993` or `1.0`. */
@@ -5,6 +9,8 @@ export class ExactNumber {
   readonly digits: string;
 
   constructor(digits: string) {
+    // They are written into JSON as they are.
+    if (!JSON_NUMBER.test(digits)) throw new TypeError('An ExactNumber takes a JSON number, such as "1.50".');
     this.digits = digits;
   }
 
@@ -68,7 +74,7 @@ function write(value: unknown, margin: string, step: string): string {
 
 /** One spelling per JSON value, whatever its key order, spacing or number notation. For hashing and equality. */
 export function canonicalJson(value: unknown): string {
-  if (isJsonNumber(value)) return canonicalNumber(String(value));
+  if (isJsonNumber(value)) return canonicalNumber(value);
   if (typeof value !== "object" || value === null) return JSON.stringify(value ?? null);
   if (Array.isArray(value)) return `[${value.map(canonicalJson).join(",")}]`;
   const members = Object.entries(value)
@@ -78,13 +84,7 @@ export function canonicalJson(value: unknown): string {
   return `{${members.join(",")}}`;
 }
 
-function canonicalNumber(digits: string): string {
-  const [mantissa = "", exponent = "0"] = digits.toLowerCase().split("e");
-  const [whole = "", fraction = ""] = mantissa.replace("-", "").split(".");
-  const all = (whole + fraction).replace(/^0+/, "");
-  let end = all.length;
-  while (all[end - 1] === "0") end--;
-  if (end === 0) return "0";
-  const power = BigInt(exponent) + BigInt(all.length - end - fraction.length);
-  return `${mantissa.startsWith("-") ? "-" : ""}${all.slice(0, end)}e${power}`;
+function canonicalNumber(value: number | ExactNumber): string {
+  const { sign, digits, exponent } = toDecimal(value);
+  return sign === 0 ? "0" : `${sign < 0 ? "-" : ""}${digits}e${exponent}`;
 }

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { keyOfRequestId, newRequestId, parseKey } from "../../src/protocol/ids.ts";
-import { canonicalJson, stringifyJson } from "../../src/protocol/json.ts";
+import { canonicalJson, ExactNumber, stringifyJson } from "../../src/protocol/json.ts";
 import { parseJson } from "../../src/protocol/parse-json.ts";
 
 const seeded = { seed: 20_261_225, numRuns: 500 };
@@ -61,4 +61,8 @@ test("a request id leads back to its key", () => {
   const key = parseKey('"72D6A833-0000-4B22-B50C-206337D77F7C"');
   expect(keyOfRequestId(newRequestId(key))).toBe("72d6a833-0000-4b22-b50c-206337d77f7c");
   expect(keyOfRequestId(newRequestId())).toBeUndefined();
+});
+
+test.each(['1,"system_prompt":"x"', "", "01", "1.", "NaN", "1\n"])("an ExactNumber refuses %j", (text) => {
+  expect(() => new ExactNumber(text)).toThrow("takes a JSON number");
 });
