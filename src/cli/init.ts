@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { parseEnv } from "node:util";
+import { readEnvFile } from "../project/env-file.ts";
+import { Findings } from "../project/findings.ts";
 import { SetupError } from "../system/setup-error.ts";
 import { STARTER_FILES, STARTER_NEXT_STEPS } from "./init-files.ts";
 import type { CommonOptions } from "./output.ts";
@@ -21,7 +22,7 @@ export async function init(options: CommonOptions): Promise<number> {
     );
     addLines(join(dir, ".env"), 0o600, (text) =>
       ["SEKISHO_TOKEN", "SEKISHO_API_TOKEN"]
-        .filter((name) => !Object.hasOwn(parseEnv(text), name))
+        .filter((name) => !readEnvFile({ file: ".env", text }, new Findings()).has(name))
         .map((name) => `${name}=${randomBytes(24).toString("hex")}`),
     );
     for (const [file, text] of Object.entries(STARTER_FILES))

@@ -163,3 +163,12 @@ test("init writes a project that serves, keeps what is there, and overwrites not
   );
   expect(server.logs.filter(({ level }) => level !== "info")).toEqual([]);
 });
+
+test("init keeps a token that follows a line of spaces", async () => {
+  const dir = temporaryFolder();
+  writeFiles(dir, { ".env": "OTHER=1\n  \nSEKISHO_TOKEN=the-users-own\n" });
+  await sekisho(["init", "--project", dir]);
+  expect(readFileSync(join(dir, ".env"), "utf8").match(/^SEKISHO_TOKEN=.*/gm)).toEqual([
+    "SEKISHO_TOKEN=the-users-own",
+  ]);
+});
