@@ -66,7 +66,10 @@ test("a sound run behind damaged ones completes", async () => {
 });
 
 test.each(Object.keys(BEFORE_ITS_START))("a queued run with %s is left to an operator", async (name) => {
-  expect(await reaching(server, keys[name], "unresolved")).toMatchObject({ reason: "damaged" });
+  expect(await reaching(server, keys[name], "unresolved")).toMatchObject({
+    reason: "damaged",
+    effects: "unknown",
+  });
   expect((await server.poll(keys[name])).body.code).toBe("unresolved");
   expect(model.requests.filter(({ user }) => /Damaged|other/.test(user))).toEqual([]);
 });

@@ -114,7 +114,8 @@ export function* returnRun({ id, epoch }: Hold, delayMs: number): Operation<void
 /** Leaves to an operator a run whose stored state is damaged, so that no line can follow it. */
 export function* quarantineRun({ id, epoch }: Hold): Operation<void> {
   const row = yield* first<InvocationRow>(
-    `UPDATE invocations SET state = 'unresolved', reason = 'damaged', owner = NULL, settled_at = now_ms()
+    `UPDATE invocations SET state = 'unresolved', reason = 'damaged', effects = 'unknown', owner = NULL,
+       settled_at = now_ms()
      WHERE id = ? AND epoch = ? AND state = 'running' RETURNING route, input_bytes`,
     id,
     epoch,
