@@ -6,6 +6,7 @@ import type { Host } from "./invocation/host.ts";
 import { Lease } from "./invocation/lease.ts";
 import { Precedence } from "./invocation/precedence.ts";
 import { storeServices, workerLedger } from "./invocation/services.ts";
+import { SideThread } from "./invocation/side-thread/side-thread.ts";
 import { Slots } from "./invocation/slots.ts";
 import { traceTo } from "./invocation/trace.ts";
 import type { Project } from "./project/project.ts";
@@ -55,21 +56,24 @@ export async function openRuntime(project: Project, options: RuntimeOptions): Pr
     mcpServers: project.mcpServers,
     callbacks: options.callbacks ?? {},
   });
+  const slots = new Slots(settings.http.concurrency);
+  const sideThread = new SideThread(archive.signer.privateKey, slots, logger);
   const services: RunServices = {
     ...storeServices(store),
     provider: project.provider,
     dispatcher,
     redactor,
+    askCedar: (set, call) => sideThread.run("authorize", set, call),
     logScript: ({ request_id, agent }, level, text) =>
       logger.info({ request_id, agent, script_level: level, text }, "script log"),
   };
-  const slots = new Slots(settings.http.concurrency);
   return {
     host: {
       project,
       archive: { ...archive, reap: () => lease.reap() },
       lease,
       slots,
+      sideThread,
       precedence: new Precedence(),
       services,
       logger,
@@ -80,6 +84,7 @@ export async function openRuntime(project: Project, options: RuntimeOptions): Pr
     async close(): Promise<void> {
       await dispatcher.close();
       await egress.close();
+      await sideThread.close();
       await lease.stop();
       await store.close();
     },

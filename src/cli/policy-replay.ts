@@ -57,7 +57,7 @@ async function replay(
   for await (const line of lines) {
     const run = checker.check(line);
     if (run?.ok) {
-      const { decisions, changes } = replayRun(run, agents);
+      const { decisions, changes } = await replayRun(run, agents);
       report.runs++;
       report.decisions += decisions;
       report.changes.push(...changes);

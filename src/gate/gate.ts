@@ -31,8 +31,8 @@ export class Gate {
   }
 
   /** Whether the run may call the model, or answer. Gives the reason where it may not. */
-  screen(action: "llm" | "respond"): string | undefined {
-    const { decision, policies, errors, reason } = judge({ kind: action }, this.#circumstances, false);
+  async screen(action: "llm" | "respond"): Promise<string | undefined> {
+    const { decision, policies, errors, reason } = await judge({ kind: action }, this.#circumstances, false);
     this.#log.record({ type: "screened", action, decision, policies, errors });
     return decision === "allow" ? undefined : reason;
   }
@@ -48,7 +48,7 @@ export class Gate {
     this.#identify(id);
     // Once a person has been asked, their answer stands, whatever a deploy has allowed since.
     if (!this.#log.state.calls.get(id)?.approvalRequest) {
-      const { decision, policies } = this.#decide(id, call, idempotencyKey, false);
+      const { decision, policies } = await this.#decide(id, call, idempotencyKey, false);
       if (decision !== "ask") return decision === "allow";
       const { name: tool, arguments: args, fingerprint } = call;
       const resolved = call.kind === "tool" ? call.prepared.resolved : {};
@@ -56,7 +56,7 @@ export class Gate {
     }
     const approval = await this.#approvalOf(id);
     if (approval.verdict === "approved" && approval.fingerprint === call.fingerprint) {
-      return this.#decide(id, call, idempotencyKey, true).decision === "allow";
+      return (await this.#decide(id, call, idempotencyKey, true)).decision === "allow";
     }
     const problem =
       approval.verdict === "denied"
@@ -126,12 +126,15 @@ export class Gate {
     return admission as { call: Call; idempotencyKey: string };
   }
 
-  #decide(id: string, call: ValidCall, idempotencyKey: string, approved: boolean): Judgement {
+  async #decide(id: string, call: ValidCall, idempotencyKey: string, approved: boolean): Promise<Judgement> {
     const subject =
       call.kind === "tool" ? { tally: tallyWith(this.#log.state, call, idempotencyKey), ...call } : call;
-    const judgement = judge(subject, this.#circumstances, approved);
+    const judgement = await judge(subject, this.#circumstances, approved);
     const { decision, policies, errors, reason = "Policy refused this." } = judgement;
-    const context = { has_human_approval: approved, run: subject.kind === "tool" ? subject.tally : undefined };
+    const context = {
+      has_human_approval: approved,
+      run: subject.kind === "tool" ? subject.tally : undefined,
+    };
     const problem = decision === "deny" ? toolProblem("policy_denied", reason) : undefined;
     this.#log.record(decisionOn(id, call, { decision, policies, errors, context, problem }));
     if (decision === "allow") this.#admitted.set(id, { call, idempotencyKey });

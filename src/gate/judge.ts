@@ -1,4 +1,5 @@
 import type { Ruling } from "../journal/events.ts";
+import type { Authorize } from "../policy/cedar/authorize.ts";
 import { type CedarContext, invocationOf } from "../policy/cedar/request.ts";
 import type { InlineAction } from "../policy/inline/inline-policy.ts";
 import type { Agent, Toolbox } from "../project/agent.ts";
@@ -22,6 +23,8 @@ export interface Circumstances {
   input: RunInput;
   /** Every one of these must allow. */
   rules: readonly Rules[];
+  /** Asks Cedar, where that is not to be done on this thread. */
+  askCedar?: Authorize;
 }
 
 export interface Judgement extends Ruling {
@@ -30,15 +33,19 @@ export interface Judgement extends Ruling {
 }
 
 /** The gate's policy steps. It has no effect of its own, so stored calls can be judged again. */
-export function judge(subject: Subject, circumstances: Circumstances, approved: boolean): Judgement {
-  const judgement = judgeAll(subject, circumstances, approved);
+export async function judge(
+  subject: Subject,
+  circumstances: Circumstances,
+  approved: boolean,
+): Promise<Judgement> {
+  const judgement = await judgeAll(subject, circumstances, approved);
   if (approved || judgement.errors || subject.kind === "llm" || subject.kind === "respond") return judgement;
   const manifestAsks =
     subject.kind === "tool" &&
     circumstances.rules.some(({ toolbox }) => toolbox.tools.get(subject.name)?.requiresApproval);
   if (judgement.decision === "allow" && !manifestAsks) return judgement;
   // Nobody is asked for an approval that could not help.
-  const ifApproved = judgeAll(subject, circumstances, true);
+  const ifApproved = await judgeAll(subject, circumstances, true);
   if (ifApproved.decision === "deny") return ifApproved;
   if (judgement.decision === "allow") return { decision: "ask", policies: [] };
   return {
@@ -47,12 +54,16 @@ export function judge(subject: Subject, circumstances: Circumstances, approved: 
   };
 }
 
-function judgeAll(subject: Subject, circumstances: Circumstances, approved: boolean): Judgement {
+async function judgeAll(
+  subject: Subject,
+  circumstances: Circumstances,
+  approved: boolean,
+): Promise<Judgement> {
   const context = contextOf(subject, circumstances, approved);
   const policies = new Set<string>();
   for (const rules of circumstances.rules) {
     for (const check of [checkInline, checkCedar, checkSettings]) {
-      const judgement = check(subject, rules, circumstances, context);
+      const judgement = await check(subject, rules, circumstances, context);
       if (judgement?.decision === "deny") return judgement;
       for (const policy of judgement?.policies ?? []) policies.add(policy);
     }
@@ -94,14 +105,15 @@ function checkInline(
   return { decision: allowed ? "allow" : "deny", policies: rules, reason };
 }
 
-function checkCedar(
+async function checkCedar(
   subject: Subject,
   { toolbox }: Rules,
-  { agent }: Circumstances,
+  { agent, askCedar }: Circumstances,
   context: JsonObject,
-): Judgement | undefined {
+): Promise<Judgement | undefined> {
   if (subject.kind === "llm") return undefined;
-  const { allowed, policies, errors } = toolbox.cedar.decide({ agent: agent.name, action: subject, context });
+  const request = { agent: agent.name, action: subject, context };
+  const { allowed, policies, errors } = await toolbox.cedar.decide(request, askCedar);
   if (errors.length > 0) {
     return { decision: "deny", policies, errors, reason: "A policy could not be evaluated, which denies." };
   }

@@ -5,6 +5,7 @@ import type { Logger } from "../system/logger.ts";
 import type { Archive } from "./archive.ts";
 import type { Lease } from "./lease.ts";
 import type { Precedence } from "./precedence.ts";
+import type { SideThread } from "./side-thread/side-thread.ts";
 import type { Slots } from "./slots.ts";
 
 /** Told of each journal line once it is durable. */
@@ -16,6 +17,7 @@ export interface Host {
   archive: Archive;
   lease: Lease;
   slots: Slots;
+  sideThread: SideThread;
   precedence: Precedence;
   services: RunServices;
   logger: Logger;

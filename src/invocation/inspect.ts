@@ -3,9 +3,10 @@ import type { Failure } from "../problems/render.ts";
 import type { Inspection } from "../protocol/operator.ts";
 import type { StoredRun } from "../store/operations/runs.ts";
 import type { Archive } from "./archive.ts";
+import { auditOf } from "./audit.ts";
 import { type Evidence, examineReceipt, examineRun } from "./evidence.ts";
 import { snapshotHashOf } from "./receipt.ts";
-import { auditOf, readRun } from "./reply.ts";
+import { readRun } from "./reply.ts";
 import { summaryOf } from "./views.ts";
 
 /** What an operator's action gives: its value, or a failure that a command or a route can show. */
@@ -33,7 +34,7 @@ export async function inspectRun(archive: Archive, key: string): Promise<Attempt
   // A copy of a journal that is still growing could replace a longer one.
   const audit =
     evidence?.ok && state?.started && invocation.settled_at !== null
-      ? auditOf(archive, state.started, journal, evidence.publicKey, false)
+      ? auditOf(archive, state.started, journal, evidence.publicKey)
       : null;
   const copyFault =
     audit === undefined ? "The journal's copy on disk differs from the stored journal." : null;

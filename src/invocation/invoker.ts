@@ -8,19 +8,12 @@ import { callerSystemPrompt } from "../run/prompt.ts";
 import type { RunResult } from "../run/result.ts";
 import { StoreError } from "../store/store.ts";
 import { sha256 } from "../system/hash.ts";
+import { auditOfEnded } from "./audit.ts";
 import { drive, startedEventOf } from "./drive.ts";
 import type { Host } from "./host.ts";
 import { LeaseLostError } from "./lease.ts";
 import { type Caller, newRun, QUEUE_FULL, queueLimitsOf, type RunRequest } from "./new-run.ts";
-import {
-  auditOf,
-  copyDiffers,
-  problem,
-  type Reply,
-  readRun,
-  replyToSpentKey,
-  replyWithResult,
-} from "./reply.ts";
+import { copyDiffers, problem, type Reply, readRun, replyToSpentKey, replyWithResult } from "./reply.ts";
 import { KeySpentError, StoredLog } from "./stored-log.ts";
 
 export interface DirectCall {
@@ -146,7 +139,7 @@ export class Invoker {
   }
 
   async #run(request: RunRequest, log: StoredLog, input: RunInput, control: RunControl): Promise<Reply> {
-    const { archive, services } = this.#host;
+    const { services } = this.#host;
     const { agent } = request;
     const started = log.state.started as NonNullable<typeof log.state.started>;
     try {
@@ -160,7 +153,7 @@ export class Invoker {
         control,
         services,
       })) as RunResult;
-      const audit = auditOf(archive, started, log.journal, archive.signer.publicKey, true);
+      const audit = await auditOfEnded(this.#host, started, log.journal);
       return audit ? replyWithResult(result, audit, false) : copyDiffers(request.key);
     } catch (error) {
       const effects = log.mayHaveActed ? "unknown" : "none";

@@ -22,10 +22,10 @@ export interface Change {
 const refusal = (reason: string): Judgement => ({ decision: "deny", policies: [], reason });
 
 /** Judges again, under today's `agents`, each decision that policy made in a run. It has no effect. */
-export function replayRun(
+export async function replayRun(
   run: ProvenRun,
   agents: ReadonlyMap<string, Agent>,
-): { decisions: number; changes: Change[] } {
+): Promise<{ decisions: number; changes: Change[] }> {
   const started = run.state.started as Started;
   const agent = agents.get(started.agent);
   const circumstances = agent && {
@@ -41,11 +41,12 @@ export function replayRun(
       (event): event is Screened | Decided =>
         event.type === "screened" || (event.type === "decided" && event.context !== undefined),
     );
-  const changes = decisions.flatMap((event): Change[] => {
+  const changes: Change[] = [];
+  for (const event of decisions) {
     const now = circumstances
-      ? judgeAgain(event, circumstances)
+      ? await judgeAgain(event, circumstances)
       : refusal("The project no longer has this agent.");
-    if (now.decision === event.decision) return [];
+    if (now.decision === event.decision) continue;
     const subject =
       event.type === "screened"
         ? { action: event.action }
@@ -56,12 +57,12 @@ export function replayRun(
             approved: event.context?.has_human_approval,
           };
     const was = { decision: event.decision, policies: event.policies };
-    return [{ invocation_id: started.invocation_id, agent: started.agent, ...subject, was, now }];
-  });
+    changes.push({ invocation_id: started.invocation_id, agent: started.agent, ...subject, was, now });
+  }
   return { decisions: decisions.length, changes };
 }
 
-function judgeAgain(event: Screened | Decided, circumstances: Circumstances): Judgement {
+async function judgeAgain(event: Screened | Decided, circumstances: Circumstances): Promise<Judgement> {
   if (event.type === "screened") return judge({ kind: event.action }, circumstances, false);
   const call = prepare(circumstances.agent, { name: event.tool, input: event.arguments });
   if (call.kind === "invalid") return refusal(call.problem.errors?.[0]?.message ?? call.problem.detail);

@@ -1,4 +1,3 @@
-import { journalCopyPath, keepJournalCopy } from "../journal/copy.ts";
 import type { Started } from "../journal/events.ts";
 import type { Effects } from "../problems/problem.ts";
 import type { Failure, RunMembers } from "../problems/render.ts";
@@ -7,6 +6,7 @@ import { toolRunOf } from "../run/answer.ts";
 import type { RunResult } from "../run/result.ts";
 import type { StoredRun } from "../store/operations/runs.ts";
 import type { Archive } from "./archive.ts";
+import { auditOf } from "./audit.ts";
 import { examineReceipt, examineRun } from "./evidence.ts";
 
 export type Reply =
@@ -78,7 +78,7 @@ function replay(archive: Archive, run: StoredRun): Reply {
   const evidence = examineRun(archive, run, "last");
   if (!evidence.ok) return mismatch(evidence.fault);
   const { state, result, resolution, publicKey } = evidence;
-  const audit = auditOf(archive, state.started as Started, run.journal, publicKey, false);
+  const audit = auditOf(archive, state.started as Started, run.journal, publicKey);
   if (!audit) return copyDiffers(invocation_id);
   if (result && !resolution) return replyWithResult(result, audit, true);
   const tool_runs = Array.from(state.calls.values(), toolRunOf);
@@ -110,20 +110,6 @@ export function replyWithResult(result: RunResult, audit: AuditReference, replay
   const members = { invocation_id, audit, tool_runs };
   if (result.status === "unresolved") return problem({ code, detail, effects, members });
   return problem({ code, detail, effects, members: { ...members, reason: result.reason, replayed } });
-}
-
-/** Writes or checks the journal's copy. Undefined where the file there says something else. */
-export function auditOf(
-  { stateDir }: Archive,
-  { agent_id, run_id }: Started,
-  journal: string,
-  public_key: string,
-  isNew: boolean,
-): AuditReference | undefined {
-  const path = journalCopyPath(stateDir, agent_id, run_id);
-  const copy = keepJournalCopy(path, journal, isNew);
-  if (copy === "differs") return undefined;
-  return copy === "kept" ? { run_id, path, public_key } : { run_id, public_key };
 }
 
 export function copyDiffers(invocation_id: string): Reply {

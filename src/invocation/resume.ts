@@ -12,10 +12,10 @@ import { failure, outage } from "../run/ending.ts";
 import { DamagedBlobError, openBlob } from "../store/blob.ts";
 import type { TakenRun } from "../store/operations/queue.ts";
 import type { Hold } from "../store/records.ts";
+import { auditOfEnded } from "./audit.ts";
 import { conclude, drive, startedEventOf } from "./drive.ts";
 import type { Host } from "./host.ts";
 import type { Term } from "./lease.ts";
-import { auditOf } from "./reply.ts";
 import { EMPTY_HEAD, StoredLog } from "./stored-log.ts";
 
 const MAX_THAWED_AGENTS = 32;
@@ -49,7 +49,7 @@ export class Resumer {
   }
 
   async #continue(taken: TakenRun, hold: Hold, term: Term, control: RunControl): Promise<void> {
-    const { archive, project, services } = this.#host;
+    const { project, services } = this.#host;
     const log = this.#openLog(taken, hold, term);
     const { invocation } = taken;
     // Once there is a journal, what it signed counts, and not the row.
@@ -77,7 +77,7 @@ export class Resumer {
         )
       : await drive(this.#host, { started, agent, input, rules, log, control, services });
     if (!result) return;
-    auditOf(archive, started, log.journal, archive.signer.publicKey, true);
+    await auditOfEnded(this.#host, started, log.journal);
     this.#warnIfHookIsGone(started);
   }
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { RunLog } from "../gate/run-log.ts";
 import type { JournalEvent, Started } from "../journal/events.ts";
-import { type ChainHead, FIRST_PREVIOUS_HASH, sealLine } from "../journal/line.ts";
+import { type ChainHead, FIRST_PREVIOUS_HASH, joinLine, payloadText } from "../journal/line.ts";
 import { RunState } from "../journal/run-state.ts";
 import { newOrderedId } from "../protocol/ids.ts";
 import { type Json, stringifyJson } from "../protocol/json.ts";
@@ -110,23 +110,25 @@ export class StoredLog implements RunLog {
     if (this.#fault) throw this.#fault;
     if (this.#events.length === 0) return;
     const events = this.#events;
-    const { sequence } = this.#head;
-    const line = sealLine(this.#host.archive.signer, this.#started.run_id, this.#head, events);
     const { sources, payloads, messages, approval } = this.#attached;
-    const step: Step = { sequence, line, sources, payloads, messages, approval, release };
     this.#events = [];
     this.#attached = nothingAttached();
     this.mayHaveActed ||= events.some(({ type }) => type === "intent");
+    const { archive, sideThread, storedSources, observers } = this.#host;
+    const { sequence } = this.#head;
     try {
+      const payload = payloadText(archive.signer.publicKey, this.#started.run_id, this.#head, events);
+      const line = joinLine(payload, await sideThread.run("sign", payload));
+      const step: Step = { sequence, line, sources, payloads, messages, approval, release };
       await (this.#hold ? this.#append(this.#hold, step) : this.#claim(step));
+      this.#head = { sequence: sequence + 1, previousHash: sha256(line) };
+      this.journal += line;
     } catch (error) {
       this.#fault = error as Error;
       throw error;
     }
-    this.#head = { sequence: sequence + 1, previousHash: sha256(line) };
-    this.journal += line;
-    for (const { hash } of step.sources) this.#host.storedSources.add(hash);
-    for (const observe of this.#host.observers) observe(this.#started, events);
+    for (const { hash } of sources) storedSources.add(hash);
+    for (const observe of observers) observe(this.#started, events);
   }
 
   async confirmLease(): Promise<() => boolean> {

@@ -2,6 +2,8 @@ import { randomUUID } from "node:crypto";
 import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 
+export type CopyState = "kept" | "unwritable" | "differs";
+
 export function journalCopyPath(stateDir: string, agentId: string, runId: string): string {
   return join(stateDir, "governed", `${agentId}.${runId}.jsonl`);
 }
@@ -11,11 +13,7 @@ export function journalCopyPath(stateDir: string, agentId: string, runId: string
  * evidence, and stays. The store is the durable record, so the copy is not synced, and these calls are
  * blocking because on a cached file they cost less than a trip through the thread pool.
  */
-export function keepJournalCopy(
-  path: string,
-  journal: string,
-  isNew: boolean,
-): "kept" | "unwritable" | "differs" {
+export function keepJournalCopy(path: string, journal: string, isNew: boolean): CopyState {
   const wanted = Buffer.from(journal);
   try {
     if (isNew) {

@@ -10,19 +10,23 @@ export function keyIdOf(publicKey: string): string {
   return publicKey.slice(0, 16);
 }
 
+export function signWith(privateKey: KeyObject, text: string): string {
+  return sign(null, Buffer.from(text), privateKey).toString("base64");
+}
+
 export class Signer {
   readonly publicKey: string;
-  readonly #key: KeyObject;
+  readonly privateKey: KeyObject;
 
   constructor(privateKeyHex: string) {
     const der = Buffer.from(PRIVATE_KEY_HEADER + privateKeyHex, "hex");
-    this.#key = createPrivateKey({ key: der, format: "der", type: "pkcs8" });
-    const publicDer = createPublicKey(this.#key).export({ format: "der", type: "spki" });
+    this.privateKey = createPrivateKey({ key: der, format: "der", type: "pkcs8" });
+    const publicDer = createPublicKey(this.privateKey).export({ format: "der", type: "spki" });
     this.publicKey = publicDer.toString("hex").slice(PUBLIC_KEY_HEADER.length);
   }
 
   sign(text: string): string {
-    return sign(null, Buffer.from(text), this.#key).toString("base64");
+    return signWith(this.privateKey, text);
   }
 }
 

@@ -1,6 +1,6 @@
 import { stringifyJson } from "../protocol/json.ts";
 import type { JournalEvent, LinePayload } from "./events.ts";
-import { keyIdOf, type Signer } from "./keys.ts";
+import { keyIdOf } from "./keys.ts";
 
 export const FIRST_PREVIOUS_HASH = "0".repeat(64);
 export const LINE_START = '{"payload":';
@@ -13,18 +13,27 @@ export interface ChainHead {
   previousHash: string;
 }
 
-/** A signed line, with its newline. */
-export function sealLine(signer: Signer, runId: string, head: ChainHead, events: JournalEvent[]): string {
-  const payload = stringifyJson({
+/** The text that a line's signature covers. */
+export function payloadText(
+  publicKey: string,
+  runId: string,
+  head: ChainHead,
+  events: JournalEvent[],
+): string {
+  return stringifyJson({
     version: 1,
     run_id: runId,
-    key_id: keyIdOf(signer.publicKey),
+    key_id: keyIdOf(publicKey),
     sequence: head.sequence,
     previous_hash: head.previousHash,
     timestamp: new Date().toISOString(),
     events,
   } satisfies LinePayload);
-  return `${LINE_START}${payload},"signature":"${signer.sign(payload)}"}\n`;
+}
+
+/** A signed line, with its newline. */
+export function joinLine(payload: string, signature: string): string {
+  return `${LINE_START}${payload},"signature":"${signature}"}\n`;
 }
 
 /** Cuts a line, without its newline, by position: the signed bytes are never serialised a second time. */

@@ -2,6 +2,7 @@ import type { Gate, Verdict } from "../gate/gate.ts";
 import type { Rules } from "../gate/judge.ts";
 import type { RunInput, RunLog } from "../gate/run-log.ts";
 import type { Started } from "../journal/events.ts";
+import type { Authorize } from "../policy/cedar/authorize.ts";
 import type { Agent } from "../project/agent.ts";
 import type { Provider } from "../providers/provider.ts";
 import type { Redactor } from "../secrets/redactor.ts";
@@ -19,6 +20,7 @@ export interface RunServices {
   provider?: Provider;
   dispatcher: Dispatcher;
   redactor: Redactor;
+  askCedar: Authorize;
   /** Undefined where the allowance has fewer than `least` left. */
   reserveDailyTokens(
     agent: string,

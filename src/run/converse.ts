@@ -51,7 +51,7 @@ async function act(run: Run, turn: number, reply: ModelReply): Promise<ToolResul
 
 async function open(run: Run, firstTurn: number, userMessage: () => string): Promise<Opening> {
   const { log, started } = run;
-  const refusal = run.gate.screen("llm");
+  const refusal = await run.gate.screen("llm");
   if (refusal) throw failure("policy_denied", `The model was not called. ${refusal}`);
   const { provider } = run.services;
   if (!provider) {

@@ -10,16 +10,17 @@ import { scriptHostOf } from "./script-host.ts";
 
 /** Runs an agent from where its journal stands. It rejects only for a fault of the store or of this program. */
 export async function execute(setup: RunSetup): Promise<Ending> {
-  const { agent, started, input, rules, log, control } = setup;
+  const { agent, started, input, rules, log, control, services } = setup;
   const askedEarlier = new Set(Array.from(log.state.calls.values(), (call) => call.approvalRequest));
-  const gate = new Gate({ agent, caller: started.caller, input, rules }, log, (request) =>
+  const circumstances = { agent, caller: started.caller, input, rules, askCedar: services.askCedar };
+  const gate = new Gate(circumstances, log, (request) =>
     awaitVerdict(setup, request, !askedEarlier.has(request)),
   );
   const run: Run = { gate, nextTurn: 1, ...setup };
   control.startClock(agent.timeoutMs, log.state.executedMs);
   try {
     const response = await respond(run);
-    const refusal = gate.screen("respond");
+    const refusal = await gate.screen("respond");
     if (refusal) throw failure("policy_denied", `The answer was withheld. ${refusal}`);
     return { kind: "completed", response };
   } catch (error) {

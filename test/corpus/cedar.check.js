@@ -10,8 +10,9 @@ it("loads the real policy list, given the tools that it names", async () => {
   const other = tool("other", {});
   const { policies, diagnostics } = await compile(text, { tools: [...named, other] });
   expect(diagnostics).toEqual([]);
-  expect(named.filter((tool) => policies.decide(call(tool, {})).allowed)).toHaveLength(9);
-  expect(policies.decide(call(other, {})).allowed).toBe(false);
+  const decisions = await Promise.all(named.map((tool) => policies.decide(call(tool, {}))));
+  expect(decisions.filter(({ allowed }) => allowed)).toHaveLength(9);
+  expect((await policies.decide(call(other, {}))).allowed).toBe(false);
 });
 
 it("points at the context member that a real policy invents", async () => {

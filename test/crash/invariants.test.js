@@ -4,13 +4,14 @@ import { expect, test } from "vitest";
 import { judge } from "../../chaos/invariants.js";
 import { newJob } from "../../chaos/jobs.js";
 import { Signer } from "../../src/journal/keys.ts";
-import { FIRST_PREVIOUS_HASH, sealLine } from "../../src/journal/line.ts";
+import { FIRST_PREVIOUS_HASH, joinLine, payloadText } from "../../src/journal/line.ts";
 
 const { publicKey, privateKey } = generateKeyPairSync("ed25519");
 const signer = new Signer(privateKey.export({ format: "der", type: "pkcs8" }).subarray(-32).toString("hex"));
-const journal = sealLine(signer, "run", { sequence: 0, previousHash: FIRST_PREVIOUS_HASH }, [
+const payload = payloadText(signer.publicKey, "run", { sequence: 0, previousHash: FIRST_PREVIOUS_HASH }, [
   { type: "started" },
 ]);
+const journal = joinLine(payload, signer.sign(payload));
 const run = { state: "unresolved", effects: "none", run_id: "run", calls_in_doubt: [], journal };
 
 test.each([

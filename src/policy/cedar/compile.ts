@@ -1,5 +1,6 @@
 import { type Diagnostic, hasErrors, type SourceText } from "../../protocol/diagnostic.ts";
 import type { ToolContract } from "../../toolclad/tool.ts";
+import { type Authorize, authorize as authorizeHere } from "./authorize.ts";
 import { checkNames, vocabularyOf } from "./check-names.ts";
 import { type Policy, parsePolicyFile } from "./parse.ts";
 import type { CedarDecision, CedarRequest } from "./request.ts";
@@ -18,7 +19,7 @@ interface CedarProject {
 }
 
 export interface CedarPolicies {
-  decide(request: CedarRequest): CedarDecision;
+  decide(request: CedarRequest, authorize?: Authorize): Promise<CedarDecision>;
   /** Whether some permit can match this agent's calls of this tool. */
   couldAllow(agent: string, tool: ToolContract): boolean;
 }
@@ -48,7 +49,7 @@ const DENY_ALL: CedarPolicies = {
   couldAllow: () => false,
 };
 
-function denial(error: string): CedarDecision {
+async function denial(error: string): Promise<CedarDecision> {
   return { allowed: false, policies: [], errors: [error] };
 }
 
@@ -63,11 +64,11 @@ function slicedPolicies(policies: Policy[], targets: Targets): CedarPolicies {
     return slice;
   };
   return {
-    decide(request: CedarRequest): CedarDecision {
+    decide(request: CedarRequest, authorize: Authorize = authorizeHere): Promise<CedarDecision> {
       const { agent, action } = request;
       const target = action.kind === "tool" ? tools.get(action.tool.name) : targets[action.kind];
       return target
-        ? sliceFor(agent, target).decide(request)
+        ? sliceFor(agent, target).decide(request, authorize)
         : denial("The policies were compiled without this tool.");
     },
     couldAllow(agent: string, tool: ToolContract): boolean {

@@ -1,5 +1,4 @@
-import type { AuthorizationAnswer, StatefulAuthorizationCall } from "@cedar-policy/cedar-wasm/nodejs";
-import { sha256 } from "../../system/hash.ts";
+import { type Authorize, type CedarAnswer, policySetOf } from "./authorize.ts";
 import { type Access, mentionsOf } from "./expression.ts";
 import { recordExtractor, type Unfit } from "./extract.ts";
 import type { Policy } from "./parse.ts";
@@ -7,12 +6,11 @@ import type { CedarDecision, CedarRequest } from "./request.ts";
 import { type RecordShape, shapeAt } from "./shape.ts";
 import { groupByTarget, type Target } from "./target.ts";
 import { isConsulted, usesOf } from "./validate.ts";
-import { withCedar } from "./wasm.ts";
 
 /** The policies that can apply when one agent asks for one target. */
 export interface Slice {
   hasPermit: boolean;
-  decide(request: CedarRequest): CedarDecision;
+  decide(request: CedarRequest, authorize: Authorize): Promise<CedarDecision>;
 }
 
 interface Findings {
@@ -20,7 +18,7 @@ interface Findings {
   failed: { policy: Policy; reason: string }[];
 }
 
-type Evaluate = (request: CedarRequest, findings: Findings) => void;
+type Evaluate = (request: CedarRequest, authorize: Authorize, findings: Findings) => Promise<void>;
 
 const FINGERPRINT: Access = { path: ["context", "invocation", "fingerprint"], presenceOnly: false };
 
@@ -36,9 +34,9 @@ export function sliceOf(policies: readonly Policy[], target: Target, agent: stri
   );
   return {
     hasPermit: uses.some(({ policy }) => policy.effect === "permit"),
-    decide(request: CedarRequest): CedarDecision {
+    async decide(request: CedarRequest, authorize: Authorize): Promise<CedarDecision> {
       const findings: Findings = { matched: [...certain], failed: [] };
-      for (const evaluate of evaluators) evaluate(request, findings);
+      for (const evaluate of evaluators) await evaluate(request, authorize, findings);
       return decisionOf(findings, target.tool !== undefined);
     },
   };
@@ -60,7 +58,7 @@ function decisionOf({ matched, failed }: Findings, needsPermit: boolean): CedarD
 }
 
 function evaluatorOf(target: Target, policies: Policy[]): Evaluate {
-  const authorize = authorizerOf(policies);
+  const set = policySetOf(policies.map(({ text }) => text));
   const accesses = policies.flatMap(({ mentions }) => mentions.accesses);
   const sendsResource = target.tool !== undefined && policies.some(mayReadResource);
   const read = [
@@ -68,7 +66,7 @@ function evaluatorOf(target: Target, policies: Policy[]): Evaluate {
     ...(sendsResource ? [FINGERPRINT] : []),
   ];
   const extract = recordExtractor(shapeAt(target.variables, ["context"]) as RecordShape, read, ["context"]);
-  return (request, findings) => {
+  return async (request, authorize, findings) => {
     const unfit: Unfit[] = [];
     const context = extract(request.context, unfit);
     if (unfit.length > 0) return blameUnfit(unfit, policies, findings);
@@ -79,7 +77,8 @@ function evaluatorOf(target: Target, policies: Policy[]): Evaluate {
       ? [{ uid: resource, attrs: { call_fingerprint, ...target.attributes }, parents: [] }]
       : [];
     const principal = { type: "Agent", id: request.agent };
-    record(authorize({ principal, action: target.action, resource, context, entities }), policies, findings);
+    const call = { principal, action: target.action, resource, context, entities };
+    record(await authorize(set, call), policies, findings);
   };
 }
 
@@ -89,21 +88,7 @@ function mayReadResource({ condition }: Policy): boolean {
   return entities.length > 0 || accesses.some(({ path }) => path[0] === "resource");
 }
 
-type Call = Omit<StatefulAuthorizationCall, "preparsedPolicySetId">;
-
-function authorizerOf(policies: Policy[]): (call: Call) => AuthorizationAnswer | undefined {
-  const staticPolicies = Object.fromEntries(policies.map(({ text }) => text).entries());
-  // Preparsed sets are global and never freed. Named by content, they neither collide nor pile up.
-  const id = sha256(JSON.stringify(staticPolicies));
-  return (call) =>
-    withCedar(({ cedar, preparsed }) => {
-      if (!preparsed.has(id) && cedar.preparsePolicySet(id, { staticPolicies }).type === "success")
-        preparsed.add(id);
-      return cedar.statefulIsAuthorized({ preparsedPolicySetId: id, ...call });
-    });
-}
-
-function record(answer: AuthorizationAnswer | undefined, policies: Policy[], findings: Findings): void {
+function record(answer: CedarAnswer, policies: Policy[], findings: Findings): void {
   if (answer?.type !== "success") {
     const reason = answer?.errors[0]?.message ?? "Cedar failed";
     for (const policy of policies) findings.failed.push({ policy, reason });

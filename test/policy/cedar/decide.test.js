@@ -17,9 +17,9 @@ async function load(text, rest) {
 
 it("denies tools, and lets answers and messages pass, where there are no policies", async () => {
   const policies = await load("", { files: [] });
-  expect(policies.decide(call(refund, {}))).toEqual({ allowed: false, policies: [], errors: [] });
-  expect(policies.decide(builtIn({ kind: "respond" })).allowed).toBe(true);
-  expect(policies.decide(builtIn({ kind: "publish", topic: "alerts" })).allowed).toBe(true);
+  expect(await policies.decide(call(refund, {}))).toEqual({ allowed: false, policies: [], errors: [] });
+  expect((await policies.decide(builtIn({ kind: "respond" }))).allowed).toBe(true);
+  expect((await policies.decide(builtIn({ kind: "publish", topic: "alerts" }))).allowed).toBe(true);
   expect(policies.couldAllow("billing", refund)).toBe(false);
 });
 
@@ -31,11 +31,15 @@ it("binds a refund to its event, counts totals and asks above 100", async () => 
     const context = { event: { charge: "ch_1", amount: 500 }, run: { calls: 1, totals: { amount: total } } };
     return policies.decide(call(refund, { charge, amount }, { ...context, ...rest }));
   };
-  expect(decide("ch_1", 100, 500)).toEqual({ allowed: true, policies: ["own-charge"], errors: [] });
-  expect(decide("ch_2", 100, 100)).toEqual({ allowed: false, policies: [], errors: [] });
-  expect(decide("ch_1", 100, 501).allowed).toBe(false);
-  expect(decide("ch_1", 101, 101)).toEqual({ allowed: false, policies: ["policies/p.cedar:3"], errors: [] });
-  expect(decide("ch_1", 101, 101, { has_human_approval: true }).allowed).toBe(true);
+  expect(await decide("ch_1", 100, 500)).toEqual({ allowed: true, policies: ["own-charge"], errors: [] });
+  expect(await decide("ch_2", 100, 100)).toEqual({ allowed: false, policies: [], errors: [] });
+  expect((await decide("ch_1", 100, 501)).allowed).toBe(false);
+  expect(await decide("ch_1", 101, 101)).toEqual({
+    allowed: false,
+    policies: ["policies/p.cedar:3"],
+    errors: [],
+  });
+  expect((await decide("ch_1", 101, 101, { has_human_approval: true })).allowed).toBe(true);
 });
 
 it("holds a forbid on publishing or responding", async () => {
@@ -43,17 +47,19 @@ it("holds a forbid on publishing or responding", async () => {
     await load(`@id("quiet") forbid(principal, action == Action::"publish", resource == Topic::"audit");
     @id("mute") forbid(principal == Agent::"support", action == Action::"respond", resource)
     unless { context.caller like "jwt:*" };`);
-  expect(policies.decide(builtIn({ kind: "publish", topic: "audit" }))).toMatchObject({
+  expect(await policies.decide(builtIn({ kind: "publish", topic: "audit" }))).toMatchObject({
     allowed: false,
     policies: ["quiet"],
   });
-  expect(policies.decide(builtIn({ kind: "publish", topic: "alerts" })).allowed).toBe(true);
-  expect(policies.decide(builtIn({ kind: "respond" }, {}, "support"))).toMatchObject({
+  expect((await policies.decide(builtIn({ kind: "publish", topic: "alerts" }))).allowed).toBe(true);
+  expect(await policies.decide(builtIn({ kind: "respond" }, {}, "support"))).toMatchObject({
     allowed: false,
     policies: ["mute"],
   });
-  expect(policies.decide(builtIn({ kind: "respond" }, { caller: "jwt:a" }, "support")).allowed).toBe(true);
-  expect(policies.decide(builtIn({ kind: "respond" })).allowed).toBe(true);
+  expect((await policies.decide(builtIn({ kind: "respond" }, { caller: "jwt:a" }, "support"))).allowed).toBe(
+    true,
+  );
+  expect((await policies.decide(builtIn({ kind: "respond" }))).allowed).toBe(true);
 });
 
 describe("a forbid that cannot be evaluated denies, and says why", () => {
@@ -75,7 +81,7 @@ describe("a forbid that cannot be evaluated denies, and says why", () => {
     [`${ARGS}.amount == 1`, { amount: 2 ** 53 }, {}, "beyond"],
   ])("%s with %j and %j", async (condition, args, event, reason) => {
     const policies = await load(`${ALL}@id("guard") forbid(${REFUND}) when { ${condition} };`);
-    expect(policies.decide(call(refund, args, { event }))).toEqual({
+    expect(await policies.decide(call(refund, args, { event }))).toEqual({
       allowed: false,
       policies: ["guard"],
       errors: [expect.stringContaining(reason)],
@@ -85,7 +91,7 @@ describe("a forbid that cannot be evaluated denies, and says why", () => {
   it("but not for a value that no policy reads", async () => {
     const policies = await load(`permit(${REFUND}) when { ${ARGS}.amount < 5 && ${ARGS} has ref };`);
     const args = { amount: 1, ref: long, charge: "\ud800" };
-    expect(policies.decide(call(refund, args, { event: { amount: 0.5 } })).allowed).toBe(true);
+    expect((await policies.decide(call(refund, args, { event: { amount: 0.5 } }))).allowed).toBe(true);
   });
 });
 
@@ -95,8 +101,8 @@ it.each(["__proto__", "constructor", "__entity", "__extn", "toJSON"])(
     const odd = tool("odd", { [name]: "string?" });
     const text = `permit(principal, action, resource) when { ${ARGS} has "${name}" && ${ARGS}["${name}"] == "x" };`;
     const policies = await load(text, { tools: [odd] });
-    expect(policies.decide(call(odd, { [name]: "x" })).allowed).toBe(true);
-    expect(policies.decide(call(odd, {}))).toEqual({ allowed: false, policies: [], errors: [] });
+    expect((await policies.decide(call(odd, { [name]: "x" }))).allowed).toBe(true);
+    expect(await policies.decide(call(odd, {}))).toEqual({ allowed: false, policies: [], errors: [] });
   },
 );
 
@@ -105,9 +111,13 @@ it("reads whole records, the resolved target and the resource", async () => {
     ${ARGS} == { target: "a", port: 1 } && context.invocation.resolved.argv.contains("-v") &&
     context has approved_fingerprint && context.approved_fingerprint == resource.call_fingerprint &&
     context.invocation.contract.action_id == "execute_tool" };`);
-  const decide = (port, approved_fingerprint) =>
-    policies.decide(call(scan, { target: "a", port }, { approved_fingerprint })).allowed;
-  expect([decide(1, "f1"), decide(2, "f1"), decide(1, "f2")]).toEqual([true, false, false]);
+  const decide = async (port, approved_fingerprint) =>
+    (await policies.decide(call(scan, { target: "a", port }, { approved_fingerprint }))).allowed;
+  expect(await Promise.all([decide(1, "f1"), decide(2, "f1"), decide(1, "f2")])).toEqual([
+    true,
+    false,
+    false,
+  ]);
 });
 
 it.each(["resource", 'resource == Resource::"default"', "resource is Net::Host"])(
@@ -116,13 +126,13 @@ it.each(["resource", 'resource == Resource::"default"', "resource is Net::Host"]
     const policies = await load(`permit(principal, action == Net::Host::Action::"execute_tool", resource)
       when { context.caller == "cli" };
       @id("low") forbid(principal, action == Action::"tool_call::scan", ${resource}) when { ${ARGS}.port < 1024 };`);
-    expect(policies.decide(call(scan, { port: 22 }))).toEqual({
+    expect(await policies.decide(call(scan, { port: 22 }))).toEqual({
       allowed: false,
       policies: ["low"],
       errors: [],
     });
-    expect(policies.decide(call(scan, { port: 8080 })).allowed).toBe(true);
-    expect(policies.decide(call(dig, { port: "22" })).allowed).toBe(true);
+    expect((await policies.decide(call(scan, { port: 8080 }))).allowed).toBe(true);
+    expect((await policies.decide(call(dig, { port: "22" }))).allowed).toBe(true);
   },
 );
 
@@ -140,8 +150,9 @@ it("keeps compiled sets apart, and denies a tool that it was not given", async (
   const limit = (most) => load(`permit(${REFUND}) when { ${ARGS}.amount <= ${most} };`);
   const sets = [await limit(1), await limit(9)];
   const request = call(refund, { amount: 5 });
-  expect([...sets, ...sets].map((set) => set.decide(request).allowed)).toEqual([false, true, false, true]);
-  expect((await load(ALL)).decide(call(tool("other", {}), {})).allowed).toBe(false);
+  const decisions = await Promise.all([...sets, ...sets].map((set) => set.decide(request)));
+  expect(decisions.map(({ allowed }) => allowed)).toEqual([false, true, false, true]);
+  expect((await (await load(ALL)).decide(call(tool("other", {}), {}))).allowed).toBe(false);
 });
 
 it("decides as Cedar does when given every policy and the whole context", async () => {
@@ -204,7 +215,7 @@ it("decides as Cedar does when given every policy and the whole context", async 
             entities: [{ uid: resource, attrs: { tool_name: tool.name }, parents: [] }],
             policies: { staticPolicies: texts.join("\n") },
           });
-          expect(policies.decide(request)).toMatchObject({
+          expect(await policies.decide(request)).toMatchObject({
             allowed: response.decision === "allow",
             errors: [],
           });
@@ -218,7 +229,8 @@ it("decides as Cedar does when given every policy and the whole context", async 
 it.each(["charge", "vip"])("denies where has meets the unusable fact %s", async (fact) => {
   const { policies } = await compile(`permit(principal, action, resource);
     forbid(principal, action, resource) unless { context.event has ${fact} };`);
-  const allows = (event) => policies.decide(call(refund, { charge: "c", amount: 1 }, { event })).allowed;
+  const allows = async (event) =>
+    (await policies.decide(call(refund, { charge: "c", amount: 1 }, { event }))).allowed;
   const events = [{ charge: "c", vip: false }, {}, { [fact]: { unusable_fact: "Its path finds no value." } }];
-  expect(events.map(allows)).toEqual([true, false, false]);
+  expect(await Promise.all(events.map(allows))).toEqual([true, false, false]);
 });

@@ -49,8 +49,8 @@ describe("a misspelt name is an error on its own line", () => {
       { file: "policies/p.cedar", line: 3, severity: "error", code: "policy_unknown_name" },
     ]);
     expect(diagnostics[0].message).toContain(`Did you mean ${suggestion}`);
-    expect(policies.decide(call(refund, { charge: "c", amount: 1 })).allowed).toBe(false);
-    expect(policies.decide(builtIn({ kind: "respond" })).allowed).toBe(false);
+    expect((await policies.decide(call(refund, { charge: "c", amount: 1 }))).allowed).toBe(false);
+    expect((await policies.decide(builtIn({ kind: "respond" }))).allowed).toBe(false);
   });
 });
 
@@ -146,7 +146,7 @@ describe("files", () => {
     ];
     const { policies, diagnostics } = await compile(JSON.stringify(entries, null, 2));
     expect(diagnostics).toEqual([]);
-    expect(policies.decide(call(refund, {})).policies).toEqual(["policies/p.cedar:10"]);
+    expect((await policies.decide(call(refund, {}))).policies).toEqual(["policies/p.cedar:10"]);
   });
 
   it.each([
@@ -159,10 +159,10 @@ describe("files", () => {
 
   it.each([90, 5000])("refuses %i levels, and sets compiled earlier still decide", async (levels) => {
     const earlier = await compile(`permit(${REFUND}) when { context.caller == "cli" };`);
-    expect(earlier.policies.decide(call(refund, {})).allowed).toBe(true);
+    expect((await earlier.policies.decide(call(refund, {}))).allowed).toBe(true);
     const chain = Array(levels).fill("context.has_human_approval").join(" || ");
     const { diagnostics } = await compile(`permit(${REFUND}) when { ${chain} };`);
     expect(diagnostics).toMatchObject([{ code: "policy_too_deep" }]);
-    expect(earlier.policies.decide(call(refund, {})).allowed).toBe(true);
+    expect((await earlier.policies.decide(call(refund, {}))).allowed).toBe(true);
   });
 });

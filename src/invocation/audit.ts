@@ -1,0 +1,37 @@
+import { type CopyState, journalCopyPath, keepJournalCopy } from "../journal/copy.ts";
+import type { Started } from "../journal/events.ts";
+import type { AuditReference } from "../protocol/results.ts";
+import type { Archive } from "./archive.ts";
+import type { Host } from "./host.ts";
+
+/** Checks the journal's copy, and writes it again if need be. Undefined where the file says something else. */
+export function auditOf(
+  { stateDir }: Archive,
+  { agent_id, run_id }: Started,
+  journal: string,
+  publicKey: string,
+): AuditReference | undefined {
+  const path = journalCopyPath(stateDir, agent_id, run_id);
+  return referenceTo(keepJournalCopy(path, journal, false), run_id, path, publicKey);
+}
+
+/** The same for a run that this process has just ended, and that so has no copy yet. */
+export async function auditOfEnded(
+  { archive, sideThread }: Host,
+  { agent_id, run_id }: Started,
+  journal: string,
+): Promise<AuditReference | undefined> {
+  const path = journalCopyPath(archive.stateDir, agent_id, run_id);
+  const copy = await sideThread.run("keepJournalCopy", path, journal, true);
+  return referenceTo(copy, run_id, path, archive.signer.publicKey);
+}
+
+function referenceTo(
+  copy: CopyState,
+  run_id: string,
+  path: string,
+  public_key: string,
+): AuditReference | undefined {
+  if (copy === "differs") return undefined;
+  return copy === "kept" ? { run_id, path, public_key } : { run_id, public_key };
+}

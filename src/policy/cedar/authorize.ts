@@ -1,0 +1,31 @@
+import type { AuthorizationAnswer, StatefulAuthorizationCall } from "@cedar-policy/cedar-wasm/nodejs";
+import { sha256 } from "../../system/hash.ts";
+import { withCedar } from "./wasm.ts";
+
+/** Policies as they were written. Cedar's answer names each by its position. */
+export interface PolicySet {
+  id: string;
+  texts: Record<string, string>;
+}
+
+export type CedarCall = Omit<StatefulAuthorizationCall, "preparsedPolicySetId">;
+
+/** Undefined where Cedar itself failed. */
+export type CedarAnswer = AuthorizationAnswer | undefined;
+
+/** `authorize`, on this thread or another. */
+export type Authorize = (set: PolicySet, call: CedarCall) => CedarAnswer | Promise<CedarAnswer>;
+
+export function policySetOf(written: string[]): PolicySet {
+  const texts = Object.fromEntries(written.entries());
+  // Preparsed sets are global and never freed. Named by content, they neither collide nor pile up.
+  return { id: sha256(JSON.stringify(texts)), texts };
+}
+
+export function authorize({ id, texts }: PolicySet, call: CedarCall): CedarAnswer {
+  return withCedar(({ cedar, preparsed }) => {
+    if (!preparsed.has(id) && cedar.preparsePolicySet(id, { staticPolicies: texts }).type === "success")
+      preparsed.add(id);
+    return cedar.statefulIsAuthorized({ preparsedPolicySetId: id, ...call });
+  });
+}
