@@ -3,16 +3,17 @@ import { loadProject } from "./project/load.ts";
 import type { SettingsInput } from "./project/settings.ts";
 import type { SourceText } from "./protocol/diagnostic.ts";
 import type { JsonObject } from "./protocol/json.ts";
-import type { Provider } from "./providers/provider.ts";
+import type { Provider as InnerProvider, ModelOutcome, ModelRequest } from "./providers/provider.ts";
 import type { SecretStore } from "./secrets/resolver.ts";
 import { startServer } from "./server.ts";
 import { createLogger, type Logger } from "./system/logger.ts";
 import { SetupError } from "./system/setup-error.ts";
 import { checkShape } from "./system/shape.ts";
+import { asAbortSignal } from "./system/stopper.ts";
 
 export { ExactNumber, type Json, type JsonObject } from "./protocol/json.ts";
 export type { ModelFailure, ModelOutcome, ModelReply, ModelRequest } from "./providers/provider.ts";
-export type { Logger, Provider, SecretStore };
+export type { Logger, SecretStore };
 
 // These two are spelt out, since importing them would bring every inner type into a user's compiler.
 
@@ -31,6 +32,12 @@ export type ToolCallback = (
   args: JsonObject,
   call: { signal: AbortSignal; idempotencyKey: string },
 ) => unknown;
+
+/** A model of the user's own. */
+export interface Provider extends Omit<InnerProvider, "complete"> {
+  /** Makes one attempt. It resolves for every failure, and as `unavailable` once `signal` aborts. */
+  complete(request: ModelRequest, signal: AbortSignal): Promise<ModelOutcome>;
+}
 
 /** The keys of `[http]`. They replace those of the project's settings file. */
 export type HttpInputConfig = NonNullable<SettingsInput["http"]>;
@@ -109,7 +116,7 @@ export async function startHttpInput(
     env: options.env ?? process.env,
     overrides: { ...options.settings, http: config },
     secretStore: options.secretStore,
-    provider: options.provider,
+    provider: options.provider && withRealSignals(options.provider),
     callbacks: tools.map(([name]) => name),
     extra: {
       agents: options.project === undefined ? [genericAgent(config.agent ?? "agent")] : [],
@@ -128,6 +135,16 @@ export async function startHttpInput(
     callbacks: Object.fromEntries(tools.map(([name, tool]) => [name, "run" in tool ? tool.run : tool])),
     operatorApi: options.settings?.api !== undefined,
   });
+}
+
+function withRealSignals(provider: Provider): InnerProvider {
+  const { name, format, defaultModel } = provider;
+  return {
+    name,
+    format,
+    defaultModel,
+    complete: (request, signal) => provider.complete(request, asAbortSignal(signal)),
+  };
 }
 
 function genericAgent(name: string): SourceText {

@@ -1,10 +1,12 @@
+import type { StopSignal } from "../system/stopper.ts";
+
 export interface OutboundRequest {
   method: string;
   url: string;
   headers: Readonly<Record<string, string>>;
   body?: string;
   maxResponseBytes: number;
-  signal: AbortSignal;
+  signal: StopSignal;
 }
 
 /** Names in lower case. */

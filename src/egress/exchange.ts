@@ -1,4 +1,5 @@
 import type { Dispatcher } from "undici";
+import type { StopSignal } from "../system/stopper.ts";
 import type { ResponseHeaders } from "./egress.ts";
 import { abortFailure, failureAfterSending, failureBeforeSending, type OutboundFailure } from "./failure.ts";
 
@@ -7,7 +8,7 @@ interface ExchangeRequest {
   url: string;
   headers: Readonly<Record<string, string>>;
   body?: string | Uint8Array;
-  signal: AbortSignal;
+  signal: StopSignal;
 }
 
 /** Hears at most one of `end` and `fail`, and nothing after `Exchange.cancel`. */

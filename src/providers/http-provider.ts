@@ -1,5 +1,6 @@
 import { memberOf, stringifyJson } from "../protocol/json.ts";
 import { MAX_JSON_DEPTH, parseJson } from "../protocol/parse-json.ts";
+import type { StopSignal } from "../system/stopper.ts";
 import { endsEarly } from "./calls.ts";
 import { embeddedFailure, httpFailure } from "./errors.ts";
 import { MAX_REPLY_MIB, post, type RawReply } from "./post.ts";
@@ -33,7 +34,7 @@ export function httpProvider({ name, format, baseUrl, headers, key, defaultModel
       ...headers,
     },
   };
-  const attempt = async (request: ModelRequest, signal: AbortSignal): Promise<ModelOutcome> => {
+  const attempt = async (request: ModelRequest, signal: StopSignal): Promise<ModelOutcome> => {
     const body = stringifyJson(format.write(request));
     if (signal.aborted) return { ok: false, failure: { ...TIMED_OUT, mayHaveSpent: false } };
     const reply = await post(target, body, signal).catch((error: NodeJS.ErrnoException) =>
@@ -45,7 +46,7 @@ export function httpProvider({ name, format, baseUrl, headers, key, defaultModel
     name,
     format: format.name,
     defaultModel,
-    async complete(request: ModelRequest, signal: AbortSignal): Promise<ModelOutcome> {
+    async complete(request: ModelRequest, signal: StopSignal): Promise<ModelOutcome> {
       const outcome = await attempt(request, signal);
       if (outcome.ok) return outcome;
       const said = outcome.failure.providerMessage;

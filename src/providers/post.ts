@@ -1,5 +1,6 @@
 import type { Dispatcher } from "undici";
 import type { ResponseHeaders } from "../egress/egress.ts";
+import type { StopSignal } from "../system/stopper.ts";
 import { loadUndici } from "../system/undici.ts";
 
 export const MAX_REPLY_MIB = 8;
@@ -17,7 +18,7 @@ let sharedAgent: Dispatcher | undefined;
 export function post(
   { origin, path, headers }: Pick<Dispatcher.DispatchOptions, "origin" | "path" | "headers">,
   body: string,
-  signal: AbortSignal,
+  signal: StopSignal,
 ): Promise<RawReply> {
   sharedAgent ??= new (loadUndici().Agent)({
     headersTimeout: 0,

@@ -1,22 +1,23 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { asAbortSignal, Stopper, type StopSignal } from "../system/stopper.ts";
 import { failure } from "./ending.ts";
 
 /** The ways in which a run is stopped from outside, its time limit among them. Each gives the error to throw. */
 export class RunControl {
-  readonly #stop = new AbortController();
-  readonly #kill = new AbortController();
+  readonly #stop = new Stopper();
+  readonly #kill = new Stopper();
   #limitMs = 0;
   #deadline = 0;
   #timer: NodeJS.Timeout | undefined;
 
   /** Ends model calls, waits and scripts. */
-  get signal(): AbortSignal {
-    return this.#stop.signal;
+  get signal(): StopSignal {
+    return this.#stop;
   }
 
   /** Also ends a tool in the middle of its work. */
-  get toolSignal(): AbortSignal {
-    return this.#kill.signal;
+  get toolSignal(): StopSignal {
+    return this.#kill;
   }
 
   get remainingMs(): number {
@@ -59,7 +60,7 @@ export class RunControl {
 
   /** Throws the reason if the run is stopped meanwhile. */
   async pause(ms: number): Promise<void> {
-    await sleep(Math.ceil(ms), undefined, { signal: this.signal }).catch(() => {});
+    await sleep(Math.ceil(ms), undefined, { signal: asAbortSignal(this.signal) }).catch(() => {});
     this.signal.throwIfAborted();
   }
 }

@@ -8,6 +8,7 @@ import type {
   Provider,
   Usage,
 } from "../providers/provider.ts";
+import { Stopper } from "../system/stopper.ts";
 import type { DailyGrant, Run } from "./context.ts";
 import { failure, type Interruption, outage } from "./ending.ts";
 
@@ -62,13 +63,13 @@ async function attempt(
   request: ModelRequest,
 ): Promise<ModelOutcome> {
   if (!started.detached) return provider.complete(request, control.signal);
-  const patience = new AbortController();
+  const patience = new Stopper();
   const giveUp = (): void => patience.abort();
   const timer = setTimeout(giveUp, Math.max(LEAST_PATIENCE_MS, agent.timeoutMs * 0.8));
   if (control.signal.aborted) giveUp();
   control.signal.addEventListener("abort", giveUp);
   try {
-    return await provider.complete(request, patience.signal);
+    return await provider.complete(request, patience);
   } finally {
     clearTimeout(timer);
     control.signal.removeEventListener("abort", giveUp);

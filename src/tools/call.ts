@@ -4,6 +4,7 @@ import type { Effects } from "../problems/problem.ts";
 import { type ToolProblemCode, type ToolProblemFacts, toolProblem } from "../problems/tool-problems.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
+import type { StopSignal } from "../system/stopper.ts";
 import type { McpServer } from "../toolclad/mcp-config.ts";
 import type { Tool } from "../toolclad/tool.ts";
 import type { ToolOutcome } from "./outcome.ts";
@@ -33,7 +34,7 @@ export interface Call {
   scanId: string;
   startedAtMs: number;
   /** Aborts at the call's deadline, or when its run is cancelled. */
-  signal: AbortSignal;
+  signal: StopSignal;
   timedOut: boolean;
 }
 

@@ -1,4 +1,5 @@
 import { stringifyJson } from "../protocol/json.ts";
+import { asAbortSignal } from "../system/stopper.ts";
 import { type Call, effectsOf, failed, inDoubt, interrupted, untilAborted } from "./call.ts";
 import type { ToolOutcome } from "./outcome.ts";
 import { quoted, rawOutput } from "./raw-output.ts";
@@ -11,7 +12,7 @@ export async function callCallback(call: Call): Promise<ToolOutcome> {
   if (!callback) return failed("tool_misconfigured", `The server was given no callback for ${tool.name}.`);
   // The copy keeps a callback from editing the arguments that a retry will send.
   const invoke = async (): Promise<{ value: unknown }> => ({
-    value: await callback({ ...prepared.arguments }, { signal: call.signal, idempotencyKey }),
+    value: await callback({ ...prepared.arguments }, { signal: asAbortSignal(call.signal), idempotencyKey }),
   });
   let returned: { value: unknown } | undefined;
   try {

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { AuthorizedCall } from "../gate/authorized-call.ts";
+import { Stopper, type StopSignal } from "../system/stopper.ts";
 import type { Tool } from "../toolclad/tool.ts";
 import { type Call, type DispatcherOptions, failed, inDoubt, neverBegan } from "./call.ts";
 import { callCallback } from "./callback.ts";
@@ -9,7 +10,7 @@ import type { ToolOutcome } from "./outcome.ts";
 
 export interface Dispatcher {
   /** Throws only `AuthorizationError`. */
-  dispatch(authorized: AuthorizedCall<Tool>, signal: AbortSignal): Promise<ToolOutcome>;
+  dispatch(authorized: AuthorizedCall<Tool>, signal: StopSignal): Promise<ToolOutcome>;
   /** Cancels the calls under way, and waits for their cleanup. */
   close(): Promise<void>;
 }
@@ -20,12 +21,12 @@ export function createDispatcher(host: DispatcherOptions): Dispatcher {
   return {
     async dispatch(authorized, signal) {
       const order = authorized.redeem();
-      const controller = new AbortController();
+      const stopper = new Stopper();
       const startedAtMs = Date.now();
       const scanId = `${Math.floor(startedAtMs / 1000)}-${randomUUID().replaceAll("-", "")}`;
-      const call: Call = { host, order, scanId, startedAtMs, signal: controller.signal, timedOut: false };
+      const call: Call = { host, order, scanId, startedAtMs, signal: stopper, timedOut: false };
       if (signal.aborted || closed) return neverBegan(call);
-      const cancel = (): void => controller.abort();
+      const cancel = (): void => stopper.abort();
       const deadline = setTimeout(() => {
         call.timedOut = !call.signal.aborted;
         cancel();

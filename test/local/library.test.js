@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { startHttpInput } from "sekisho";
 import { expect, test, vi } from "vitest";
 import { onCleanup } from "../support/cleanup.js";
@@ -84,6 +85,21 @@ test("serves a project with a supplied provider, callback and operator API", asy
     response: expect.stringContaining('"twice":42'),
   });
   expect((await server.api("/api/v1/health")).status).toBe(200);
+});
+
+test("a supplied provider gets a real AbortSignal, which the run's time limit aborts", async () => {
+  const provider = {
+    name: "own",
+    format: "own",
+    defaultModel: "own-model",
+    async complete(_request, signal) {
+      // Node refuses anything but a real signal here.
+      if (!AbortSignal.any([signal]).aborted) await once(signal, "abort");
+      return { ok: false, failure: { kind: "unavailable", detail: "Stopped.", mayHaveSpent: false } };
+    },
+  };
+  const server = await start({}, { provider, settings: { agents: { agent: { timeout_seconds: 1 } } } });
+  expect((await server.call()).body).toMatchObject({ code: "failed", reason: "timeout" });
 });
 
 test("refuses bad settings, and a function that no manifest declares", async () => {

@@ -58,6 +58,7 @@ describe("a callback", () => {
     const probe = vi.fn(never);
     const late = await withCallback(probe).run(CALLBACK, {}, { timeoutMs: 10 });
     expect(summary(late)).toBe("uncertain tool_timeout unknown 1");
+    expect(probe.mock.calls[0][1].signal).toBeInstanceOf(AbortSignal);
     expect(probe.mock.calls[0][1].signal.aborted).toBe(true);
   });
 

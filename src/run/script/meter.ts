@@ -1,4 +1,5 @@
 import { setImmediate } from "node:timers/promises";
+import type { StopSignal } from "../../system/stopper.ts";
 import { ScriptFault } from "./faults.ts";
 
 const MIB = 1024 * 1024;
@@ -29,13 +30,13 @@ export function within(limit: keyof typeof LIMITS, amount: number): void {
 
 /** Whatever makes or visits an entry is a step, and whatever reads a text is charged, so both bound memory too. */
 export class Meter {
-  readonly #signal: AbortSignal;
+  readonly #signal: StopSignal;
   #steps = 0;
   #characters = 0;
   #hostCalls = 0;
   #workAtPause = 0;
 
-  constructor(signal: AbortSignal) {
+  constructor(signal: StopSignal) {
     this.#signal = signal;
   }
 
