@@ -23,6 +23,8 @@ const CONNECT_CAUSES = new Map([
   ["ETIMEDOUT", "the connection did not open in time"],
   ["UND_ERR_CONNECT_TIMEOUT", "the connection did not open in time"],
 ]);
+const TLS_FAULT = /CERT|TLS|SSL|SIGNATURE|^INVALID_(CA|PURPOSE)$|^PATH_LENGTH_EXCEEDED$/;
+const UNKNOWN_ISSUER = /SELF_SIGNED|^UNABLE_TO_(GET_ISSUER|VERIFY_LEAF)/;
 const MALFORMED_REQUEST = new Set([
   "UND_ERR_INVALID_ARG",
   "UND_ERR_NOT_SUPPORTED",
@@ -39,10 +41,13 @@ export function failureBeforeSending(host: string, error: unknown): OutboundFail
       detail: `The request to ${host} has a method or header that HTTP does not allow.`,
     };
   }
-  const cause = /CERT|TLS|SSL|SIGNATURE/.test(code)
+  const cause = TLS_FAULT.test(code)
     ? `the TLS handshake failed (${code})`
     : (CONNECT_CAUSES.get(code) ?? "no connection could be opened");
-  return { kind: "not_sent", detail: `Nothing was sent to ${host}: ${cause}.` };
+  const fix = UNKNOWN_ISSUER.test(code)
+    ? " If a private CA signed its certificate, name the CA's file in NODE_EXTRA_CA_CERTS."
+    : "";
+  return { kind: "not_sent", detail: `Nothing was sent to ${host}: ${cause}.${fix}` };
 }
 
 export function failureAfterSending(host: string): OutboundFailure {

@@ -52,7 +52,11 @@ function messagesOf({ reply, results }: Exchange, host: ChatHost): ChatCompletio
     return { ...call, type: "function", function: { ...given, arguments: text } };
   });
   const content = rest.content ?? (host === "compatible" ? "" : null);
-  const message = { ...rest, role: "assistant", content, ...(echoed.length > 0 && { tool_calls: echoed }) };
+  const message = Object.assign(
+    rest,
+    { role: "assistant", content },
+    echoed.length > 0 && { tool_calls: echoed },
+  );
   return [
     message as ChatCompletionMessageParam,
     ...results.map(

@@ -86,8 +86,7 @@ function bearer(key: string | undefined): Record<string, string> {
 }
 
 function baseUrlOf(setting: Setting, name: string, fallback: string): URL | string {
-  const text = setting(name) ?? fallback;
-  const url = URL.canParse(text) ? new URL(text) : undefined;
+  const url = URL.parse(setting(name) ?? fallback);
   if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password) return url;
   return `${name} must be an http or https URL with no user name or password, such as ${fallback}.`;
 }

@@ -3,8 +3,8 @@ import { MAX_JSON_DEPTH, parseJson } from "../protocol/parse-json.ts";
 import type { StopSignal } from "../system/stopper.ts";
 import { endsEarly } from "./calls.ts";
 import { embeddedFailure, httpFailure } from "./errors.ts";
-import { MAX_REPLY_MIB, post, type RawReply } from "./post.ts";
-import type { ModelFailure, ModelOutcome, ModelRequest, Provider } from "./provider.ts";
+import { post, type RawReply } from "./post.ts";
+import type { ModelOutcome, ModelRequest, Provider } from "./provider.ts";
 import { unusable, type WireFormat } from "./wire-format.ts";
 
 export interface Endpoint {
@@ -20,13 +20,10 @@ export interface Endpoint {
 const MAX_MESSAGE_LENGTH = 500;
 /** Room for arguments of the full depth inside a reply's own structure. */
 const MAX_REPLY_DEPTH = MAX_JSON_DEPTH + 8;
-const NEVER_CONNECTED =
-  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$|CERT|^ERR_SSL/;
 
 export function httpProvider({ name, format, baseUrl, headers, key, defaultModel }: Endpoint): Provider {
   const target = {
-    origin: baseUrl.origin,
-    path: baseUrl.pathname.replace(/\/$/, "") + format.path + baseUrl.search,
+    url: baseUrl.origin + baseUrl.pathname.replace(/\/$/, "") + format.path + baseUrl.search,
     headers: {
       "content-type": "application/json",
       accept: "application/json",
@@ -35,11 +32,7 @@ export function httpProvider({ name, format, baseUrl, headers, key, defaultModel
     },
   };
   const attempt = async (request: ModelRequest, signal: StopSignal): Promise<ModelOutcome> => {
-    const body = stringifyJson(format.write(request));
-    if (signal.aborted) return { ok: false, failure: { ...TIMED_OUT, mayHaveSpent: false } };
-    const reply = await post(target, body, signal).catch((error: NodeJS.ErrnoException) =>
-      signal.aborted ? TIMED_OUT : transportFailure(error),
-    );
+    const reply = await post(target, stringifyJson(format.write(request)), signal);
     return "kind" in reply ? { ok: false, failure: reply } : interpret(reply, format, request);
   };
   return {
@@ -55,24 +48,6 @@ export function httpProvider({ name, format, baseUrl, headers, key, defaultModel
       return { ok: false, failure: { ...outcome.failure, providerMessage } };
     },
   };
-}
-
-const TIMED_OUT: ModelFailure = {
-  kind: "unavailable",
-  detail: "The model call was stopped before the provider had answered.",
-  mayHaveSpent: true,
-};
-
-function transportFailure({ code = "", message }: NodeJS.ErrnoException): ModelFailure {
-  if (code === "UND_ERR_RES_EXCEEDED_MAX_SIZE") {
-    const detail = `The model provider's reply is larger than ${MAX_REPLY_MIB} MiB.`;
-    return { kind: "invalid_reply", detail, mayHaveSpent: true };
-  }
-  const mayHaveSpent = !NEVER_CONNECTED.test(code);
-  const detail = mayHaveSpent
-    ? "The connection to the model provider was lost before its reply was complete."
-    : "The model provider could not be reached.";
-  return { kind: "unavailable", detail, providerMessage: message || code, mayHaveSpent };
 }
 
 function interpret(

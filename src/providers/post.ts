@@ -1,9 +1,12 @@
 import type { Dispatcher } from "undici";
-import type { ResponseHeaders } from "../egress/egress.ts";
+import type { OutboundResult, ResponseHeaders } from "../egress/egress.ts";
+import { sendThrough } from "../egress/send.ts";
 import type { StopSignal } from "../system/stopper.ts";
 import { loadUndici } from "../system/undici.ts";
+import type { ModelFailure } from "./provider.ts";
 
-export const MAX_REPLY_MIB = 8;
+const MAX_REPLY_MIB = 8;
+const MAX_REPLY_BYTES = MAX_REPLY_MIB * 2 ** 20;
 
 export interface RawReply {
   status: number;
@@ -12,51 +15,36 @@ export interface RawReply {
 }
 
 const utf8 = new TextDecoder();
-let sharedAgent: Dispatcher | undefined;
+// Unguarded, because the operator chose the provider's address, and a local model's is private.
+let agent: Dispatcher | undefined;
 
 /** A model may be silent for minutes, or trickle spaces for ever, so `signal` is the only deadline. */
-export function post(
-  { origin, path, headers }: Pick<Dispatcher.DispatchOptions, "origin" | "path" | "headers">,
+export async function post(
+  { url, headers }: { url: string; headers: Record<string, string> },
   body: string,
   signal: StopSignal,
-): Promise<RawReply> {
-  sharedAgent ??= new (loadUndici().Agent)({
-    headersTimeout: 0,
-    bodyTimeout: 0,
-    maxResponseSize: MAX_REPLY_MIB * 2 ** 20,
-  });
-  const agent = sharedAgent;
-  return new Promise((resolve, reject) => {
-    const chunks: Buffer[] = [];
-    let head: Omit<RawReply, "text">;
-    let started: Dispatcher.DispatchController | undefined;
-    const abort = (): void => {
-      reject(signal.reason);
-      started?.abort(new Error("stopped"));
-    };
-    signal.addEventListener("abort", abort);
-    agent.dispatch(
-      { origin, path, method: "POST", headers, body },
-      {
-        onRequestStart(controller) {
-          started = controller;
-          if (signal.aborted) abort();
-        },
-        onResponseStart(_controller, status, headers) {
-          head = { status, headers };
-        },
-        onResponseData(_controller, chunk) {
-          chunks.push(chunk);
-        },
-        onResponseEnd() {
-          signal.removeEventListener("abort", abort);
-          resolve({ text: utf8.decode(Buffer.concat(chunks)), ...head });
-        },
-        onResponseError(_controller, error) {
-          signal.removeEventListener("abort", abort);
-          reject(error);
-        },
-      },
-    );
-  });
+): Promise<RawReply | ModelFailure> {
+  agent ??= new (loadUndici().Agent)({ headersTimeout: 0, bodyTimeout: 0 });
+  const request = { method: "POST", url, headers, body, maxResponseBytes: MAX_REPLY_BYTES, signal };
+  const result = await sendThrough(agent, request);
+  if (result.kind !== "response" || result.truncated) return failureOf(result, signal.aborted);
+  return { status: result.status, headers: result.headers, text: utf8.decode(result.body) };
+}
+
+function failureOf(result: OutboundResult, wasStopped: boolean): ModelFailure {
+  const wasSent = result.kind === "response" || result.kind === "lost";
+  if (wasStopped) {
+    const detail = "The model call was stopped before the provider had answered.";
+    return { kind: "unavailable", detail, mayHaveSpent: wasSent };
+  }
+  if (result.kind === "response" && result.body.length === MAX_REPLY_BYTES) {
+    const detail = `The model provider's reply is larger than ${MAX_REPLY_MIB} MiB.`;
+    return { kind: "invalid_reply", detail, mayHaveSpent: true };
+  }
+  const detail = wasSent
+    ? "The connection to the model provider was lost before its reply was complete."
+    : "The model provider could not be reached.";
+  // It names the provider's host, which is for the operator and not for the caller.
+  const providerMessage = result.kind === "response" ? undefined : result.detail;
+  return { kind: "unavailable", detail, providerMessage, mayHaveSpent: wasSent };
 }

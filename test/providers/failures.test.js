@@ -1,4 +1,6 @@
-import { expect, it } from "vitest";
+import { once } from "node:events";
+import { createServer } from "node:net";
+import { expect, it, onTestFinished } from "vitest";
 import { until } from "../support/until.js";
 import { FORMATS, raw, scripted } from "./scripted.js";
 
@@ -89,4 +91,16 @@ it("has spent nothing where the connection never opened", async () => {
   const { ask, server } = await scripted("chat", []);
   await server.close();
   expect((await ask()).failure).toMatchObject({ kind: "unavailable", mayHaveSpent: false });
+});
+
+it.each([
+  ["the TLS handshake", "https", "", false],
+  ["the reply's body", "http", "HTTP/1.1 200 OK\r\ncontent-length: 100\r\n\r\n{}", true],
+])("knows whether anything was sent where a connection ends in %s", async (_, scheme, said, mayHaveSpent) => {
+  const peer = createServer((socket) => socket.on("error", () => {}).once("data", () => socket.end(said)));
+  await once(peer.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void peer.close());
+  const OPENAI_BASE_URL = `${scheme}://127.0.0.1:${peer.address().port}/v1`;
+  const { ask } = await scripted("chat", [], { env: () => ({ OPENAI_BASE_URL, CHAT_MODEL: "any" }) });
+  expect((await ask()).failure).toMatchObject({ kind: "unavailable", mayHaveSpent });
 });
