@@ -22,15 +22,8 @@ import { advanceCursor, join, lockMeta, ping } from "./operations/meta.ts";
 import { markDelivered, postponeMessage, takeMessages } from "./operations/outbox.ts";
 import { abandonRun, heldRuns, reap, registerOwner, renewOwner, retireOwner } from "./operations/owners.ts";
 import { enqueue, enqueueRetry, quarantineRun, returnRun, takeRuns } from "./operations/queue.ts";
-import {
-  clock,
-  hasLiveOwner,
-  holdUnfinished,
-  pruneDeliveries,
-  prunedAmong,
-  pruneMarks,
-  pruneRuns,
-} from "./operations/retention.ts";
+import { hasLiveOwner, holdUnfinished } from "./operations/restore.ts";
+import { clock, pruneDeliveries, prunedAmong, pruneMarks, pruneRuns } from "./operations/retention.ts";
 import { append, claim, readBlob, readRun, reconcile } from "./operations/runs.ts";
 import type { Operation } from "./sql.ts";
 

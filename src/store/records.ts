@@ -2,7 +2,7 @@ import type { Origin } from "../journal/events.ts";
 import type { Effects } from "../problems/problem.ts";
 import type { APPROVAL_STATES, INVOCATION_STATES } from "../protocol/states.ts";
 
-export type InvocationState = (typeof INVOCATION_STATES)[number];
+type InvocationState = (typeof INVOCATION_STATES)[number];
 
 /** Text stored under its SHA-256. It is always JSON, which keeps NUL and lone surrogates out of the database. */
 export interface Blob {
@@ -60,7 +60,7 @@ export interface Hold {
   epoch: number;
 }
 
-export interface NewMessage {
+interface NewMessage {
   id: string;
   topic: string | null;
   /** `topic:<name>`, `hook:<name>` or `approvals`; null where it is only stored. The settings give its URL. */
@@ -77,7 +77,7 @@ export interface MessageRow extends NewMessage {
   created_at: number;
 }
 
-export interface NewApproval {
+interface NewApproval {
   id: string;
   agent: string;
   /** `ApprovalCall`, as JSON. */
@@ -118,7 +118,7 @@ export interface Settlement {
   resultHash: string;
 }
 
-export interface Suspension {
+interface Suspension {
   state: "queued" | "parked";
   delayMs: number;
 }

@@ -1,5 +1,6 @@
 import { SetupError } from "../system/setup-error.ts";
-import { first, type Operation, run } from "./sql.ts";
+import { readMeta, setMeta } from "./operations/meta.ts";
+import { type Operation, run } from "./sql.ts";
 
 export type Dialect = "sqlite" | "postgres";
 
@@ -126,8 +127,7 @@ function migrations(dialect: Dialect): string[] {
 /** Brings the schema up to date. The caller holds a lock that keeps other processes out. */
 export function* migrate(dialect: Dialect): Operation<void> {
   yield* run("CREATE TABLE IF NOT EXISTS meta (name TEXT PRIMARY KEY, value TEXT NOT NULL)");
-  const stored = yield* first<{ value: string }>("SELECT value FROM meta WHERE name = 'schema_version'");
-  const version = Number(stored?.value ?? 0);
+  const version = Number((yield* readMeta("schema_version")) ?? 0);
   const steps = migrations(dialect);
   if (version > steps.length) {
     throw new SetupError(
@@ -136,8 +136,5 @@ export function* migrate(dialect: Dialect): Operation<void> {
   }
   if (version === steps.length) return;
   for (const statement of steps.slice(version).flatMap((step) => step.split(";"))) yield* run(statement);
-  yield* run(
-    "INSERT INTO meta VALUES ('schema_version', ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
-    String(steps.length),
-  );
+  yield* setMeta("schema_version", String(steps.length));
 }

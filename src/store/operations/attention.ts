@@ -3,6 +3,7 @@ import type { ApprovalRow, InvocationRow } from "../records.ts";
 import { UNHANDLED_FAILURE } from "../schema.ts";
 import { all, first, type Operation, run } from "../sql.ts";
 import { listApprovals } from "./listings.ts";
+import { readInvocation } from "./runs.ts";
 
 export interface InboxRows {
   counts: { approvals: number; unresolved: number; failed: number };
@@ -38,7 +39,7 @@ export function* dismissRun(key: string): Operation<InvocationRow | undefined> {
      WHERE key = ? AND state = 'failed' AND detached = 1 AND dismissed_at IS NULL`,
     key,
   );
-  return yield* first<InvocationRow>("SELECT * FROM invocations WHERE key = ?", key);
+  return yield* readInvocation(key);
 }
 
 export function* queueDepth(): Operation<number> {

@@ -1,8 +1,8 @@
 import { keyOfRequestId, parseKey } from "../../protocol/ids.ts";
 import type { ApprovalRow, Blob, DeliveryRow, InvocationRow, MessageRow } from "../records.ts";
-import { all, first, type Operation, placeholders } from "../sql.ts";
+import { all, type Operation, placeholders } from "../sql.ts";
 import { type Filter, newestRows, type PageRequest } from "./paging.ts";
-import { readJournal } from "./runs.ts";
+import { readInvocation, readJournal } from "./runs.ts";
 
 export interface RunQuery extends PageRequest<number> {
   state?: string;
@@ -154,7 +154,7 @@ export function* walkRuns(range: RunRange, after: number, size: number): Operati
 export function* readWholeRun(
   key: string,
 ): Operation<{ invocation: InvocationRow; journal: string; payloads: Blob[] } | undefined> {
-  const invocation = yield* first<InvocationRow>("SELECT * FROM invocations WHERE key = ?", key);
+  const invocation = yield* readInvocation(key);
   if (!invocation) return undefined;
   // In this order, a run that is still going never has a line whose payload was not read.
   const journal = yield* readJournal(invocation.id);

@@ -13,7 +13,7 @@ export function* lockMeta(name: string, initial: string): Operation<string> {
 /** Moves a schedule's cursor forward, never back. */
 export function* advanceCursor(name: string, timeMs: number): Operation<void> {
   if (Number(yield* lockMeta(name, "0")) >= timeMs) return;
-  yield* run("UPDATE meta SET value = ? WHERE name = ?", String(timeMs), name);
+  yield* setMeta(name, String(timeMs));
 }
 
 export type Joining = { ok: true; secret: string } | { ok: false; unknownKeys: string[] };

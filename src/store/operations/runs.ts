@@ -10,8 +10,12 @@ export interface StoredRun {
   result: string | null;
 }
 
+export function* readInvocation(key: string): Operation<InvocationRow | undefined> {
+  return yield* first<InvocationRow>("SELECT * FROM invocations WHERE key = ?", key);
+}
+
 export function* readRun(key: string, withUnsettledJournal = false): Operation<StoredRun | undefined> {
-  const invocation = yield* first<InvocationRow>("SELECT * FROM invocations WHERE key = ?", key);
+  const invocation = yield* readInvocation(key);
   if (!invocation) return undefined;
   const { id, state, owner, result_hash, settled_at } = invocation;
   const ownerLost =

@@ -66,7 +66,7 @@ function queryOf({ sql, values }: Statement): pg.QueryConfig {
     if (prepared.size < MAX_PREPARED) prepared.set(sql, { name: `q${prepared.size}`, text });
     query = prepared.get(sql) ?? { text };
   }
-  return { ...query, values: values.map(storable) };
+  return { name: query.name, text: query.text, values: values.map(storable) };
 }
 
 /**
