@@ -3,12 +3,12 @@ import { sha256 } from "../../system/hash.ts";
 import { withCedar } from "./wasm.ts";
 
 /** Policies as they were written. Cedar's answer names each by its position. */
-export interface PolicySet {
+interface PolicySet {
   id: string;
   texts: Record<string, string>;
 }
 
-export type CedarCall = Omit<StatefulAuthorizationCall, "preparsedPolicySetId">;
+type CedarCall = Omit<StatefulAuthorizationCall, "preparsedPolicySetId">;
 
 /** Undefined where Cedar itself failed. */
 export type CedarAnswer = AuthorizationAnswer | undefined;

@@ -24,6 +24,11 @@ export interface Mentions {
 
 const OPERAND_NAMES = new Set(["left", "right", "arg", "if", "then", "else", "in"]);
 
+/** Whether an access is to `path` itself, to a record that holds it, or to something inside it. */
+export function touches(access: Access, path: readonly string[]): boolean {
+  return access.path.every((name, at) => at >= path.length || name === path[at]);
+}
+
 export function entityText({ type, id }: Entity): string {
   return `${type}::${JSON.stringify(id)}`;
 }

@@ -1,7 +1,7 @@
 import type { CedarValueJson } from "@cedar-policy/cedar-wasm/nodejs";
 import { ExactNumber, isJsonObject, type Json, memberOf } from "../../protocol/json.ts";
 import { isUnusableFact } from "../unusable-fact.ts";
-import type { Access } from "./expression.ts";
+import { type Access, touches } from "./expression.ts";
 import type { RecordShape, Shape } from "./shape.ts";
 
 /** A value that Cedar would misread. `path` leads to it from `context`. */
@@ -36,7 +36,7 @@ export function recordExtractor(shape: RecordShape, accesses: Access[], path: st
 }
 
 function extractor(shape: Shape, accesses: Access[], path: string[]): Extract {
-  const reaching = accesses.filter((access) => access.path.every((name, at) => name === (path[at] ?? name)));
+  const reaching = accesses.filter((access) => touches(access, path));
   if (typeof shape === "object") return recordExtractor(shape, reaching, path);
   const isRead = reaching.some(({ presenceOnly }) => !presenceOnly);
   return (value, unfit) => {

@@ -1,11 +1,11 @@
 import { type Authorize, type CedarAnswer, policySetOf } from "./authorize.ts";
-import { type Access, mentionsOf } from "./expression.ts";
+import { type Access, mentionsOf, touches } from "./expression.ts";
 import { recordExtractor, type Unfit } from "./extract.ts";
 import type { Policy } from "./parse.ts";
 import type { CedarDecision, CedarRequest } from "./request.ts";
 import { type RecordShape, shapeAt } from "./shape.ts";
-import { groupByTarget, type Target } from "./target.ts";
-import { isConsulted, usesOf } from "./validate.ts";
+import type { Target } from "./target.ts";
+import { groupByTarget, isConsulted, usesOf } from "./uses.ts";
 
 /** The policies that can apply when one agent asks for one target. */
 export interface Slice {
@@ -105,8 +105,7 @@ function record(answer: CedarAnswer, policies: Policy[], findings: Findings): vo
 
 function blameUnfit(unfit: Unfit[], policies: Policy[], findings: Findings): void {
   for (const { path, reason } of unfit) {
-    const reads = (access: Access): boolean =>
-      !access.presenceOnly && access.path.every((name, at) => name === (path[at] ?? name));
+    const reads = (access: Access): boolean => !access.presenceOnly && touches(access, path);
     const readers = policies.filter(({ mentions }) => mentions.accesses.some(reads));
     for (const policy of readers.length > 0 ? readers : policies) {
       findings.failed.push({ policy, reason: `${path.join(".")} ${reason}` });

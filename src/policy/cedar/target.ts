@@ -76,16 +76,3 @@ export function asNamedBy(mentions: Mentions, target: Target): Target {
   const isDefault = mentions.types.has(DEFAULT_RESOURCE.type) && !mentions.types.has(target.resource.type);
   return { ...target, action, resource: isDefault ? DEFAULT_RESOURCE : target.resource };
 }
-
-/** Groups items whose targets are one request to Cedar. */
-export function groupByTarget<Item extends { target: Target }>(items: Item[]): [Target, Item[]][] {
-  const groups = new Map<string, [Target, Item[]]>();
-  for (const item of items) {
-    const { label, action, resource } = item.target;
-    const key = `${label} ${action.type} ${resource.type}`;
-    const group = groups.get(key) ?? [item.target, []];
-    group[1].push(item);
-    groups.set(key, group);
-  }
-  return [...groups.values()];
-}

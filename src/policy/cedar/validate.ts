@@ -3,24 +3,9 @@ import type { Diagnostic } from "../../protocol/diagnostic.ts";
 import { type Expression, mapOperands } from "./expression.ts";
 import { lineAtByte, type Policy } from "./parse.ts";
 import { schemaFor } from "./schema.ts";
-import { canHold, simplify } from "./simplify.ts";
-import { asNamedBy, groupByTarget, type Target } from "./target.ts";
+import type { Target } from "./target.ts";
+import { groupByTarget, isConsulted, type Use, usesOf } from "./uses.ts";
 import { withCedar } from "./wasm.ts";
-
-/** A policy, a target that it can match, and what remains of its test for that target. */
-export interface Use {
-  policy: Policy;
-  target: Target;
-  remainder: Expression;
-}
-
-export function usesOf(policies: readonly Policy[], general: Target, agent?: string): Use[] {
-  return policies.flatMap((policy) => {
-    const target = asNamedBy(policy.mentions, general);
-    const remainder = simplify(policy.test, { target, agent });
-    return canHold(remainder) ? [{ policy, target, remainder }] : [];
-  });
-}
 
 /** Type-checks each policy, in Cedar's strict mode, for every target that it can match. */
 export function validatePolicies(policies: readonly Policy[], targets: Target[]): Diagnostic[] {
@@ -52,11 +37,6 @@ export function validatePolicies(policies: readonly Policy[], targets: Target[])
     warningFor(policy, matching.has(policy), effective.has(policy)),
   );
   return [...errors.values(), ...warnings];
-}
-
-/** Publishing and responding need no permit, so only forbids are consulted for them. */
-export function isConsulted({ policy, target }: Use): boolean {
-  return policy.effect === "forbid" || target.tool !== undefined;
 }
 
 function validate(
