@@ -23,7 +23,7 @@ export async function startSekisho(dir, modelUrl) {
   const up = [
     process.execPath,
     ...flags,
-    here("../dist/cli/main.js"),
+    here("../dist/command/main.js"),
     "up",
     "--project",
     dir,

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 const ROOT = fileURLToPath(new URL("..", import.meta.url));
-export const UNEDITED_COMMAND = join(ROOT, "dist/cli/main.js");
+export const UNEDITED_COMMAND = join(ROOT, "dist/command/main.js");
 
 const INTERCEPT = [
   ["store/store.js", "driver.perform(name, args)", "intercept(name, args, () => driver.perform(name, args))"],

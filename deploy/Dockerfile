@@ -16,5 +16,5 @@ USER node
 WORKDIR /project
 VOLUME /project/.sekisho
 EXPOSE 8081
-ENTRYPOINT ["tini", "--", "node", "/opt/sekisho/dist/cli/main.js"]
+ENTRYPOINT ["tini", "--", "node", "/opt/sekisho/dist/command/main.js"]
 CMD ["up", "--http-bind", "0.0.0.0"]

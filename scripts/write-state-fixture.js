@@ -14,7 +14,7 @@ import { startModelServer } from "../dist/testing/index.js";
 import { send } from "../test/support/http.js";
 import { SENDER_SECRET, signedDelivery } from "../test/support/senders.js";
 
-const COMMAND = "dist/cli/main.js";
+const COMMAND = "dist/command/main.js";
 const TOKEN = "ingress-token-for-tests";
 const API_TOKEN = "operator-token-for-tests";
 const target = `test/fixtures/state-${JSON.parse(readFileSync("package.json", "utf8")).version}`;

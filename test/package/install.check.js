@@ -48,7 +48,7 @@ describe.each([
 
   test("holds no state, secret or source", () => {
     const files = readdirSync(join(dir, "node_modules/sekisho"), { recursive: true });
-    expect(files).toContain("dist/cli/main.js");
+    expect(files).toContain("dist/command/main.js");
     expect(files.filter((file) => /^(src|test)\b|(^|\/)(\.env|\.sekisho)$/.test(file))).toEqual([]);
   });
 

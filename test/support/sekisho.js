@@ -10,7 +10,7 @@ import { checkerFor, watchServer } from "./openapi.js";
 import { API_TOKEN, TOKEN } from "./project.js";
 import { until } from "./until.js";
 
-export const COMMAND = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+export const COMMAND = fileURLToPath(new URL("../../dist/command/main.js", import.meta.url));
 
 /** Starts the built command with only `env`, so that the developer's own keys and addresses never reach it. */
 function start(args, env, launcher = []) {
