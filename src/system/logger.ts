@@ -20,25 +20,36 @@ export function createLogger(stream: NodeJS.WriteStream & { fd: number }, level:
     formatters: { level: (label: string) => ({ level: label }) },
   };
   if (stream.isTTY) return pino(options, { write: (line: string) => stream.write(readable(line)) });
-  const sink = destination({ fd: stream.fd, sync: false, maxLength: MAX_BACKLOG_BYTES });
+  // The sink never starts a write by itself, so what it is handed at exit is left for its synchronous flush.
+  const sink = destination({
+    fd: stream.fd,
+    sync: false,
+    minLength: MAX_BACKLOG_BYTES - 1,
+    maxWrite: MAX_BACKLOG_BYTES,
+    maxLength: MAX_BACKLOG_BYTES,
+    periodicFlush: GATHER_MS,
+  });
   // A log that cannot be written, on a full disk for one, must not end the runs that it describes.
   sink.on("error", () => {});
   return pino(options, gathering(sink));
 }
 
-/** The sink makes one write in each turn of the event loop. Line by line, it would fall behind a busy server. */
-function gathering(sink: DestinationStream): DestinationStream {
+/** The sink measures all that it holds whenever it is handed more, so it is handed many lines at once. */
+function gathering(sink: ReturnType<typeof destination>): DestinationStream {
   let lines: string[] = [];
-  const flush = (): void => {
-    process.off("exit", flush);
+  const handOver = (): void => {
+    process.off("exit", handOver);
     sink.write(lines.join(""));
     lines = [];
   };
   return {
     write(line: string): void {
       if (lines.push(line) > 1) return;
-      setTimeout(flush, GATHER_MS);
-      process.prependListener("exit", flush);
+      process.prependListener("exit", handOver);
+      setTimeout(() => {
+        handOver();
+        sink.flush();
+      }, GATHER_MS);
     },
   };
 }

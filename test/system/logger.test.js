@@ -4,13 +4,15 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { temporaryFolder } from "../support/project.js";
 
+const sourceOf = (program) => `
+  import { createLogger } from "${new URL("../../dist/system/logger.js", import.meta.url)}";
+  const logger = createLogger(process.stdout, "info");
+  ${program}`;
+
 /** The `n` of each line that a program logs to a file. */
 function loggedBy(program) {
   const path = join(temporaryFolder(), "log");
-  const source = `
-    import { createLogger } from "${new URL("../../dist/system/logger.js", import.meta.url)}";
-    const logger = createLogger(process.stdout, "info");
-    ${program}`;
+  const source = sourceOf(program);
   const stdio = ["ignore", openSync(path, "w"), "inherit"];
   spawnSync(process.execPath, ["--input-type=module", "--eval", source], { stdio });
   return readFileSync(path, "utf8")
@@ -31,4 +33,15 @@ test("no line is lost where each turn of a busy event loop logs a great deal", (
 
 test.each(["", "process.exit(0)"])("the last lines are written when the process ends: %j", (ending) => {
   expect(loggedBy(`logger.info({ n: 1 }, "line"); logger.warn({ n: 2 }, "line"); ${ending}`)).toEqual([1, 2]);
+});
+
+test("a crash writes all of its last lines, though they are more than a pipe holds", () => {
+  const source = sourceOf(`
+    for (let n = 0; n < 4000; n++) logger.info({ n, text: "x".repeat(1000) }, "line");
+    throw new Error("crash");`);
+  const { stdout } = spawnSync(process.execPath, ["--input-type=module", "--eval", source], {
+    encoding: "utf8",
+    maxBuffer: 2 ** 24,
+  });
+  expect(stdout.trimEnd().split("\n")).toHaveLength(4000);
 });
