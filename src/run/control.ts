@@ -6,6 +6,7 @@ import { failure } from "./ending.ts";
 export class RunControl {
   readonly #stop = new Stopper();
   readonly #kill = new Stopper();
+  #pauseSignal: AbortSignal | undefined;
   #limitMs = 0;
   #deadline = 0;
   #timer: NodeJS.Timeout | undefined;
@@ -60,7 +61,8 @@ export class RunControl {
 
   /** Throws the reason if the run is stopped meanwhile. */
   async pause(ms: number): Promise<void> {
-    await sleep(Math.ceil(ms), undefined, { signal: asAbortSignal(this.signal) }).catch(() => {});
+    this.#pauseSignal ??= asAbortSignal(this.signal);
+    await sleep(Math.ceil(ms), undefined, { signal: this.#pauseSignal }).catch(() => {});
     this.signal.throwIfAborted();
   }
 }

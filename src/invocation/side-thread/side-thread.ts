@@ -61,26 +61,34 @@ export class SideThread {
 
   #start(): void {
     this.#state = "starting";
-    this.#worker = new Worker(createRequire(import.meta.url).resolve("#side-worker"), {
-      workerData: this.#signingKey,
-      resourceLimits: { maxYoungGenerationSizeMb: 6 },
-      // The flags of a host program, such as `--input-type`, may not suit a thread.
-      execArgv: [],
-    });
-    this.#worker.on("message", (results: unknown[]) => {
-      if (this.#state === "starting") {
-        this.#state = "ready";
-        this.#logger.info({}, "the server is busy, and has started its side thread");
-      }
-      for (const [index, { resolve }] of this.#waiting.splice(0, results.length).entries())
-        resolve(results[index]);
-    });
-    this.#worker.on("error", (error: Error) => {
-      this.#logger.warn({ error: error.message }, "the side thread failed; the main thread does its work");
-    });
-    this.#worker.on("exit", () => {
-      this.#state = "over";
-      for (const { job, resolve } of this.#waiting.splice(0)) resolve(this.#performHere(job));
-    });
+    try {
+      this.#worker = new Worker(createRequire(import.meta.url).resolve("#side-worker"), {
+        workerData: this.#signingKey,
+        resourceLimits: { maxYoungGenerationSizeMb: 6 },
+        // The flags of a host program, such as `--input-type`, may not suit a thread.
+        execArgv: [],
+      });
+    } catch (error) {
+      this.#takeOver((error as Error).message);
+      return;
+    }
+    this.#worker.on("message", (results: unknown[]) => this.#deliver(results));
+    this.#worker.on("error", (error: Error) => this.#takeOver(error.message));
+    this.#worker.on("exit", () => this.#takeOver("its thread ended"));
+  }
+
+  #deliver(results: unknown[]): void {
+    if (this.#state === "starting") {
+      this.#state = "ready";
+      this.#logger.info({}, "the server is busy, and has started its side thread");
+    }
+    for (const [index, { resolve }] of this.#waiting.splice(0, results.length).entries())
+      resolve(results[index]);
+  }
+
+  #takeOver(error: string): void {
+    if (this.#state !== "over") this.#logger.warn({ error }, "the main thread does the side thread's work");
+    this.#state = "over";
+    for (const { job, resolve } of this.#waiting.splice(0)) resolve(this.#performHere(job));
   }
 }

@@ -5,5 +5,12 @@ import { type Job, jobsWith, perform } from "./jobs.ts";
 const port = parentPort as MessagePort;
 const jobs = jobsWith(workerData);
 
-port.on("message", (batch: Job[]) => port.postMessage(batch.map((job) => perform(jobs, job))));
+port.on("message", (batch: Job[]) => {
+  try {
+    port.postMessage(batch.map((job) => perform(jobs, job)));
+  } catch {
+    // A preloaded handler of uncaught exceptions would keep the thread alive, with its answers out of step.
+    process.exit(1);
+  }
+});
 port.postMessage([]);
