@@ -7,7 +7,7 @@ export const API_TOKEN = "operator-token-for-the-benchmark";
 export const HOOK_SECRET = "hook-secret-for-the-benchmark";
 
 /** Every one applies to the tool that the job calls and reads its arguments, so none can be skipped. */
-function policies(count) {
+export function policies(count) {
   const scope = '(principal == Agent::"clerk", action == Action::"tool_call::refund", resource)';
   const conditions = [
     (n) => `context.invocation.arguments.amount > ${1000 + n}`,

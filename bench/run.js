@@ -1,4 +1,4 @@
-// npm run bench [-- peers size ...] [--rounds 5] [--seconds 4] [--soak-seconds 300]
+// npm run bench [-- peers size ...] [--rounds 7] [--seconds 4] [--soak-seconds 300]
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 import { burst } from "./measures/burst.js";
@@ -15,7 +15,7 @@ const MEASURES = { peers, size, startup, burst, search, stored, soak };
 const number = (value) => ({ type: "string", default: String(value) });
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { rounds: number(5), seconds: number(4), "soak-seconds": number(300) },
+  options: { rounds: number(7), seconds: number(4), "soak-seconds": number(300) },
 });
 const options = {
   rounds: Number(values.rounds),

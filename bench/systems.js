@@ -38,6 +38,9 @@ export async function startSekisho(dir, modelUrl) {
 
 export const startFloor = (services) => startScript("peers/floor.js", { SERVICES: services.url });
 
+export const startEssentials = (services) =>
+  startScript("peers/essentials.js", { SERVICES: services.url, DIR: scratchFolder() });
+
 export const startDbos = (services, url) =>
   startScript("peers/dbos.js", { SERVICES: services.url, DATABASE_URL: url });
 

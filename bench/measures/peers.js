@@ -4,13 +4,16 @@ import { directCall, drive, driveRuns, interleave } from "../load.js";
 import { onEnd } from "../processes.js";
 import { writeProject } from "../project.js";
 import { atLeast, atMost, plain } from "../report.js";
-import { startDbos, startFloor, startRestate, startSekisho } from "../systems.js";
+import { startDbos, startEssentials, startFloor, startRestate, startSekisho } from "../systems.js";
 
-const [OURS, OURS_PG, RESTATE, DBOS, FLOOR] = [
+// V8 is still compiling the request path for about this long, in every system that runs on Node.
+const WARM_UP_SECONDS = 20;
+const [OURS, OURS_PG, RESTATE, DBOS, ESSENTIALS, FLOOR] = [
   "Sekisho on SQLite",
   "Sekisho on PostgreSQL",
   "Restate",
   "DBOS",
+  "the essentials",
   "the floor",
 ];
 
@@ -25,6 +28,7 @@ export async function peers(services, { rounds, seconds }) {
     ),
     [RESTATE]: await startRestate(services),
     [DBOS]: await startDbos(services, await createDatabase(postgres.url)),
+    [ESSENTIALS]: await startEssentials(services),
     [FLOOR]: await startFloor(services),
   };
   const each = (shape, member) =>
@@ -34,7 +38,8 @@ export async function peers(services, { rounds, seconds }) {
         async () => (await driveRuns(services, system, shape))[member],
       ]),
     );
-  for (const warmUp of Object.values(each({ connections: 64, seconds: 2 * seconds }, "rate"))) await warmUp();
+  for (const warmUp of Object.values(each({ connections: 64, seconds: WARM_UP_SECONDS }, "rate")))
+    await warmUp();
 
   const rate = await interleave(rounds, {
     ...each({ connections: 64, seconds }, "rate"),
@@ -49,6 +54,7 @@ export async function peers(services, { rounds, seconds }) {
     atLeast("Runs/s on SQLite, to the floor", rate[OURS] / rate[FLOOR], 0.2, "×"),
     atLeast("Runs/s on PostgreSQL, to DBOS", rate[OURS_PG] / rate[DBOS], 2, "×"),
     atMost("p50 on SQLite, to Restate", p50[OURS] / p50[RESTATE], 0.4, "×"),
+    plain("p50 of the essentials, to Restate", p50[ESSENTIALS] / p50[RESTATE], "×"),
     atLeast("Replays/s, to fresh runs/s", rate.replays / rate[OURS], 2, "×"),
   ];
 }
