@@ -109,7 +109,7 @@ export class HookRoutes {
       input: { payload, headers, facts },
     });
     const burst = coalesce && { key: archive.digest("burst", coalesce.key), windowMs: coalesce.windowMs };
-    const arrival = { ...run, marks, deliveryId: event.deliveryId ?? null, coalesce: burst };
+    const arrival = { marks, deliveryId: event.deliveryId ?? null, coalesce: burst, ...run };
     const intake = this.#intakes.get(route) ?? createIntake(this.#host);
     this.#intakes.set(route, intake);
     if (this.#beingStored++ > 0) this.#host.precedence.deliveriesOverlapped();
