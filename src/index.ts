@@ -126,12 +126,8 @@ export async function startHttpInput(
       policies: options.policies === undefined ? [] : [{ file: "options.policies", text: options.policies }],
     },
   });
-  const logger = options.logger ?? createLogger(process.stdout, "info");
-  for (const { severity, file, line, code, message } of project.diagnostics) {
-    if (severity === "warning") logger.warn({ file, line, code }, message);
-  }
   return startServer(project, {
-    logger,
+    logger: options.logger ?? createLogger(process.stdout, "info"),
     callbacks: Object.fromEntries(tools.map(([name, tool]) => [name, "run" in tool ? tool.run : tool])),
     operatorApi: options.settings?.api !== undefined,
   });

@@ -27,6 +27,9 @@ export async function startServer(
   project: Project,
   options: RuntimeOptions & { operatorApi: boolean },
 ): Promise<Server> {
+  for (const { severity, file, line, code, message } of project.diagnostics) {
+    if (severity === "warning") options.logger.warn({ file, line, code }, message);
+  }
   const runtime = await openRuntime(project, options);
   const { host } = runtime;
   const { http, api } = project.settings;

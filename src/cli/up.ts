@@ -31,9 +31,6 @@ export async function up(options: UpOptions): Promise<number> {
   });
   tuneEngineForServing();
   const logger = createLogger(process.stdout, "info");
-  for (const { severity, file, line, code, message } of project.diagnostics) {
-    if (severity === "warning") logger.warn({ file, line, code }, message);
-  }
   const server = await startServer(project, { logger, operatorApi: true });
   const stopped = nextStopSignal();
   const { url, apiUrl } = server;
