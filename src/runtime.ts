@@ -1,14 +1,14 @@
 import { join } from "node:path";
 import { createEgress } from "./egress/create-egress.ts";
 import type { Egress } from "./egress/egress.ts";
-import { openArchive } from "./invocation/archive.ts";
-import type { Host } from "./invocation/host.ts";
-import { Lease } from "./invocation/lease.ts";
-import { Precedence } from "./invocation/precedence.ts";
-import { storeServices, workerLedger } from "./invocation/services.ts";
-import { SideThread } from "./invocation/side-thread/side-thread.ts";
-import { Slots } from "./invocation/slots.ts";
-import { traceTo } from "./invocation/trace.ts";
+import type { Host } from "./lifecycle/host.ts";
+import { Lease } from "./lifecycle/lease.ts";
+import { Precedence } from "./lifecycle/precedence.ts";
+import { storeServices, workerLedger } from "./lifecycle/services.ts";
+import { SideThread } from "./lifecycle/side-thread/side-thread.ts";
+import { Slots } from "./lifecycle/slots.ts";
+import { openStorage } from "./lifecycle/storage.ts";
+import { traceTo } from "./lifecycle/trace.ts";
 import type { Project } from "./project/project.ts";
 import type { JsonObject } from "./protocol/json.ts";
 import type { RunServices } from "./run/context.ts";
@@ -32,9 +32,9 @@ export interface RuntimeOptions {
 
 export async function openRuntime(project: Project, options: RuntimeOptions): Promise<Runtime> {
   const { settings, dir: projectDir, stateDir } = project;
-  const archive = await openArchive(project);
-  const { store } = archive;
-  const redactor = createRedactor([...project.knownSecrets, ...archive.secrets]);
+  const storage = await openStorage(project);
+  const { store } = storage;
+  const redactor = createRedactor([...project.knownSecrets, ...storage.secrets]);
   const logger = redacting(options.logger, redactor);
   const lease = new Lease(store, Math.ceil(settings.store.lease_seconds * 1000), logger);
   try {
@@ -57,7 +57,7 @@ export async function openRuntime(project: Project, options: RuntimeOptions): Pr
     callbacks: options.callbacks ?? {},
   });
   const slots = new Slots(settings.http.concurrency);
-  const sideThread = new SideThread(archive.signer.privateKey, slots, logger);
+  const sideThread = new SideThread(storage.signer.privateKey, slots, logger);
   const services: RunServices = {
     ...storeServices(store),
     provider: project.provider,
@@ -70,7 +70,7 @@ export async function openRuntime(project: Project, options: RuntimeOptions): Pr
   return {
     host: {
       project,
-      archive: { ...archive, reap: () => lease.reap() },
+      storage: { ...storage, reap: () => lease.reap() },
       lease,
       slots,
       sideThread,

@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { FastifyInstance } from "fastify";
+import { createScheduler } from "./admission/schedules.ts";
 import { listen } from "./http/app.ts";
 import { createIngress } from "./ingress/ingress.ts";
-import type { Host } from "./invocation/host.ts";
+import type { Host } from "./lifecycle/host.ts";
+import { createRunQueue } from "./lifecycle/queue.ts";
 import { createOperatorApi } from "./operator/operator.ts";
+import { Outbox } from "./outbox/outbox.ts";
 import type { Project } from "./project/project.ts";
-import { Outbox } from "./queue/outbox.ts";
-import { createRunQueue } from "./queue/run-queue.ts";
-import { createScheduler } from "./queue/schedules.ts";
 import { failure, Interruption } from "./run/ending.ts";
 import { openRuntime, type RuntimeOptions } from "./runtime.ts";
 

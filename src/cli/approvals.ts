@@ -1,18 +1,18 @@
-import { type Decision, decideApproval } from "../invocation/decide.ts";
-import { approvalOf } from "../invocation/views.ts";
+import { type Decision, decideApproval } from "../admin/decide.ts";
+import { approvalOf } from "../admin/views.ts";
 import { stringifyJson } from "../protocol/json.ts";
 import type { Approval } from "../protocol/operator-records.ts";
 import { SetupError } from "../system/setup-error.ts";
 import { visible } from "../system/visible.ts";
 import { operatorName } from "./arguments.ts";
 import { type CommonOptions, printJson, unwrap } from "./output.ts";
-import { withArchive } from "./with-archive.ts";
+import { withStorage } from "./with-storage.ts";
 
 export async function list(
   options: CommonOptions & { state: Approval["state"]; limit: number },
 ): Promise<number> {
   const { state, limit } = options;
-  const rows = await withArchive(options.project, ({ store }) =>
+  const rows = await withStorage(options.project, ({ store }) =>
     store.listApprovals(state, { limit: limit + 1 }),
   );
   const approvals = rows.slice(0, limit).map(approvalOf);
@@ -45,7 +45,7 @@ async function decide(
   }
   const written = { reason: options.reason, approver: options.approver };
   const decision = { id, verdict, written, credential: operatorName() };
-  const approval = unwrap(await withArchive(options.project, (archive) => decideApproval(archive, decision)));
+  const approval = unwrap(await withStorage(options.project, (storage) => decideApproval(storage, decision)));
   if (options.json) printJson(approval);
   else console.log(describe(approval));
   return 0;

@@ -1,23 +1,23 @@
 import { createWriteStream, existsSync, renameSync, rmSync } from "node:fs";
 import { pipeline } from "node:stream/promises";
-import type { Archive } from "../invocation/archive.ts";
-import { ExportChecker } from "../invocation/export-checker.ts";
+import { ExportChecker } from "../admin/export-checker.ts";
+import type { Storage } from "../lifecycle/storage.ts";
 import { SetupError } from "../system/setup-error.ts";
 import { visible } from "../system/visible.ts";
 import { type Selection, storedLines } from "./export-lines.ts";
 import { type CommonOptions, counted, fileError } from "./output.ts";
 import { Progress } from "./progress.ts";
-import { withArchive } from "./with-archive.ts";
+import { withStorage } from "./with-storage.ts";
 
 export function auditExport(options: CommonOptions & Selection & { out?: string }): Promise<number> {
   const { out } = options;
   if (out !== undefined && existsSync(out))
     throw new SetupError(`${out} already exists. Give --out a new file.`);
-  return withArchive(options.project, async (archive) => {
+  return withStorage(options.project, async (storage) => {
     const tally = { runs: 0, faulty: 0 };
-    const lines = checkedText(archive, options, tally);
+    const lines = checkedText(storage, options, tally);
     await (out === undefined ? writeOut(lines) : writeWhole(out, lines));
-    const keys = archive.keyring.publicKeys.map((key) => `--public-key ${key}`).join(" ");
+    const keys = storage.keyring.publicKeys.map((key) => `--public-key ${key}`).join(" ");
     console.error(
       `Exported ${counted(tally.runs, "run")}. Verify with: sekisho audit verify ${out ?? "FILE"} ${keys}`,
     );
@@ -28,13 +28,13 @@ export function auditExport(options: CommonOptions & Selection & { out?: string 
 }
 
 async function* checkedText(
-  archive: Archive,
+  storage: Storage,
   selection: Selection,
   tally: { runs: number; faulty: number },
 ): AsyncGenerator<string> {
-  const checker = new ExportChecker(archive.keyring);
+  const checker = new ExportChecker(storage.keyring);
   const progress = new Progress();
-  for await (const line of storedLines(archive, selection)) {
+  for await (const line of storedLines(storage, selection)) {
     const run = checker.check(line);
     if (run) progress.show(`Exported ${counted(++tally.runs, "run")}`);
     if (run?.ok === false) {

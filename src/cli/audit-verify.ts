@@ -1,4 +1,4 @@
-import { type CheckedRun, ExportChecker } from "../invocation/export-checker.ts";
+import { type CheckedRun, ExportChecker } from "../admin/export-checker.ts";
 import { SetupError } from "../system/setup-error.ts";
 import { keyringArgument } from "./arguments.ts";
 import { verdictOnEnding } from "./audit-inspect.ts";

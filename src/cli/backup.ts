@@ -1,6 +1,6 @@
 import { cpSync, existsSync, mkdtempSync, readdirSync, renameSync, rmSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { openArchive } from "../invocation/archive.ts";
+import { openStorage } from "../lifecycle/storage.ts";
 import { loadSite } from "../project/site.ts";
 import { SIGNING_KEY_FILE } from "../project/state-folder.ts";
 import { run } from "../store/sql.ts";
@@ -8,7 +8,7 @@ import { Database } from "../store/sqlite/database.ts";
 import { sqlitePath } from "../store/whereabouts.ts";
 import { SetupError } from "../system/setup-error.ts";
 import { type CommonOptions, counted, fileError } from "./output.ts";
-import { requireStore, withArchive } from "./with-archive.ts";
+import { requireStore, withStorage } from "./with-storage.ts";
 
 // Journal copies are left out: the store has their lines, and writes them again when they are asked for.
 const BESIDE_THE_STORE = [SIGNING_KEY_FILE, "evidence"];
@@ -66,7 +66,7 @@ export async function restore(
   await fillNewFolder(site.stateDir, advice, async (draft) => {
     // A folder copied by hand may have its latest commits in the log beside the store.
     copyParts(folder, draft, ["store.db", "store.db-wal", ...BESIDE_THE_STORE]);
-    const { store } = await openArchive({ ...site, stateDir: draft });
+    const { store } = await openStorage({ ...site, stateDir: draft });
     try {
       if (!options.resume) held = await store.holdUnfinished();
     } finally {
@@ -86,7 +86,7 @@ async function restorePostgres(
       "This project's store is PostgreSQL. Load the dump with pg_restore, then run sekisho restore with no folder. To resume unfinished runs instead, just start the server.",
     );
   }
-  const held = await withArchive(options.project, async ({ store }) => {
+  const held = await withStorage(options.project, async ({ store }) => {
     if (!(await store.hasLiveOwner())) return store.holdUnfinished();
     throw new SetupError(
       "A server is using this store. Stop every node, wait out lease_seconds, then try again.",

@@ -1,8 +1,8 @@
 // The two places from which commands read runs whole: the project's store, and an export.
 import { open } from "node:fs/promises";
-import type { Archive } from "../invocation/archive.ts";
-import { type ExportLine, exportLineSchema, exportLines, keysIn } from "../invocation/export.ts";
-import { inspectRun } from "../invocation/inspect.ts";
+import { type ExportLine, exportLineSchema, exportLines, keysIn } from "../admin/export.ts";
+import { inspectRun } from "../admin/inspect.ts";
+import type { Storage } from "../lifecycle/storage.ts";
 import { parseJson } from "../protocol/parse-json.ts";
 import { SetupError } from "../system/setup-error.ts";
 import { uuidArgument } from "./arguments.ts";
@@ -16,17 +16,17 @@ export interface Selection {
   until?: number;
 }
 
-export async function* storedLines(archive: Archive, selection: Selection): AsyncGenerator<ExportLine> {
+export async function* storedLines(storage: Storage, selection: Selection): AsyncGenerator<ExportLine> {
   const { id, agent, since: sinceMs = 0, until: untilMs = Number.MAX_SAFE_INTEGER } = selection;
-  if (id === undefined) return yield* exportLines(archive, keysIn(archive, { agent, sinceMs, untilMs }));
+  if (id === undefined) return yield* exportLines(storage, keysIn(storage, { agent, sinceMs, untilMs }));
   const key = uuidArgument("--id", id);
-  const { evidence, inspection } = unwrap(await inspectRun(archive, key));
+  const { evidence, inspection } = unwrap(await inspectRun(storage, key));
   if (!evidence) {
     throw new SetupError(
       `This run has no journal: it ${inspection.pruned_at ? "has been pruned" : "has not started"}.`,
     );
   }
-  yield* exportLines(archive, [[key]]);
+  yield* exportLines(storage, [[key]]);
 }
 
 export async function* fileLines(path: string): AsyncGenerator<ExportLine> {

@@ -1,4 +1,4 @@
-import { retryRun } from "../invocation/retry.ts";
+import { retryRun } from "../admin/retry.ts";
 import { uuidArgument } from "./arguments.ts";
 import { type CommonOptions, printJson, unwrap } from "./output.ts";
 import { withRuntime } from "./with-runtime.ts";

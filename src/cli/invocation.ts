@@ -1,10 +1,10 @@
-import { inspectRun } from "../invocation/inspect.ts";
-import { reconcileRun } from "../invocation/reconcile.ts";
-import { summaryOf } from "../invocation/views.ts";
+import { inspectRun } from "../admin/inspect.ts";
+import { reconcileRun } from "../admin/reconcile.ts";
+import { summaryOf } from "../admin/views.ts";
 import type { InvocationRow } from "../store/records.ts";
 import { fileArgument, jsonArgument, operatorName, uuidArgument } from "./arguments.ts";
 import { type CommonOptions, printJson, printTable, unwrap } from "./output.ts";
-import { withArchive } from "./with-archive.ts";
+import { withStorage } from "./with-storage.ts";
 
 const PAGE_SIZE = 200;
 
@@ -19,7 +19,7 @@ interface ListOptions extends CommonOptions {
 export async function list(options: ListOptions): Promise<number> {
   const { state, agent, route, search, limit } = options;
   const rows: InvocationRow[] = [];
-  await withArchive(options.project, async ({ store }) => {
+  await withStorage(options.project, async ({ store }) => {
     // With no server running, nothing else would notice a run whose process is gone. A full disk must not stop a list.
     await store.reap().catch(() => {});
     for (let more = true; more && rows.length <= limit; ) {
@@ -52,7 +52,7 @@ export async function list(options: ListOptions): Promise<number> {
 
 export async function inspect(options: CommonOptions & { id: string }): Promise<number> {
   const key = uuidArgument("--id", options.id);
-  printJson(unwrap(await withArchive(options.project, (archive) => inspectRun(archive, key))).inspection);
+  printJson(unwrap(await withStorage(options.project, (storage) => inspectRun(storage, key))).inspection);
   return 0;
 }
 
@@ -61,7 +61,7 @@ export async function reconcile(options: CommonOptions & { id: string; review: s
   const review = jsonArgument(options.review, new TextDecoder().decode(fileArgument(options.review)));
   printJson(
     unwrap(
-      await withArchive(options.project, (archive) => reconcileRun(archive, key, review, operatorName())),
+      await withStorage(options.project, (storage) => reconcileRun(storage, key, review, operatorName())),
     ),
   );
   return 0;

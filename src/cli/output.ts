@@ -1,4 +1,4 @@
-import type { Attempt } from "../invocation/inspect.ts";
+import type { Attempt } from "../admin/inspect.ts";
 import { CATALOGUE, type ProblemCode } from "../problems/catalogue.ts";
 import { stringifyJson } from "../protocol/json.ts";
 import { SetupError } from "../system/setup-error.ts";

@@ -1,6 +1,6 @@
-import type { ExportLine } from "../invocation/export.ts";
-import { ExportChecker } from "../invocation/export-checker.ts";
-import { type Change, replayRun } from "../invocation/replay-policy.ts";
+import type { ExportLine } from "../admin/export.ts";
+import { ExportChecker } from "../admin/export-checker.ts";
+import { type Change, replayRun } from "../admin/replay-policy.ts";
 import type { Keyring } from "../journal/keys.ts";
 import type { Agent } from "../project/agent.ts";
 import { loadRules } from "../project/load-rules.ts";
@@ -11,7 +11,7 @@ import { keyringArgument } from "./arguments.ts";
 import { fileLines, type Selection, storedLines } from "./export-lines.ts";
 import { type CommonOptions, counted, printJson } from "./output.ts";
 import { Progress } from "./progress.ts";
-import { withArchive } from "./with-archive.ts";
+import { withStorage } from "./with-storage.ts";
 
 interface Report {
   runs: number;
@@ -31,8 +31,8 @@ export async function policyReplay(
   }
   const agents = await loadRules({ dir: options.project, env: process.env });
   const report = await (from === undefined
-    ? withArchive(options.project, (archive) =>
-        replay(storedLines(archive, options), archive.keyring, agents),
+    ? withStorage(options.project, (storage) =>
+        replay(storedLines(storage, options), storage.keyring, agents),
       )
     : replay(fileLines(from), keyringArgument(publicKey), agents));
   // A gate that was given nothing to check must not pass, or a mistyped --agent would open it.

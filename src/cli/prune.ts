@@ -1,7 +1,7 @@
-import { type PruneCounts, prune } from "../invocation/prune.ts";
+import { type PruneCounts, prune } from "../admin/prune.ts";
 import { type CommonOptions, counted, fileError, printJson } from "./output.ts";
 import { Progress } from "./progress.ts";
-import { withArchive } from "./with-archive.ts";
+import { withStorage } from "./with-storage.ts";
 
 const DAY_MS = 86_400_000;
 
@@ -10,15 +10,15 @@ export async function pruneStore(
 ): Promise<number> {
   const { dryRun = false } = options;
   const progress = new Progress();
-  const report = await withArchive(options.project, (archive, { settings }) =>
-    prune(archive, {
+  const report = await withStorage(options.project, (storage, { settings }) =>
+    prune(storage, {
       olderThanMs: options.olderThan ?? settings.store.retention_days * DAY_MS,
       dryRun,
       onProgress: (counts) => progress.show(`${dryRun ? "Found" : "Removed"} ${describe(counts)}`),
     }).catch((error) => {
       throw fileError(
         error,
-        `A file in ${archive.stateDir} cannot be removed`,
+        `A file in ${storage.stateDir} cannot be removed`,
         "Check its permissions, then prune again.",
       );
     }),

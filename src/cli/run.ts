@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { Invoker } from "../invocation/invoker.ts";
-import { problem } from "../invocation/reply.ts";
-import { validateInput } from "../invocation/validate-input.ts";
+import { Invoker } from "../admission/calls.ts";
+import { problem } from "../admission/reply.ts";
+import { validateInput } from "../admission/validate-input.ts";
 import type { ProblemCode } from "../problems/catalogue.ts";
 import { renderProblem } from "../problems/render.ts";
 import { newRequestId } from "../protocol/ids.ts";
@@ -24,7 +24,7 @@ export function run(
   const key = uuidArgument("--invocation-id", options.invocationId ?? randomUUID());
   const requestId = newRequestId(key);
   return withRuntime(options.project, async ({ host }) => {
-    const { project, archive } = host;
+    const { project, storage } = host;
     const agent = project.findAgent(name);
     if (!agent) {
       throw new SetupError(
@@ -33,7 +33,7 @@ export function run(
     }
     const control = new RunControl();
     void nextStopSignal().then(() => control.kill(failure("cancelled", "The command was interrupted.")));
-    const caller = { name: "cli", id: archive.digest("caller", "cli") };
+    const caller = { name: "cli", id: storage.digest("caller", "cli") };
     const call = { key, requestId, origin: "cli", caller, target: "", agent, input: { payload } } as const;
     const invalid = validateInput(payload);
     const reply = invalid ? problem(invalid) : await new Invoker(host).call(call, control);

@@ -6,7 +6,7 @@ import fastify, {
   type FastifyReply,
   type FastifyRequest,
 } from "fastify";
-import { storeUnavailable } from "../invocation/invoker.ts";
+import { storeUnavailable } from "../admission/calls.ts";
 import { newRequestId, parseKey } from "../protocol/ids.ts";
 import { StoreError } from "../store/store.ts";
 import type { Logger } from "../system/logger.ts";

@@ -1,6 +1,6 @@
+import type { Caller } from "../admission/new-run.ts";
 import { bearerOf, tokenMatcher, unauthorized } from "../http/bearer.ts";
-import type { Archive } from "../invocation/archive.ts";
-import type { Caller } from "../invocation/new-run.ts";
+import type { Storage } from "../lifecycle/storage.ts";
 import type { Failure } from "../problems/render.ts";
 import type { Credentials } from "../project/project.ts";
 
@@ -21,11 +21,11 @@ const NOT_ACCEPTED = "The bearer token is not one that this server accepts.";
 
 export async function createAuthenticator(
   { token, jwt }: Credentials,
-  archive: Archive,
+  storage: Storage,
 ): Promise<Authenticate> {
   const isStaticToken = token === undefined ? undefined : tokenMatcher(token);
-  const tokenCaller = { name: "token", id: archive.digest("caller", "token", token ?? "") };
-  const verifyJwt = jwt && (await createJwtVerifier(jwt, archive));
+  const tokenCaller = { name: "token", id: storage.digest("caller", "token", token ?? "") };
+  const verifyJwt = jwt && (await createJwtVerifier(jwt, storage));
   return async (authorization) => {
     const offered = bearerOf(authorization);
     if (typeof offered !== "string") return offered;
@@ -36,7 +36,7 @@ export async function createAuthenticator(
 
 async function createJwtVerifier(
   { key, issuer, audience }: NonNullable<Credentials["jwt"]>,
-  archive: Archive,
+  storage: Storage,
 ): Promise<(token: string) => Promise<Caller | Failure>> {
   const { jwtVerify } = await import("jose");
   const keyText = key.export({ format: "der", type: "spki" }).toString("hex");
@@ -52,7 +52,7 @@ async function createJwtVerifier(
       const { sub } = (await jwtVerify(token, key, rules)).payload;
       if (typeof sub !== "string" || sub === "" || Buffer.byteLength(sub) > MAX_SUBJECT_BYTES)
         return unauthorized(BAD_SUBJECT);
-      return { name: `jwt:${sub}`, id: archive.digest("caller", "jwt", keyText, issuer, sub) };
+      return { name: `jwt:${sub}`, id: storage.digest("caller", "jwt", keyText, issuer, sub) };
     } catch (error) {
       const { code, claim = "" } = error as { code?: string; claim?: string };
       if (code === "ERR_JOSE_ALG_NOT_ALLOWED") return unauthorized("The JWT's alg must be EdDSA.");

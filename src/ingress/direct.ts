@@ -1,11 +1,11 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
+import { type DirectCall, Invoker } from "../admission/calls.ts";
+import type { Caller } from "../admission/new-run.ts";
+import { problem, type Reply } from "../admission/reply.ts";
+import { validateInput } from "../admission/validate-input.ts";
 import { jsonTypeFailure, parseJsonBody, type Read, readBody } from "../http/body.ts";
 import { sendJson, sendProblem } from "../http/send.ts";
-import type { Host } from "../invocation/host.ts";
-import { type DirectCall, Invoker } from "../invocation/invoker.ts";
-import type { Caller } from "../invocation/new-run.ts";
-import { problem, type Reply } from "../invocation/reply.ts";
-import { validateInput } from "../invocation/validate-input.ts";
+import type { Host } from "../lifecycle/host.ts";
 import type { Failure } from "../problems/render.ts";
 import { parseKey } from "../protocol/ids.ts";
 import { type Json, stringifyJson } from "../protocol/json.ts";

@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
 import type { FastifyReply, FastifyRequest } from "fastify";
+import { createIntake, type Intake } from "../admission/deliveries.ts";
+import { newRun, QUEUE_FULL } from "../admission/new-run.ts";
 import { type Read, readBody } from "../http/body.ts";
 import { sendProblem } from "../http/send.ts";
-import type { Host } from "../invocation/host.ts";
-import { newRun, QUEUE_FULL } from "../invocation/new-run.ts";
+import type { Host } from "../lifecycle/host.ts";
 import type { Failure } from "../problems/render.ts";
 import type { MountedHook } from "../project/project.ts";
 import { uuidFromDigest } from "../protocol/ids.ts";
-import { createIntake, type Intake } from "../queue/intake.ts";
 import type { HookEvent, HookReply, HookRequest, Refused } from "../senders/hook.ts";
 import type { Admission } from "../store/operations/deliveries.ts";
 import { visible } from "../system/visible.ts";
@@ -46,7 +46,7 @@ export class HookRoutes {
     if (reception.kind === "refused") return sendProblem(reply, failureOf(reception));
     if (reception.kind === "handshake") return send(reply, reception.reply);
 
-    const { archive, services } = this.#host;
+    const { storage, services } = this.#host;
     const route = `hook:${settings.name}`;
     // PostgreSQL cannot store a NUL, which would fail every attempt at this delivery.
     const deliveryId =
@@ -54,7 +54,7 @@ export class HookRoutes {
       visible(services.redactor.text(reception.deliveryId).slice(0, LONGEST_DELIVERY_ID));
     if (reception.kind === "ignored") {
       const { reason } = reception;
-      await archive.store.recordDelivery({
+      await storage.store.recordDelivery({
         route,
         request_id,
         delivery_id: deliveryId ?? null,
@@ -91,9 +91,9 @@ export class HookRoutes {
     event: HookEvent,
     requestId: string,
   ): Promise<Admission | "full"> {
-    const { archive, storedSources } = this.#host;
+    const { storage, storedSources } = this.#host;
     const marks = event.marks.map(({ value, ...rest }) => ({
-      mark: archive.digest("mark", route, value),
+      mark: storage.digest("mark", route, value),
       ...rest,
     }));
     const identity = marks.find(({ ttlMs }) => ttlMs === undefined)?.mark;
@@ -103,12 +103,12 @@ export class HookRoutes {
       requestId,
       origin: "hook",
       route,
-      caller: { name: route, id: archive.digest("caller", route) },
+      caller: { name: route, id: storage.digest("caller", route) },
       fingerprint: marks[0]?.mark as string,
       agent,
       input: { payload, headers, facts },
     });
-    const burst = coalesce && { key: archive.digest("burst", coalesce.key), windowMs: coalesce.windowMs };
+    const burst = coalesce && { key: storage.digest("burst", coalesce.key), windowMs: coalesce.windowMs };
     const arrival = { marks, deliveryId: event.deliveryId ?? null, coalesce: burst, ...run };
     const intake = this.#intakes.get(route) ?? createIntake(this.#host);
     this.#intakes.set(route, intake);

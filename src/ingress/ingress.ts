@@ -1,7 +1,7 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { createApp } from "../http/app.ts";
 import { methodNotAllowed, sendProblem } from "../http/send.ts";
-import type { Host } from "../invocation/host.ts";
+import type { Host } from "../lifecycle/host.ts";
 import { SetupError } from "../system/setup-error.ts";
 import { createAuthenticator } from "./authenticate.ts";
 import { applyCors } from "./cors.ts";
@@ -75,7 +75,7 @@ async function createRouter(host: Host): Promise<(path: string) => Route[]> {
       "The ingress has no credential and no hook, so nobody could call it. Set [http] auth_header or jwt_public_key_path, pass --http.token, or add a hook.",
     );
   }
-  const direct = new DirectRoutes(host, await createAuthenticator(credentials, host.archive));
+  const direct = new DirectRoutes(host, await createAuthenticator(credentials, host.storage));
   const hookRoutes = new HookRoutes(host);
   const hooksByPath = new Map(hooks.map((mounted) => [mounted.settings.path, mounted]));
   const prefixes = [settings.http.path, ...routing.rules.flatMap((rule) => rule.path_prefix ?? [])];

@@ -1,8 +1,8 @@
 import { promisify } from "node:util";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { PUBLISH } from "../gate/prepare.ts";
-import type { Host } from "../invocation/host.ts";
 import type { JournalEvent } from "../journal/events.ts";
+import type { Host } from "../lifecycle/host.ts";
 import { within } from "./health.ts";
 import { createMetrics } from "./metrics.ts";
 import { SeriesRing, STEP_SECONDS } from "./series.ts";
@@ -29,15 +29,15 @@ export class Monitor {
       for (const event of events) this.#countEvent(agent, event);
     });
     const timer = setInterval(async () => {
-      this.series.endStep((await within(host.archive.store.queueDepth())) ?? null, host.slots.used);
+      this.series.endStep((await within(host.storage.store.queueDepth())) ?? null, host.slots.used);
     }, STEP_SECONDS * 1000).unref();
     api.addHook("onClose", async () => clearInterval(timer));
   }
 
   /** In Prometheus's text format. */
   async scrape(): Promise<string> {
-    const { archive, slots, project } = this.#host;
-    const { store } = archive;
+    const { storage, slots, project } = this.#host;
+    const { store } = storage;
     const metrics = this.#metrics;
     for (const [listener, { server }] of this.#listeners) {
       metrics.connections.set({ listener }, await promisify(server.getConnections).call(server));

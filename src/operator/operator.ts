@@ -3,7 +3,7 @@ import { createApp } from "../http/app.ts";
 import { bearerOf, tokenMatcher, unauthorized } from "../http/bearer.ts";
 import { jsonTypeFailure, parseJsonBody, type Read, readBody } from "../http/body.ts";
 import { methodNotAllowed, sendJson, sendProblem } from "../http/send.ts";
-import type { Host } from "../invocation/host.ts";
+import type { Host } from "../lifecycle/host.ts";
 import type { Failure } from "../problems/render.ts";
 import type { Json } from "../protocol/json.ts";
 import { validate } from "../system/validate.ts";
@@ -27,7 +27,7 @@ export function createOperatorApi(
   const { settings, credentials } = host.project;
   const app = createApp({ logger: host.logger, readTimeoutMs: settings.http.read_timeout_seconds * 1000 });
   const monitor = new Monitor(host, ingress, app);
-  const checkHealth = createHealthCheck(host.archive.store, isDraining);
+  const checkHealth = createHealthCheck(host.storage.store, isDraining);
   let document: Promise<object> | undefined;
   const describeApi = (): Promise<object> => {
     document ??= import("../openapi/document.ts").then(({ openApiDocument }) =>

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { type Decision, decideApproval, EXAMPLE_DECISION } from "../invocation/decide.ts";
-import type { Host } from "../invocation/host.ts";
-import { approvalOf, deliveryOf, isoTime, messageOf } from "../invocation/views.ts";
+import { type Decision, decideApproval, EXAMPLE_DECISION } from "../admin/decide.ts";
+import { approvalOf, deliveryOf, isoTime, messageOf } from "../admin/views.ts";
+import type { Host } from "../lifecycle/host.ts";
 import {
   approvalSchema,
   approvalStateSchema,
@@ -41,7 +41,7 @@ function deciding(verb: string, verdict: Decision["verdict"], summary: string): 
     successes: gives(approvalSchema, "The decided approval."),
     problems: ["not_found", "already_decided", "unavailable"],
     answer: ({ host, parameter: id, body }) =>
-      decideApproval(host.archive, {
+      decideApproval(host.storage, {
         id,
         verdict,
         written: host.services.redactor.json(body),
@@ -50,8 +50,8 @@ function deciding(verb: string, verdict: Decision["verdict"], summary: string): 
   };
 }
 
-async function outboxOf({ archive, project }: Host): Promise<OutboxState[]> {
-  const waiting = new Map((await archive.store.readOutbox()).map((row) => [row.destination, row]));
+async function outboxOf({ storage, project }: Host): Promise<OutboxState[]> {
+  const waiting = new Map((await storage.store.readOutbox()).map((row) => [row.destination, row]));
   return [...new Set([...project.destinations.keys(), ...waiting.keys()])].sort().map((destination) => {
     const { pending = 0, not_before = null, last_error = null } = waiting.get(destination) ?? {};
     const configured = project.destinations.has(destination);
@@ -71,7 +71,7 @@ export const RECORD_ROUTES: Route[] = [
     successes: gives(z.array(approvalSchema), "A page of approvals, oldest first."),
     problems: ["unavailable"],
     answer: ({ host, query: { state, cursor, limit: size } }) =>
-      pageOf(size, (limit) => host.archive.store.listApprovals(state, { cursor, limit }), approvalOf),
+      pageOf(size, (limit) => host.storage.store.listApprovals(state, { cursor, limit }), approvalOf),
   }),
   deciding("approve", "approved", "Let one exact call run, once"),
   deciding("deny", "denied", "Refuse a call"),
@@ -94,7 +94,7 @@ export const RECORD_ROUTES: Route[] = [
       pageOf(
         query.limit,
         (limit) =>
-          host.archive.store.listDeliveries({ ...query, limit, cursor: numericCursor(query.cursor) }),
+          host.storage.store.listDeliveries({ ...query, limit, cursor: numericCursor(query.cursor) }),
         deliveryOf,
       ),
   }),
@@ -112,7 +112,7 @@ export const RECORD_ROUTES: Route[] = [
     async answer({ host, parameter: topic, query: { cursor, limit: size } }): Promise<Answer> {
       const page = await pageOf(
         size,
-        (limit) => host.archive.store.listTopic(topic, { cursor, limit }),
+        (limit) => host.storage.store.listTopic(topic, { cursor, limit }),
         messageOf,
       );
       const topics = [...host.project.agents.values()].flatMap(({ inline }) => inline.topics);

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { Host } from "../invocation/host.ts";
-import type { Attempt } from "../invocation/inspect.ts";
+import type { Attempt } from "../admin/inspect.ts";
+import type { Host } from "../lifecycle/host.ts";
 import type { Operation, Success } from "../openapi/operation.ts";
 import { SAMPLE_KEY } from "../problems/samples.ts";
 import type { Json, JsonObject } from "../protocol/json.ts";

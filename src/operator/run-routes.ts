@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { readRunDetail } from "../invocation/detail.ts";
-import { dismissRun } from "../invocation/dismiss.ts";
-import { NO_SUCH_RUN } from "../invocation/inspect.ts";
-import { EXAMPLE_REVIEW, reconcileRun } from "../invocation/reconcile.ts";
-import { retryRun } from "../invocation/retry.ts";
-import { approvalOf, summaryOf } from "../invocation/views.ts";
+import { readRunDetail } from "../admin/detail.ts";
+import { dismissRun } from "../admin/dismiss.ts";
+import { NO_SUCH_RUN } from "../admin/inspect.ts";
+import { EXAMPLE_REVIEW, reconcileRun } from "../admin/reconcile.ts";
+import { retryRun } from "../admin/retry.ts";
+import { approvalOf, summaryOf } from "../admin/views.ts";
 import { parseKey } from "../protocol/ids.ts";
 import {
   type Inbox,
@@ -50,7 +50,7 @@ export const RUN_ROUTES: Route[] = [
     successes: gives(inboxSchema, `The oldest ${INBOX_LENGTH} of each kind, and how many there are.`),
     problems: ["unavailable"],
     async answer({ host }): Promise<Answer> {
-      const { counts, approvals, unresolved, failed } = await host.archive.store.readInbox(INBOX_LENGTH);
+      const { counts, approvals, unresolved, failed } = await host.storage.store.readInbox(INBOX_LENGTH);
       const value: Inbox = {
         counts,
         approvals: approvals.map(approvalOf),
@@ -79,7 +79,7 @@ export const RUN_ROUTES: Route[] = [
     answer: ({ host, query }) =>
       pageOf(
         query.limit,
-        (limit) => host.archive.store.listRuns({ ...query, limit, cursor: numericCursor(query.cursor) }),
+        (limit) => host.storage.store.listRuns({ ...query, limit, cursor: numericCursor(query.cursor) }),
         summaryOf,
       ),
   }),
@@ -92,7 +92,7 @@ export const RUN_ROUTES: Route[] = [
     parameters,
     successes: gives(runDetailSchema, "All that is stored of the run."),
     problems: ["not_found", "unavailable"],
-    answer: onRun((key, { host }) => readRunDetail(host.archive, key)),
+    answer: onRun((key, { host }) => readRunDetail(host.storage, key)),
   },
   {
     id: "reconcileInvocation",
@@ -106,7 +106,7 @@ export const RUN_ROUTES: Route[] = [
     successes: gives(resolutionSchema, "The signed receipt."),
     problems: ["not_found", "wrong_state", "stale_snapshot", "already_decided", "unavailable"],
     answer: onRun((key, { host, body }) =>
-      reconcileRun(host.archive, key, host.services.redactor.json(body), API_CREDENTIAL),
+      reconcileRun(host.storage, key, host.services.redactor.json(body), API_CREDENTIAL),
     ),
   },
   {
@@ -137,6 +137,6 @@ export const RUN_ROUTES: Route[] = [
     parameters,
     successes: gives(runSummarySchema, "The dismissed run."),
     problems: ["not_found", "wrong_state", "unavailable"],
-    answer: onRun((key, { host }) => dismissRun(host.archive, key)),
+    answer: onRun((key, { host }) => dismissRun(host.storage, key)),
   },
 ];

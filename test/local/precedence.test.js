@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { Precedence } from "../../src/invocation/precedence.ts";
+import { Precedence } from "../../src/lifecycle/precedence.ts";
 
 const at = (ms) => vi.spyOn(performance, "now").mockReturnValue(ms);
 afterEach(() => vi.restoreAllMocks());

@@ -4,8 +4,8 @@ import { writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
-import { SideThread } from "../../src/invocation/side-thread/side-thread.ts";
 import { Signer } from "../../src/journal/keys.ts";
+import { SideThread } from "../../src/lifecycle/side-thread/side-thread.ts";
 import { onCleanup } from "../support/cleanup.js";
 import { temporaryFolder } from "../support/project.js";
 import { until } from "../support/until.js";
@@ -50,7 +50,7 @@ describe.runIf(availableParallelism() > 1)("the side thread", () => {
     const preload = join(temporaryFolder(), "swallow.cjs");
     writeFileSync(preload, 'process.on("uncaughtException", () => {});');
     const program = `
-      import { SideThread } from "${built("invocation/side-thread/side-thread.js")}";
+      import { SideThread } from "${built("lifecycle/side-thread/side-thread.js")}";
       import { Signer } from "${built("journal/keys.js")}";
       const signer = new Signer("07".repeat(32));
       let side;
@@ -68,7 +68,7 @@ describe.runIf(availableParallelism() > 1)("the side thread", () => {
 
   test("leaves its jobs to the main thread where no thread may be started", () => {
     const program = `
-      import { SideThread } from "${built("invocation/side-thread/side-thread.js")}";
+      import { SideThread } from "${built("lifecycle/side-thread/side-thread.js")}";
       import { Signer } from "${built("journal/keys.js")}";
       const side = new SideThread(new Signer("07".repeat(32)).privateKey, { used: 64 }, { warn() {} });
       console.log(await side.run("sign", "text"));`;

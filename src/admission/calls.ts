@@ -1,4 +1,9 @@
 import type { RunInput } from "../gate/run-log.ts";
+import { auditOfEnded } from "../lifecycle/audit.ts";
+import { drive, startedEventOf } from "../lifecycle/drive.ts";
+import type { Host } from "../lifecycle/host.ts";
+import { LeaseLostError } from "../lifecycle/lease.ts";
+import { KeySpentError, StoredLog } from "../lifecycle/stored-log.ts";
 import type { Effects } from "../problems/problem.ts";
 import type { Failure } from "../problems/render.ts";
 import type { Agent } from "../project/agent.ts";
@@ -8,13 +13,8 @@ import { callerSystemPrompt } from "../run/prompt.ts";
 import type { RunResult } from "../run/result.ts";
 import { StoreError } from "../store/store.ts";
 import { sha256 } from "../system/hash.ts";
-import { auditOfEnded } from "./audit.ts";
-import { drive, startedEventOf } from "./drive.ts";
-import type { Host } from "./host.ts";
-import { LeaseLostError } from "./lease.ts";
 import { type Caller, newRun, QUEUE_FULL, queueLimitsOf, type RunRequest } from "./new-run.ts";
 import { copyDiffers, problem, type Reply, readRun, replyToSpentKey, replyWithResult } from "./reply.ts";
-import { KeySpentError, StoredLog } from "./stored-log.ts";
 
 export interface DirectCall {
   key: string;
@@ -62,7 +62,7 @@ export class Invoker {
       const answer = await this.#answerWithoutRunning(request);
       if (answer) return answer;
       const { redacted, ...run } = newRun(this.#host, request);
-      const outcome = await this.#host.archive.store.enqueue(run, queueLimitsOf(this.#host));
+      const outcome = await this.#host.storage.store.enqueue(run, queueLimitsOf(this.#host));
       if (outcome !== "queued")
         return outcome === "full" ? problem(QUEUE_FULL) : await this.#afterLostRace(request);
       this.#logSystemPrompt(request, redacted);
@@ -74,8 +74,8 @@ export class Invoker {
 
   async poll(key: string, caller: Caller, requestId: string): Promise<Reply> {
     try {
-      const run = await readRun(this.#host.archive, key);
-      if (run) return replyToSpentKey(this.#host.archive, run, { callerId: caller.id });
+      const run = await readRun(this.#host.storage, key);
+      if (run) return replyToSpentKey(this.#host.storage, run, { callerId: caller.id });
       return problem({ code: "not_found", detail: "No run has this key." });
     } catch (error) {
       return this.#storeFailed(error, requestId, "unknown");
@@ -101,9 +101,9 @@ export class Invoker {
 
   /** A spent key is answered first, so a replay needs no slot, provider or sandbox. */
   async #answerWithoutRunning({ key, caller, fingerprint, agent }: RunRequest): Promise<Reply | undefined> {
-    const { archive, project } = this.#host;
-    const run = await readRun(archive, key);
-    if (run) return replyToSpentKey(archive, run, { callerId: caller.id, fingerprint });
+    const { storage, project } = this.#host;
+    const run = await readRun(storage, key);
+    if (run) return replyToSpentKey(storage, run, { callerId: caller.id, fingerprint });
     const refusal = project.refusals.get(agent.name);
     if (refusal) return problem({ code: "agent_unavailable", detail: refusal });
     if (project.provider || agent.settings.mode === "script") return undefined;

@@ -1,7 +1,7 @@
+import type { Storage } from "../lifecycle/storage.ts";
 import { canonicalJson, stringifyJson } from "../protocol/json.ts";
 import { type Resolution, type Review, reviewSchema } from "../protocol/results.ts";
 import { validate } from "../system/validate.ts";
-import type { Archive } from "./archive.ts";
 import { type Attempt, inspectRun } from "./inspect.ts";
 
 export const EXAMPLE_REVIEW = {
@@ -14,7 +14,7 @@ export const EXAMPLE_REVIEW = {
 
 /** Records what an operator found out about an unresolved run. It runs nothing, and leaves the journal alone. */
 export async function reconcileRun(
-  archive: Archive,
+  storage: Storage,
   key: string,
   written: unknown,
   reviewer: string,
@@ -22,7 +22,7 @@ export async function reconcileRun(
   const validated = validate(written, reviewSchema, EXAMPLE_REVIEW);
   if (!validated.ok) return validated;
   const review = validated.value;
-  const inspected = await inspectRun(archive, key);
+  const inspected = await inspectRun(storage, key);
   if (!inspected.ok) return inspected;
   const { state, snapshot_hash, resolution: earlier, run_id } = inspected.value.inspection;
   if (earlier) {
@@ -46,7 +46,7 @@ export async function reconcileRun(
     const errors = [{ field: "outcome", code: "contradicts_journal", message: detail, example: "failed" }];
     return { ok: false, failure: { code: "validation_failed", detail, errors } };
   }
-  const { signer, store } = archive;
+  const { signer, store } = storage;
   const reconciled_at = new Date().toISOString();
   const members = {
     ...review,
@@ -60,5 +60,5 @@ export async function reconcileRun(
   const resolution = { ...members, signed, signature: signer.sign(signed) };
   if (await store.reconcile(key, stringifyJson(resolution))) return { ok: true, value: resolution };
   // Another review won the race, and is now there to compare with.
-  return reconcileRun(archive, key, written, reviewer);
+  return reconcileRun(storage, key, written, reviewer);
 }

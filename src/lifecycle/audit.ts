@@ -1,12 +1,12 @@
 import { type CopyState, journalCopyPath, keepJournalCopy } from "../journal/copy.ts";
 import type { Started } from "../journal/events.ts";
 import type { AuditReference } from "../protocol/results.ts";
-import type { Archive } from "./archive.ts";
 import type { Host } from "./host.ts";
+import type { Storage } from "./storage.ts";
 
 /** Checks the journal's copy, and writes it again if need be. Undefined where the file says something else. */
 export function auditOf(
-  { stateDir }: Archive,
+  { stateDir }: Storage,
   { agent_id, run_id }: Started,
   journal: string,
   publicKey: string,
@@ -17,13 +17,13 @@ export function auditOf(
 
 /** The same for a run that this process has just ended, and that so has no copy yet. */
 export async function auditOfEnded(
-  { archive, sideThread }: Host,
+  { storage, sideThread }: Host,
   { agent_id, run_id }: Started,
   journal: string,
 ): Promise<AuditReference | undefined> {
-  const path = journalCopyPath(archive.stateDir, agent_id, run_id);
+  const path = journalCopyPath(storage.stateDir, agent_id, run_id);
   const copy = await sideThread.run("keepJournalCopy", path, journal, true);
-  return referenceTo(copy, run_id, path, archive.signer.publicKey);
+  return referenceTo(copy, run_id, path, storage.signer.publicKey);
 }
 
 function referenceTo(

@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
+import { newRun, QUEUE_FULL, queueLimitsOf } from "../admission/new-run.ts";
 import type { RunInput } from "../gate/run-log.ts";
 import type { Started } from "../journal/events.ts";
+import { examineContent } from "../lifecycle/evidence.ts";
+import type { Host } from "../lifecycle/host.ts";
 import type { ProblemCode } from "../problems/catalogue.ts";
 import { newRequestId } from "../protocol/ids.ts";
-import { examineContent } from "./evidence.ts";
-import type { Host } from "./host.ts";
 import { type Attempt, inspectRun } from "./inspect.ts";
-import { newRun, QUEUE_FULL, queueLimitsOf } from "./new-run.ts";
 
 interface Retry {
   invocation_id: string;
@@ -15,8 +15,8 @@ interface Retry {
 
 /** Queues a new run, under today's agent, on the input of a detached one that failed and changed nothing. */
 export async function retryRun(host: Host, key: string): Promise<Attempt<Retry>> {
-  const { archive, project } = host;
-  const inspected = await inspectRun(archive, key);
+  const { storage, project } = host;
+  const inspected = await inspectRun(storage, key);
   if (!inspected.ok) return inspected;
   const { inspection, run, evidence } = inspected.value;
   const { detached, state, effects } = inspection;
@@ -36,7 +36,7 @@ export async function retryRun(host: Host, key: string): Promise<Attempt<Retry>>
   const started = evidence.state.started as Started;
   const agent = project.agents.get(started.agent);
   if (!agent) return refusal("agent_unavailable", `The project no longer has the agent ${started.agent}.`);
-  const input = await examineContent<RunInput>(archive, run.invocation.id, started.input);
+  const input = await examineContent<RunInput>(storage, run.invocation.id, started.input);
   if (!input.ok) return refusal("audit_mismatch", input.fault);
 
   const newKey = randomUUID();
@@ -51,7 +51,7 @@ export async function retryRun(host: Host, key: string): Promise<Attempt<Retry>>
     input: input.value,
     retryOf: key,
   });
-  const queued = await archive.store.enqueueRetry(retry, queueLimitsOf(host));
+  const queued = await storage.store.enqueueRetry(retry, queueLimitsOf(host));
   if (queued === "full") return { ok: false, failure: QUEUE_FULL };
   return { ok: true, value: { invocation_id: queued.key, retry_of: key } };
 }

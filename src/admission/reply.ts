@@ -1,13 +1,13 @@
 import type { Started } from "../journal/events.ts";
+import { auditOf } from "../lifecycle/audit.ts";
+import { examineReceipt, examineRun } from "../lifecycle/evidence.ts";
+import type { Storage } from "../lifecycle/storage.ts";
 import type { Effects } from "../problems/problem.ts";
 import type { Failure, RunMembers } from "../problems/render.ts";
 import type { AuditReference, Completed, Resolution } from "../protocol/results.ts";
 import { toolRunOf } from "../run/answer.ts";
 import type { RunResult } from "../run/result.ts";
 import type { StoredRun } from "../store/operations/runs.ts";
-import type { Archive } from "./archive.ts";
-import { auditOf } from "./audit.ts";
-import { examineReceipt, examineRun } from "./evidence.ts";
 
 export type Reply =
   { kind: "completed"; body: Completed } | { kind: "accepted" } | { kind: "problem"; failure: Failure };
@@ -29,7 +29,7 @@ const RECONCILED_EFFECTS: Record<Resolution["outcome"], Effects> = {
 
 /** Reads a run, first taking it from an owner that is gone, so that its state is true. */
 export async function readRun(
-  { store, reap }: Archive,
+  { store, reap }: Storage,
   key: string,
   withUnsettledJournal = false,
 ): Promise<StoredRun | undefined> {
@@ -41,7 +41,7 @@ export async function readRun(
 
 /** The reply for a key that is already spent. Without a `fingerprint`, only the caller is compared. */
 export function replyToSpentKey(
-  archive: Archive,
+  storage: Storage,
   run: StoredRun,
   asker: { callerId: string; fingerprint?: string },
 ): Reply {
@@ -61,24 +61,24 @@ export function replyToSpentKey(
     const headers = { location: `/invocations/${key}` };
     return problem({ code: "in_progress", detail: PROGRESS[state], retryAfterSeconds, members, headers });
   }
-  return replay(archive, run);
+  return replay(storage, run);
 }
 
-function replay(archive: Archive, run: StoredRun): Reply {
+function replay(storage: Storage, run: StoredRun): Reply {
   const { key: invocation_id, line_count, effects } = run.invocation;
   const mismatch = (detail: string): Reply =>
     problem({ code: "audit_mismatch", detail, members: { invocation_id } });
   // A restore or damage to the store can leave a run unresolved before its first line.
   if (line_count === 0) {
-    const receipt = examineReceipt(archive, run);
+    const receipt = examineReceipt(storage, run);
     return receipt.ok
       ? replyWithoutResult({ invocation_id }, "unknown", receipt.resolution)
       : mismatch(receipt.fault);
   }
-  const evidence = examineRun(archive, run, "last");
+  const evidence = examineRun(storage, run, "last");
   if (!evidence.ok) return mismatch(evidence.fault);
   const { state, result, resolution, publicKey } = evidence;
-  const audit = auditOf(archive, state.started as Started, run.journal, publicKey);
+  const audit = auditOf(storage, state.started as Started, run.journal, publicKey);
   if (!audit) return copyDiffers(invocation_id);
   if (result && !resolution) return replyWithResult(result, audit, true);
   const tool_runs = Array.from(state.calls.values(), toolRunOf);

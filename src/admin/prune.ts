@@ -1,8 +1,8 @@
 import type { Dirent } from "node:fs";
 import { opendir, rm } from "node:fs/promises";
 import { join } from "node:path";
+import type { Storage } from "../lifecycle/storage.ts";
 import type { Lifetime, Sweep, Swept } from "../store/operations/retention.ts";
-import type { Archive } from "./archive.ts";
 
 interface Pruning {
   olderThanMs: number;
@@ -27,8 +27,8 @@ const SCAN_ID = /(\d{10})-[0-9a-f]{32}/;
 const CLOCK_SLACK_MS = 60_000;
 
 /** Every pass starts from what is there, so one that was interrupted is finished by the next. */
-export async function prune(archive: Archive, pruning: Pruning): Promise<PruneCounts & { before: string }> {
-  const { store, stateDir } = archive;
+export async function prune(storage: Storage, pruning: Pruning): Promise<PruneCounts & { before: string }> {
+  const { store, stateDir } = storage;
   const { dryRun } = pruning;
   const cutoffMs = Math.max(0, (await store.clock()) - Math.round(pruning.olderThanMs));
   const counts: PruneCounts = {

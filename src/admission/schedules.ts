@@ -1,10 +1,10 @@
-import type { Host } from "../invocation/host.ts";
-import { newRun, queueLimitsOf } from "../invocation/new-run.ts";
+import type { Host } from "../lifecycle/host.ts";
 import type { Project } from "../project/project.ts";
 import { timetableOf } from "../project/timetable.ts";
 import { newRequestId, uuidFromDigest } from "../protocol/ids.ts";
 import { isJsonObject, type Json } from "../protocol/json.ts";
-import { Pump } from "./pump.ts";
+import { Pump } from "../system/pump.ts";
+import { newRun, queueLimitsOf } from "./new-run.ts";
 
 type Schedule = Project["schedules"][number];
 
@@ -21,7 +21,7 @@ export async function createScheduler(host: Host): Promise<Pump> {
 }
 
 async function openCursor(host: Host, schedule: Schedule): Promise<() => Promise<void>> {
-  const { store } = host.archive;
+  const { store } = host.storage;
   const route = `schedule:${schedule.name}`;
   const timetable = await timetableOf(schedule);
   // A changed timetable starts afresh: its past occurrences were never due.
@@ -53,21 +53,21 @@ async function openCursor(host: Host, schedule: Schedule): Promise<() => Promise
 }
 
 async function offer(host: Host, schedule: Schedule, route: string, dueMs: number): Promise<boolean> {
-  const { archive } = host;
+  const { storage } = host;
   const scheduled_at = new Date(dueMs).toISOString();
-  const fingerprint = archive.digest("occurrence", route, scheduled_at);
+  const fingerprint = storage.digest("occurrence", route, scheduled_at);
   const key = uuidFromDigest(fingerprint);
   const { redacted: _, ...run } = newRun(host, {
     key,
     requestId: newRequestId(key),
     origin: "schedule",
     route,
-    caller: { name: route, id: archive.digest("caller", route) },
+    caller: { name: route, id: storage.digest("caller", route) },
     fingerprint,
     agent: schedule.runs,
     input: { payload: payloadOf(schedule, scheduled_at) },
   });
-  return (await archive.store.enqueue(run, queueLimitsOf(host))) !== "full";
+  return (await storage.store.enqueue(run, queueLimitsOf(host))) !== "full";
 }
 
 function payloadOf({ name, prompt, input }: Schedule, scheduled_at: string): Json {

@@ -1,11 +1,11 @@
 import type { RunInput } from "../gate/run-log.ts";
 import type { Origin } from "../journal/events.ts";
+import type { Host } from "../lifecycle/host.ts";
 import type { Agent } from "../project/agent.ts";
 import { newOrderedId } from "../protocol/ids.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import { blobOf } from "../store/blob.ts";
 import type { QueuedRun, QueueLimits } from "../store/operations/queue.ts";
-import type { Host } from "./host.ts";
 
 export interface Caller {
   /** As policies see it. */

@@ -32,7 +32,7 @@ export class Resumer {
   }
 
   async resume(taken: TakenRun, term: Term, control: RunControl): Promise<void> {
-    const { archive, logger } = this.#host;
+    const { storage, logger } = this.#host;
     const { id, key, epoch, request_id } = taken.invocation;
     const hold = { id, key, epoch };
     try {
@@ -43,8 +43,8 @@ export class Resumer {
         { request_id, invocation_id: key, error: error.message },
         "a queued run cannot be verified",
       );
-      if (isUnknownKeyFault(error.message)) await archive.store.returnRun(hold, UNKNOWN_KEY_DELAY_MS);
-      else await archive.store.quarantineRun(hold);
+      if (isUnknownKeyFault(error.message)) await storage.store.returnRun(hold, UNKNOWN_KEY_DELAY_MS);
+      else await storage.store.quarantineRun(hold);
     }
   }
 
@@ -99,7 +99,7 @@ export class Resumer {
     if (invocation.line_count === 0) {
       return new StoredLog(this.#host, term, { hold, journal, state: new RunState(), head: EMPTY_HEAD });
     }
-    const verified = verifyJournal(journal, invocation.run_id, this.#host.archive.keyring, "last");
+    const verified = verifyJournal(journal, invocation.run_id, this.#host.storage.keyring, "last");
     if (!verified.ok) throw new DamagedBlobError(verified.fault);
     const state = RunState.of(verified.payloads);
     const isWhole = verified.head.sequence === invocation.line_count && !state.terminated;
@@ -110,11 +110,11 @@ export class Resumer {
   }
 
   async #thaw(hashes: DefinitionHashes, { id }: Hold): Promise<Agent> {
-    const { archive, project } = this.#host;
+    const { storage, project } = this.#host;
     const name = nameOf(hashes);
     const agent =
       this.#thawed.get(name) ??
-      (await thawAgent(hashes, (hash) => archive.store.readBlob(id, hash), project.mcpServers));
+      (await thawAgent(hashes, (hash) => storage.store.readBlob(id, hash), project.mcpServers));
     if (this.#thawed.size >= MAX_THAWED_AGENTS) this.#thawed.clear();
     this.#thawed.set(name, agent);
     return agent;

@@ -1,4 +1,4 @@
-import type { Logger } from "../system/logger.ts";
+import type { Logger } from "./logger.ts";
 
 const POLL_MS = 250;
 

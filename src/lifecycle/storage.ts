@@ -7,7 +7,7 @@ import type { Store } from "../store/store.ts";
 import { SetupError } from "../system/setup-error.ts";
 
 /** A project's stored runs, with the keys that sign and verify them. */
-export interface Archive {
+export interface Storage {
   store: Store;
   signer: Signer;
   keyring: Keyring;
@@ -20,7 +20,7 @@ export interface Archive {
   digest(...parts: string[]): string;
 }
 
-export async function openArchive(site: Site): Promise<Archive> {
+export async function openStorage(site: Site): Promise<Storage> {
   const signingKey = prepareStateFolder(site);
   const signer = new Signer(signingKey);
   const keyring = new Keyring([signer.publicKey, ...site.settings.audit.previous_public_keys]);

@@ -1,15 +1,15 @@
+import { examineContent } from "../lifecycle/evidence.ts";
+import type { Storage } from "../lifecycle/storage.ts";
 import type { Json } from "../protocol/json.ts";
 import type { RunDetail } from "../protocol/operator.ts";
-import type { Archive } from "./archive.ts";
-import { examineContent } from "./evidence.ts";
 import { type Attempt, inspectRun } from "./inspect.ts";
 import { approvalOf, deliveryOf, messageOf } from "./views.ts";
 
 const MAX_RECORDS = 100;
 
 /** All that is stored of one run. Content that does not match what was signed is left out, and reported. */
-export async function readRunDetail(archive: Archive, key: string): Promise<Attempt<RunDetail>> {
-  const inspected = await inspectRun(archive, key);
+export async function readRunDetail(storage: Storage, key: string): Promise<Attempt<RunDetail>> {
+  const inspected = await inspectRun(storage, key);
   if (!inspected.ok) return inspected;
   const { inspection, run, evidence } = inspected.value;
   const { id, input_hash, settled_at, pruned_at } = run.invocation;
@@ -19,8 +19,8 @@ export async function readRunDetail(archive: Archive, key: string): Promise<Atte
   const hashes =
     pruned_at === null ? [inputHash, ...prompted.flatMap(({ system, user }) => [system, user])] : [];
   const [{ values, fault }, records] = await Promise.all([
-    readContents(archive, id, new Set(hashes)),
-    archive.store.readRunRecords(key, MAX_RECORDS),
+    readContents(storage, id, new Set(hashes)),
+    storage.store.readRunRecords(key, MAX_RECORDS),
   ]);
   const open = (hash: string): Json => values.get(hash) ?? null;
   // Until a run starts, a later delivery of its burst may replace the input between these reads.
@@ -63,9 +63,9 @@ interface Contents {
   fault: string | null;
 }
 
-async function readContents(archive: Archive, id: number, hashes: Iterable<string>): Promise<Contents> {
+async function readContents(storage: Storage, id: number, hashes: Iterable<string>): Promise<Contents> {
   const read = await Promise.all(
-    Array.from(hashes, async (hash) => ({ hash, content: await examineContent<Json>(archive, id, hash) })),
+    Array.from(hashes, async (hash) => ({ hash, content: await examineContent<Json>(storage, id, hash) })),
   );
   const contents: Contents = { values: new Map(), fault: null };
   for (const { hash, content } of read) {

@@ -1,21 +1,21 @@
 import { existsSync } from "node:fs";
-import { type Archive, openArchive } from "../invocation/archive.ts";
+import { openStorage, type Storage } from "../lifecycle/storage.ts";
 import { loadSite, type Site } from "../project/site.ts";
 import { refuseIfStoreIsPostgres, sqlitePath } from "../store/whereabouts.ts";
 import { SetupError } from "../system/setup-error.ts";
 
 /** Opens a project's stored runs for one command. */
-export async function withArchive<Result>(
+export async function withStorage<Result>(
   dir: string,
-  work: (archive: Archive, site: Site) => Promise<Result>,
+  work: (storage: Storage, site: Site) => Promise<Result>,
 ): Promise<Result> {
   const site = await loadSite({ dir, env: process.env });
   requireStore(site);
-  const archive = await openArchive(site);
+  const storage = await openStorage(site);
   try {
-    return await work(archive, site);
+    return await work(storage, site);
   } finally {
-    await archive.store.close();
+    await storage.store.close();
   }
 }
 

@@ -1,16 +1,16 @@
-import type { Host } from "../invocation/host.ts";
-import type { Term } from "../invocation/lease.ts";
-import { Resumer } from "../invocation/resume.ts";
 import { RunControl } from "../run/control.ts";
 import type { TakenRun } from "../store/operations/queue.ts";
-import { Pump } from "./pump.ts";
+import { Pump } from "../system/pump.ts";
+import type { Host } from "./host.ts";
+import type { Term } from "./lease.ts";
+import { Resumer } from "./resume.ts";
 
 // Bounds how many inputs one transaction reads into memory.
 const MAX_BATCH = 32;
 
 /** Takes detached runs from the store as slots come free. Nothing waits in memory. */
 export function createRunQueue(host: Host): Pump {
-  const { archive, lease, slots, logger } = host;
+  const { storage, lease, slots, logger } = host;
   const resumer = new Resumer(host);
   let lastRoute = "";
   let mayHaveMore = false;
@@ -42,13 +42,13 @@ export function createRunQueue(host: Host): Pump {
     mayHaveMore = true;
     if (wanted === 0) return;
     const term = await lease.currentTerm();
-    const runs = await archive.store.takeRuns(term.owner, wanted, lastRoute);
+    const runs = await storage.store.takeRuns(term.owner, wanted, lastRoute);
     lastRoute = runs.at(-1)?.invocation.route ?? lastRoute;
     for (const taken of runs) void execute(taken, term);
     mayHaveMore = runs.length === wanted;
     if (mayHaveMore) pump.nudge();
   });
-  archive.store.onWake(pump.nudge);
+  storage.store.onWake(pump.nudge);
   slots.onFree(() => mayHaveMore && pump.nudge());
   return pump;
 }

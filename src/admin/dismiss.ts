@@ -1,10 +1,10 @@
+import type { Storage } from "../lifecycle/storage.ts";
 import type { RunSummary } from "../protocol/operator.ts";
-import type { Archive } from "./archive.ts";
 import { type Attempt, NO_SUCH_RUN } from "./inspect.ts";
 import { summaryOf } from "./views.ts";
 
 /** Takes a failed detached run out of the inbox. Doing it again changes nothing. */
-export async function dismissRun({ store }: Archive, key: string): Promise<Attempt<RunSummary>> {
+export async function dismissRun({ store }: Storage, key: string): Promise<Attempt<RunSummary>> {
   const run = await store.dismissRun(key);
   if (!run) return NO_SUCH_RUN;
   if (run.dismissed_at !== null) return { ok: true, value: summaryOf(run) };

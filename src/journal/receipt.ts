@@ -1,8 +1,8 @@
-import { type Keyring, keyIdOf } from "../journal/keys.ts";
 import { canonicalJson } from "../protocol/json.ts";
 import { parseJson, parseStoredJson } from "../protocol/parse-json.ts";
 import { type Resolution, resolutionSchema } from "../protocol/results.ts";
 import { sha256 } from "../system/hash.ts";
+import { type Keyring, keyIdOf } from "./keys.ts";
 
 /** Names the exact journal that a review is of. */
 export function snapshotHashOf(key: string, runId: string, journal: string): string {

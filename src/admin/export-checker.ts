@@ -1,12 +1,12 @@
 import type { LinePayload } from "../journal/events.ts";
 import type { Keyring } from "../journal/keys.ts";
+import { isAuthentic, snapshotHashOf } from "../journal/receipt.ts";
 import { RunState } from "../journal/run-state.ts";
 import { verifyJournal } from "../journal/verify.ts";
 import { parseStoredJson } from "../protocol/parse-json.ts";
 import type { Resolution } from "../protocol/results.ts";
 import { sha256 } from "../system/hash.ts";
 import { type ExportLine, hashesNamedBy } from "./export.ts";
-import { isAuthentic, snapshotHashOf } from "./receipt.ts";
 
 type RunLine = Extract<ExportLine, { type: "run" }>;
 

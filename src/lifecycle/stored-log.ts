@@ -73,7 +73,7 @@ export class StoredLog implements RunLog {
   }
 
   async read<Value>(hash: string): Promise<Value> {
-    return openBlob<Value>(hash, await this.#host.archive.store.readBlob((this.#hold as Hold).id, hash));
+    return openBlob<Value>(hash, await this.#host.storage.store.readBlob((this.#hold as Hold).id, hash));
   }
 
   publish(topic: string, message: Json): string {
@@ -114,10 +114,10 @@ export class StoredLog implements RunLog {
     this.#events = [];
     this.#attached = nothingAttached();
     this.mayHaveActed ||= events.some(({ type }) => type === "intent");
-    const { archive, sideThread, storedSources, observers } = this.#host;
+    const { storage, sideThread, storedSources, observers } = this.#host;
     const { sequence } = this.#head;
     try {
-      const payload = payloadText(archive.signer.publicKey, this.#started.run_id, this.#head, events);
+      const payload = payloadText(storage.signer.publicKey, this.#started.run_id, this.#head, events);
       const line = joinLine(payload, await sideThread.run("sign", payload));
       const step: Step = { sequence, line, sources, payloads, messages, approval, release };
       await (this.#hold ? this.#append(this.#hold, step) : this.#claim(step));
@@ -142,7 +142,7 @@ export class StoredLog implements RunLog {
 
   async #claim(step: Step): Promise<void> {
     const { claim, onClaimSettled } = this.#start as Extract<LogStart, { claim: unknown }>;
-    this.#hold = await this.#host.archive.store.claim(claim, this.#term.owner, step).finally(onClaimSettled);
+    this.#hold = await this.#host.storage.store.claim(claim, this.#term.owner, step).finally(onClaimSettled);
     if (!this.#hold) throw new KeySpentError("The key is already spent.");
   }
 
@@ -150,7 +150,7 @@ export class StoredLog implements RunLog {
     const giveUpAt = performance.now() + PATIENCE_MS[this.#started.detached ? "detached" : "waiting"];
     for (;;) {
       try {
-        if (await this.#host.archive.store.append(hold, step)) return;
+        if (await this.#host.storage.store.append(hold, step)) return;
         throw new LeaseLostError("The run has changed hands.");
       } catch (error) {
         if (!(error instanceof StoreError) || performance.now() > giveUpAt) throw error;

@@ -1,7 +1,7 @@
+import type { Storage } from "../lifecycle/storage.ts";
 import { parseKey } from "../protocol/ids.ts";
 import { type Approval, decisionSchema } from "../protocol/operator-records.ts";
 import { validate } from "../system/validate.ts";
-import type { Archive } from "./archive.ts";
 import type { Attempt } from "./inspect.ts";
 import { approvalOf } from "./views.ts";
 
@@ -25,7 +25,7 @@ export interface Decision {
   credential: string;
 }
 
-export async function decideApproval({ store }: Archive, decision: Decision): Promise<Attempt<Approval>> {
+export async function decideApproval({ store }: Storage, decision: Decision): Promise<Attempt<Approval>> {
   const { verdict, credential } = decision;
   const validated = validate(decision.written, decisionSchema, EXAMPLE_DECISION);
   if (!validated.ok) return validated;

@@ -1,12 +1,12 @@
+import { readRun } from "../admission/reply.ts";
+import { snapshotHashOf } from "../journal/receipt.ts";
 import { describeDoubts } from "../journal/run-state.ts";
+import { auditOf } from "../lifecycle/audit.ts";
+import { type Evidence, examineReceipt, examineRun } from "../lifecycle/evidence.ts";
+import type { Storage } from "../lifecycle/storage.ts";
 import type { Failure } from "../problems/render.ts";
 import type { Inspection } from "../protocol/operator.ts";
 import type { StoredRun } from "../store/operations/runs.ts";
-import type { Archive } from "./archive.ts";
-import { auditOf } from "./audit.ts";
-import { type Evidence, examineReceipt, examineRun } from "./evidence.ts";
-import { snapshotHashOf } from "./receipt.ts";
-import { readRun } from "./reply.ts";
 import { summaryOf } from "./views.ts";
 
 /** What an operator's action gives: its value, or a failure that a command or a route can show. */
@@ -24,22 +24,22 @@ interface InspectedRun {
   evidence?: Evidence;
 }
 
-export async function inspectRun(archive: Archive, key: string): Promise<Attempt<InspectedRun>> {
-  const run = await readRun(archive, key, true);
+export async function inspectRun(storage: Storage, key: string): Promise<Attempt<InspectedRun>> {
+  const run = await readRun(storage, key, true);
   if (!run) return NO_SUCH_RUN;
   const { invocation, journal } = run;
   const evidence =
-    invocation.line_count > 0 && invocation.pruned_at === null ? examine(archive, run) : undefined;
+    invocation.line_count > 0 && invocation.pruned_at === null ? examine(storage, run) : undefined;
   const state = evidence?.ok ? evidence.state : undefined;
   // A copy of a journal that is still growing could replace a longer one.
   const audit =
     evidence?.ok && state?.started && invocation.settled_at !== null
-      ? auditOf(archive, state.started, journal, evidence.publicKey)
+      ? auditOf(storage, state.started, journal, evidence.publicKey)
       : null;
   const copyFault =
     audit === undefined ? "The journal's copy on disk differs from the stored journal." : null;
   // A receipt outlasts the journal, and a run that never started can have one.
-  const receipt = examineReceipt(archive, run);
+  const receipt = examineReceipt(storage, run);
   const failed = [evidence, receipt].find((examined) => examined?.ok === false);
   const inspection: Inspection = {
     ...summaryOf(invocation),
@@ -58,7 +58,7 @@ export async function inspectRun(archive: Archive, key: string): Promise<Attempt
 }
 
 /** The last signature proves the whole chain. Checking each is slower, and names the line that was changed. */
-function examine(archive: Archive, run: StoredRun): Evidence {
-  const evidence = examineRun(archive, run, "last");
-  return evidence.ok ? evidence : examineRun(archive, run, "all");
+function examine(storage: Storage, run: StoredRun): Evidence {
+  const evidence = examineRun(storage, run, "last");
+  return evidence.ok ? evidence : examineRun(storage, run, "all");
 }

@@ -1,10 +1,10 @@
 import { z } from "zod";
 import type { LinePayload } from "../journal/events.ts";
+import { readReceipt } from "../journal/receipt.ts";
+import type { Storage } from "../lifecycle/storage.ts";
 import { parseStoredJson } from "../protocol/parse-json.ts";
 import { resolutionSchema } from "../protocol/results.ts";
 import type { RunRange } from "../store/operations/listings.ts";
-import type { Archive } from "./archive.ts";
-import { readReceipt } from "./receipt.ts";
 
 /** One line of an export. A source comes once, before the first run that names it. */
 export const exportLineSchema = z.discriminatedUnion("type", [
@@ -24,7 +24,7 @@ export type ExportLine = z.infer<typeof exportLineSchema>;
 const WINDOW_SIZE = 200;
 
 /** Batches of the keys of the runs in `range` that have a journal, oldest first. */
-export async function* keysIn({ store }: Archive, range: RunRange): AsyncGenerator<string[]> {
+export async function* keysIn({ store }: Storage, range: RunRange): AsyncGenerator<string[]> {
   for (let after: number | undefined = 0; after !== undefined; ) {
     const window: { keys: string[]; next?: number } = await store.walkRuns(range, after, WINDOW_SIZE);
     yield window.keys;
@@ -34,10 +34,10 @@ export async function* keysIn({ store }: Archive, range: RunRange): AsyncGenerat
 
 /** What the store holds, as it is. `ExportChecker` says whether that is what was signed. */
 export async function* exportLines(
-  archive: Archive,
+  storage: Storage,
   batches: AsyncIterable<string[]> | string[][],
 ): AsyncGenerator<ExportLine> {
-  const { store } = archive;
+  const { store } = storage;
   const sentSources = new Set<string>();
   for await (const keys of batches) {
     for (const key of keys) {

@@ -1,4 +1,5 @@
 import type { LinePayload } from "../journal/events.ts";
+import { isAuthentic, readReceipt } from "../journal/receipt.ts";
 import { RunState } from "../journal/run-state.ts";
 import { verifyJournal } from "../journal/verify.ts";
 import { parseStoredJson } from "../protocol/parse-json.ts";
@@ -7,8 +8,7 @@ import type { RunResult } from "../run/result.ts";
 import { DamagedBlobError, openBlob } from "../store/blob.ts";
 import type { StoredRun } from "../store/operations/runs.ts";
 import { sha256 } from "../system/hash.ts";
-import type { Archive } from "./archive.ts";
-import { isAuthentic, readReceipt } from "./receipt.ts";
+import type { Storage } from "./storage.ts";
 
 type Examined<Findings> = ({ ok: true } & Findings) | { ok: false; fault: string };
 
@@ -21,9 +21,9 @@ export type Evidence = Examined<{
   resolution?: Resolution;
 }>;
 
-export function examineRun(archive: Archive, run: StoredRun, signatures: "all" | "last"): Evidence {
+export function examineRun(storage: Storage, run: StoredRun, signatures: "all" | "last"): Evidence {
   const { invocation, journal } = run;
-  const verified = verifyJournal(journal, invocation.run_id, archive.keyring, signatures);
+  const verified = verifyJournal(journal, invocation.run_id, storage.keyring, signatures);
   if (!verified.ok)
     return { ok: false, fault: `Line ${verified.line} of the stored journal fails. ${verified.fault}` };
   // The start of a journal verifies too, and would deny the effects that its lost lines record.
@@ -34,7 +34,7 @@ export function examineRun(archive: Archive, run: StoredRun, signatures: "all" |
   const state = RunState.of(verified.payloads);
   const fault = bindingFault(run, state) ?? resultFault(run, state);
   if (fault) return { ok: false, fault };
-  const receipt = examineReceipt(archive, run);
+  const receipt = examineReceipt(storage, run);
   if (!receipt.ok) return receipt;
   const { resolution } = receipt;
   const result = state.terminated && parseStoredJson<RunResult>(run.result as string);
@@ -62,7 +62,7 @@ function resultFault({ invocation, result }: StoredRun, { terminated }: RunState
 }
 
 export function examineReceipt(
-  { keyring }: Archive,
+  { keyring }: Storage,
   { invocation }: StoredRun,
 ): Examined<{ resolution?: Resolution }> {
   if (invocation.resolution === null) {
@@ -78,7 +78,7 @@ export function examineReceipt(
 
 /** Reads what the run with this row `id` stored under `hash`. */
 export async function examineContent<Value>(
-  { store }: Archive,
+  { store }: Storage,
   id: number,
   hash: string,
 ): Promise<Examined<{ value: Value }>> {

@@ -1,10 +1,10 @@
 import type { Egress, OutboundResult } from "../egress/egress.ts";
-import type { Host } from "../invocation/host.ts";
+import type { Host } from "../lifecycle/host.ts";
 import type { Destination } from "../project/project.ts";
 import { parseRetryAfter } from "../protocol/retry-after.ts";
 import { signStandardWebhook } from "../senders/standard-webhooks.ts";
 import type { MessageRow } from "../store/records.ts";
-import { Pump } from "./pump.ts";
+import { Pump } from "../system/pump.ts";
 
 const IN_FLIGHT_PER_DESTINATION = 8;
 const SEND_TIMEOUT_MS = 15_000;
@@ -22,7 +22,7 @@ export class Outbox {
     this.#host = host;
     this.#egress = egress;
     this.#pump = new Pump("outbox", host.logger, () => this.#takeDue());
-    host.archive.store.onWake(this.#pump.nudge);
+    host.storage.store.onWake(this.#pump.nudge);
   }
 
   start(): void {
@@ -35,12 +35,12 @@ export class Outbox {
   }
 
   async #takeDue(): Promise<void> {
-    const { project, archive, logger } = this.#host;
+    const { project, storage, logger } = this.#host;
     for (const [name, destination] of project.destinations) {
       const lane = this.#lanes.get(name) ?? new Set();
       this.#lanes.set(name, lane);
       const room = IN_FLIGHT_PER_DESTINATION - lane.size;
-      for (const message of room > 0 ? await archive.store.takeMessages(name, room, HIDDEN_MS) : []) {
+      for (const message of room > 0 ? await storage.store.takeMessages(name, room, HIDDEN_MS) : []) {
         const sending: Promise<void> = this.#deliver(message, destination)
           .catch((error) =>
             logger.error({ message_id: message.id, error: error.message }, "a message will be sent again"),
@@ -58,7 +58,7 @@ export class Outbox {
     { id, body, attempts, destination }: MessageRow,
     { url, secret }: Destination,
   ): Promise<void> {
-    const { archive, logger } = this.#host;
+    const { storage, logger } = this.#host;
     const signature = signStandardWebhook({
       id,
       body,
@@ -74,9 +74,9 @@ export class Outbox {
       signal: AbortSignal.timeout(SEND_TIMEOUT_MS),
     });
     if (result.kind === "response" && result.status >= 200 && result.status < 300)
-      return archive.store.markDelivered(id);
+      return storage.store.markDelivered(id);
     const error = result.kind === "response" ? `The destination answered ${result.status}.` : result.detail;
-    await archive.store.postponeMessage(id, waitAfter(attempts, result), error);
+    await storage.store.postponeMessage(id, waitAfter(attempts, result), error);
     logger.warn(
       { message_id: id, destination, attempts: attempts + 1, error },
       "a message was not delivered",

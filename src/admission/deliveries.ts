@@ -1,7 +1,7 @@
-import type { Host } from "../invocation/host.ts";
-import { queueLimitsOf } from "../invocation/new-run.ts";
-import { Slots } from "../invocation/slots.ts";
+import type { Host } from "../lifecycle/host.ts";
+import { Slots } from "../lifecycle/slots.ts";
 import type { Admission, Arrival } from "../store/operations/deliveries.ts";
+import { queueLimitsOf } from "./new-run.ts";
 
 export type Intake = (arrival: Arrival) => Promise<Admission | "full">;
 
@@ -13,7 +13,7 @@ const IN_POSTGRES_AT_ONCE = 2;
  * connection, so a burst waits here, where it starves no other route. SQLite commits a burst together.
  */
 export function createIntake(host: Host): Intake {
-  const accept: Intake = (arrival) => host.archive.store.acceptDelivery(arrival, queueLimitsOf(host));
+  const accept: Intake = (arrival) => host.storage.store.acceptDelivery(arrival, queueLimitsOf(host));
   if (host.project.settings.store.url === undefined) return accept;
   const turns = new Slots(IN_POSTGRES_AT_ONCE);
   let lastFailure: { error: unknown } | undefined;
