@@ -5,7 +5,7 @@ import type { Storage } from "../lifecycle/storage.ts";
 import type { Effects } from "../problems/problem.ts";
 import type { Failure, RunMembers } from "../problems/render.ts";
 import type { AuditReference, Completed, Resolution } from "../protocol/results.ts";
-import { toolRunOf } from "../run/answer.ts";
+import { toolRunOf } from "../run/feedback.ts";
 import type { RunResult } from "../run/result.ts";
 import type { StoredRun } from "../store/operations/runs.ts";
 
@@ -80,7 +80,8 @@ function replay(storage: Storage, run: StoredRun): Reply {
   const { state, result, resolution, publicKey } = evidence;
   const audit = auditOf(storage, state.started as Started, run.journal, publicKey);
   if (!audit) return copyDiffers(invocation_id);
-  if (result && !resolution) return replyWithResult(result, audit, true);
+  // The first release stored a completed result without its `effects`.
+  if (result && !resolution) return replyWithResult({ ...result, effects: state.effects }, audit, true);
   const tool_runs = Array.from(state.calls.values(), toolRunOf);
   // The row knows better than the journal where a restore may have lost the journal's later lines.
   return replyWithoutResult({ invocation_id, audit, tool_runs }, effects ?? state.effects, resolution);

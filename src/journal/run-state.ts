@@ -20,6 +20,7 @@ export interface CallRecord {
   approvalRequest?: ApprovalRequested;
   approval?: ApprovalDecided;
   intent?: Intent;
+  firstIntentAtMs?: number;
   /** The outcome of the latest intent, and when it was recorded. */
   outcome?: Outcome;
   finishedAtMs?: number;
@@ -111,7 +112,11 @@ export class RunState {
         this.#update(event.call, { approval: event });
         break;
       case "intent":
-        this.#update(event.call, { intent: event, outcome: undefined });
+        this.#update(event.call, {
+          intent: event,
+          outcome: undefined,
+          firstIntentAtMs: this.calls.get(event.call)?.firstIntentAtMs ?? atMs,
+        });
         break;
       case "outcome":
         this.#update(event.call, { outcome: event, finishedAtMs: atMs });

@@ -14,7 +14,10 @@ const AFTER_EFFECTS: Partial<Record<Effects, string>> = {
     "The call may have taken effect, in whole or in part. Check that before you make it again in any form, or say so in your answer.",
 };
 
-/** Every failure and refusal that a model can be told of. Those with `waitSeconds` are retryable. */
+/**
+ * Every failure and refusal that a model can be told of. Those with `waitSeconds` are retryable,
+ * unless the call had effects or may have.
+ */
 export const TOOL_PROBLEMS = {
   unknown_tool: { nextAction: "Call only the tools that you were given, by their exact names." },
   invalid_arguments: { nextAction: "Correct every field listed in errors, then call the tool again." },
@@ -64,15 +67,22 @@ export function toolProblem(
   facts: ToolProblemFacts = {},
 ): ToolProblem {
   const entry: { nextAction: string; waitSeconds?: number } = TOOL_PROBLEMS[code];
-  const retryable = entry.waitSeconds !== undefined;
+  const { effects = "none" } = facts;
+  const retryable = entry.waitSeconds !== undefined && effects === "none";
   return {
     code,
     detail,
     retryable,
     ...(retryable && { retry_after_seconds: facts.retryAfterSeconds ?? entry.waitSeconds }),
-    next_action: (!retryable && AFTER_EFFECTS[facts.effects ?? "none"]) || entry.nextAction,
-    effects: facts.effects ?? "none",
+    next_action: AFTER_EFFECTS[effects] ?? entry.nextAction,
+    effects,
     ...listErrors(facts.errors),
     ...(facts.toolOutput !== undefined && { untrusted_tool_output: facts.toolOutput }),
   };
+}
+
+/** The same failure, of a call that has acted or may have. */
+export function withEffects(problem: ToolProblem, effects: Exclude<Effects, "none">): ToolProblem {
+  const { retry_after_seconds: _, ...kept } = problem;
+  return { ...kept, ...toolProblem(problem.code, problem.detail, { effects }) };
 }

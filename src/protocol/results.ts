@@ -26,6 +26,9 @@ export const completedSchema = z.object({
   agent: z.string(),
   response: anyJson.describe("The model's answer as a string, or the value that a script returned."),
   tool_runs: z.array(toolRunSchema),
+  effects: z
+    .enum(["none", "applied", "unknown"])
+    .describe("What the run changed outside. It is unknown where a call failed and may have acted."),
   termination_reason: z.literal("Completed"),
   iterations: count,
   audit: auditReferenceSchema,

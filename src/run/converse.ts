@@ -1,9 +1,9 @@
 import type { Prompted } from "../journal/events.ts";
 import type { Exchange, ModelReply, ModelRequest, Provider, ToolResult } from "../providers/provider.ts";
-import { textOf } from "./answer.ts";
 import { performCall } from "./call.ts";
 import type { Run } from "./context.ts";
 import { failure, outage } from "./ending.ts";
+import { textOf } from "./feedback.ts";
 import { infer } from "./infer.ts";
 import { briefingOf, callerSystemPrompt, stored } from "./prompt.ts";
 
@@ -43,8 +43,8 @@ async function act(run: Run, turn: number, reply: ModelReply): Promise<ToolResul
   const results: ToolResult[] = [];
   for (const block of reply.content) {
     if (block.type !== "tool_use") continue;
-    const answer = await performCall(run, `${turn}.${results.length}`, block, maxBytes);
-    results.push({ id: block.id, content: textOf(answer, maxBytes), isError: !answer.ok });
+    const feedback = await performCall(run, `${turn}.${results.length}`, block, maxBytes);
+    results.push({ id: block.id, content: textOf(feedback, maxBytes), isError: !feedback.ok });
   }
   return results;
 }

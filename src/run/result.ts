@@ -1,19 +1,18 @@
 import type { Started } from "../journal/events.ts";
 import type { RunState } from "../journal/run-state.ts";
 import type { FailureReason } from "../problems/failure-reasons.ts";
-import type { Effects } from "../problems/problem.ts";
 import type { Completed } from "../protocol/results.ts";
-import { toolRunOf } from "./answer.ts";
-import { inDoubt } from "./call.ts";
+import { inDoubt } from "./dispatch.ts";
 import type { Ending, FinalEnding } from "./ending.ts";
+import { toolRunOf } from "./feedback.ts";
 
 type Summary = Omit<Completed, "status" | "response" | "termination_reason" | "audit" | "replayed">;
 
 /** A run's stored result, whose hash ends its journal. */
 export type RunResult =
   | Omit<Completed, "audit" | "replayed">
-  | (Summary & { status: "failed"; reason: FailureReason; detail: string; effects: Effects })
-  | (Summary & { status: "unresolved"; reason: string; detail: string; effects: Effects });
+  | (Summary & { status: "failed"; reason: FailureReason; detail: string })
+  | (Summary & { status: "unresolved"; reason: string; detail: string });
 
 /** Whatever stopped a run, it is neither completed nor failed while one of its calls is in doubt. */
 export function truthfulEnding(ending: Ending, state: RunState): Ending {
@@ -33,6 +32,7 @@ export function resultOf(ending: FinalEnding, state: RunState, tokenLimit: numbe
     agent,
     invocation_id,
     tool_runs: Array.from(state.calls.values(), toolRunOf),
+    effects: state.effects,
     iterations: state.replies.size,
     total_usage: { prompt_tokens, completion_tokens, total_tokens: used },
     budget: { limit: tokenLimit, used, uncertain, available: Math.max(0, tokenLimit - used - uncertain) },
@@ -45,5 +45,5 @@ export function resultOf(ending: FinalEnding, state: RunState, tokenLimit: numbe
     return { status: "completed", response: ending.response, termination_reason: "Completed", ...summary };
   }
   const { kind, ...cause } = ending;
-  return { status: kind, ...cause, effects: state.effects, ...summary } as RunResult;
+  return { status: kind, ...cause, ...summary } as RunResult;
 }

@@ -26,9 +26,9 @@ export function scriptHostOf(run: Run): ScriptHost {
     signal: run.control.signal,
     async callTool(name: string, args: JsonObject) {
       const proposal = { name, input: services.redactor.json(args) };
-      const answer = await performCall(run, `${run.nextTurn++}.0`, proposal, MAX_RESULT_BYTES);
-      if (!answer.ok) return answer;
-      if (!answer.isCut) return { ok: true, value: parseStoredJson<Json>(answer.content) };
+      const feedback = await performCall(run, `${run.nextTurn++}.0`, proposal, MAX_RESULT_BYTES);
+      if (!feedback.ok) return feedback;
+      if (!feedback.isCut) return { ok: true, value: parseStoredJson<Json>(feedback.content) };
       const effects = agent.toolbox.tools.get(name)?.effect === "read" ? "none" : "applied";
       const detail = `The call succeeded, but its result is over the ${MAX_RESULT_BYTES} bytes that a script can take.`;
       return { ok: false, problem: toolProblem("tool_limit_exceeded", detail, { effects }) };

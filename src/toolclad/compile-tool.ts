@@ -23,6 +23,8 @@ export interface ToolSetting {
 }
 
 const RESERVED_NAMES = new Set(["publish", "reason"]);
+// An hour short of the day for which Stripe promises to remember a key.
+const IDEMPOTENCY_SECONDS = 82_800;
 const BACKEND_TABLES = ["command", "http", "mcp"] as const;
 
 /** The tool, unless `findings` gains an error. */
@@ -57,6 +59,7 @@ export function compileTool(
   const { plan, placeholders } = compilePlan(backend, manifest, specs, setting, findings);
   if (findings.failed) return undefined;
   const isQuery = backend === "http" && (http?.method === "GET" || http?.method === "HEAD");
+  const effect = tool.effect ?? (isQuery ? "read" : "write");
   return {
     name: tool.name,
     version: tool.version,
@@ -64,7 +67,8 @@ export function compileTool(
     file: source.file,
     digest: sha256(source.text),
     backend,
-    effect: tool.effect ?? (isQuery ? "read" : "write"),
+    effect,
+    idempotencySeconds: effect === "idempotent" ? (tool.idempotency_seconds ?? IDEMPOTENCY_SECONDS) : 0,
     riskTier: tool.risk_tier,
     requiresApproval: tool.human_approval || tool.risk_tier === "high" || tool.risk_tier === "critical",
     timeoutSeconds: tool.timeout_seconds,
@@ -141,6 +145,9 @@ function warnOfIdleKeys(
 ): void {
   const warn = (path: string[], rule: string): void => findings.warn(path, "ignored_key", rule);
   if (tool.limits && !sandboxed) warn(["tool", "limits"], "binds only sandboxed programs. Remove it.");
+  if (tool.idempotency_seconds !== undefined && tool.effect !== "idempotent") {
+    warn(["tool", "idempotency_seconds"], 'applies only with effect = "idempotent". Set that, or remove it.');
+  }
   if (backend === "command") return;
   if (tool.binary) findings.note(["tool", "binary"], "ignored_key", "is only a label, as no command runs.");
   if (filesystem) warn(["filesystem"], "applies only to a command. Remove it.");

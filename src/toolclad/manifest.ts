@@ -52,6 +52,7 @@ const toolSchema = z.strictObject({
   risk_tier: z.enum(["info", "low", "medium", "high", "critical"]).default("low"),
   human_approval: z.boolean().default(false),
   effect: z.enum(["read", "idempotent", "write"]).optional(),
+  idempotency_seconds: z.number().positive().optional(),
   dispatch: z.enum(["exec", "callback"]).optional(),
   mode: z.literal("oneshot").optional(),
   network_egress: z.boolean().optional(),

@@ -6,7 +6,7 @@ import type { HttpPlan } from "./http-request.ts";
 import type { McpPlan } from "./mcp-plan.ts";
 import type { OutputPlan } from "./output-plan.ts";
 
-type ToolEffect = "read" | "idempotent" | "write";
+export type ToolEffect = "read" | "idempotent" | "write";
 export type ArgumentKind = "string" | "integer" | "boolean";
 
 /** What policy, the gate and the model know of a tool, whatever its backend. */
@@ -52,6 +52,8 @@ export interface PreparedCall {
 export interface Tool extends ToolContract {
   /** Each `key` of a `{_secret:key}`, as the dispatcher will ask for it. */
   secrets: string[];
+  /** How long after its first intent a call in doubt may be sent again. Zero unless it is `idempotent`. */
+  idempotencySeconds: number;
   mcpServer?: string;
   /** A command, a tool of a stdio MCP server, or a tool with a parser program. */
   sandboxed: boolean;

@@ -1,13 +1,11 @@
 import type { Egress } from "../egress/egress.ts";
 import type { CallOrder } from "../gate/authorized-call.ts";
-import type { Effects } from "../problems/problem.ts";
-import { type ToolProblemCode, type ToolProblemFacts, toolProblem } from "../problems/tool-problems.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { StopSignal } from "../system/stopper.ts";
 import type { McpServer } from "../toolclad/mcp-config.ts";
 import type { Tool } from "../toolclad/tool.ts";
-import type { ToolOutcome } from "./outcome.ts";
+import { type Failure, failed, type Particulars } from "./report.ts";
 
 /** An in-process tool. What it returns must be JSON. */
 export type ToolCallback = (
@@ -38,40 +36,19 @@ export interface Call {
   timedOut: boolean;
 }
 
-export type Failure = Exclude<ToolOutcome, { kind: "ok" }>;
-
-/** A known failure. Unless `facts` says otherwise, nothing happened. */
-export function failed(code: ToolProblemCode, detail: string, facts?: ToolProblemFacts): Failure {
-  return { kind: "error", problem: toolProblem(code, detail, facts) };
-}
-
-export function inDoubt(
-  call: Call,
-  code: ToolProblemCode,
-  detail: string,
-  facts?: ToolProblemFacts,
-): Failure {
-  const effects = effectsOf(call, "unknown");
-  return { kind: "uncertain", problem: toolProblem(code, detail, { effects, ...facts }) };
-}
-
-/** A `read` tool changes nothing, however it ends. */
-export function effectsOf({ order }: Call, ifItWrites: Effects): Effects {
-  return order.tool.effect === "read" ? "none" : ifItWrites;
-}
-
-/** The outcome of a call whose signal aborted after it had begun to act. */
-export function interrupted(call: Call, facts?: ToolProblemFacts): Failure {
+/** The report on a call whose signal aborted after it had begun to act. */
+export function interrupted(call: Call, particulars?: Particulars): Failure {
   if (!call.timedOut)
-    return inDoubt(call, "tool_failed", "The call was cancelled before it finished.", facts);
+    return failed("cut_off", "tool_failed", "The call was cancelled before it finished.", particulars);
   const seconds = call.order.timeoutMs / 1000;
-  return inDoubt(call, "tool_timeout", `The tool did not finish within ${seconds} seconds.`, facts);
+  return failed("cut_off", "tool_timeout", `The tool did not finish within ${seconds} seconds.`, particulars);
 }
 
-/** The outcome of a call whose signal aborted before it acted. */
+/** The report on a call whose signal aborted before it acted. */
 export function neverBegan(call: Call): Failure {
-  if (call.timedOut) return failed("tool_timeout", "The call's time ran out before the tool was reached.");
-  return failed("tool_failed", "The call was cancelled before the tool was reached.");
+  if (call.timedOut)
+    return failed("not_sent", "tool_timeout", "The call's time ran out before the tool was reached.");
+  return failed("not_sent", "tool_failed", "The call was cancelled before the tool was reached.");
 }
 
 /** The result of work that cannot itself be stopped, or undefined once the call's signal aborts. */

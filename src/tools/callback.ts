@@ -1,15 +1,16 @@
 import { stringifyJson } from "../protocol/json.ts";
 import { asAbortSignal } from "../system/stopper.ts";
-import { type Call, effectsOf, failed, inDoubt, interrupted, untilAborted } from "./call.ts";
-import type { ToolOutcome } from "./outcome.ts";
+import { type Call, interrupted, untilAborted } from "./call.ts";
 import { quoted, rawOutput } from "./raw-output.ts";
+import { failed, type Report } from "./report.ts";
 import { succeed } from "./results.ts";
 
-export async function callCallback(call: Call): Promise<ToolOutcome> {
+export async function callCallback(call: Call): Promise<Report> {
   const { tool, call: prepared, idempotencyKey } = call.order;
   const { callbacks, redact } = call.host;
   const callback = Object.hasOwn(callbacks, tool.name) ? callbacks[tool.name] : undefined;
-  if (!callback) return failed("tool_misconfigured", `The server was given no callback for ${tool.name}.`);
+  if (!callback)
+    return failed("not_sent", "tool_misconfigured", `The server was given no callback for ${tool.name}.`);
   // The copy keeps a callback from editing the arguments that a retry will send.
   const invoke = async (): Promise<{ value: unknown }> => ({
     value: await callback({ ...prepared.arguments }, { signal: asAbortSignal(call.signal), idempotencyKey }),
@@ -19,7 +20,7 @@ export async function callCallback(call: Call): Promise<ToolOutcome> {
     returned = await untilAborted(call, invoke());
   } catch (error) {
     const toolOutput = quoted(redact(String(error instanceof Error ? error.message : error)));
-    return inDoubt(call, "tool_failed", "The tool's function threw an error.", { toolOutput });
+    return failed("threw", "tool_failed", "The tool's function threw an error.", { toolOutput });
   }
   if (!returned) return interrupted(call);
   const { value = null } = returned;
@@ -28,7 +29,7 @@ export async function callCallback(call: Call): Promise<ToolOutcome> {
   const text = isText ? value : jsonText(value);
   if (text === undefined) {
     const detail = "The tool succeeded, but its function returned something that is not JSON.";
-    return failed("tool_output_invalid", detail, { effects: effectsOf(call, "applied") });
+    return failed("succeeded", "tool_output_invalid", detail);
   }
   return succeed(call, { raw: rawOutput(call, text, false), announcedJson: !isText });
 }

@@ -2,7 +2,7 @@ import { join, resolve } from "node:path";
 import type { Mount } from "../sandbox/sandbox.ts";
 import { type CommandPlan, renderArgv, renderEnv } from "../toolclad/command-line.ts";
 import type { Fill } from "../toolclad/template.ts";
-import { type Call, effectsOf, failed } from "./call.ts";
+import type { Call } from "./call.ts";
 import {
   captureLeftFiles,
   captureOutput,
@@ -11,8 +11,8 @@ import {
   withScratchFolder,
 } from "./evidence.ts";
 import { grantFiles } from "./file-grants.ts";
-import type { ToolOutcome } from "./outcome.ts";
 import { shorten } from "./raw-output.ts";
+import { failed, type Report } from "./report.ts";
 import { checkResolvedHosts } from "./resolved-hosts.ts";
 import { succeed } from "./results.ts";
 import { killed, type Program, runProgram, sandboxFailure, withProjectProgram } from "./worker.ts";
@@ -20,15 +20,15 @@ import { killed, type Program, runProgram, sandboxFailure, withProjectProgram } 
 const MAX_SHOWN_COMMAND_LENGTH = 500;
 const MAX_SHOWN_STREAM_LENGTH = 1000;
 
-export async function callCommand(call: Call, plan: CommandPlan): Promise<ToolOutcome> {
+export async function callCommand(call: Call, plan: CommandPlan): Promise<Report> {
   const refusal = call.order.tool.network ? await checkResolvedHosts(call) : undefined;
   if (refusal) return refusal;
   const grants = await grantFiles(call, plan);
   if ("problem" in grants) return grants;
-  const run = (scratch?: string): Promise<ToolOutcome> => runCommand(call, plan, grants.mounts, scratch);
-  const outcome = await (plan.writesOutput ? withScratchFolder(run) : run());
-  if (outcome.kind !== "ok" && outcome.problem.effects !== "applied") await grants.withdraw();
-  return outcome;
+  const run = (scratch?: string): Promise<Report> => runCommand(call, plan, grants.mounts, scratch);
+  const report = await (plan.writesOutput ? withScratchFolder(run) : run());
+  if (report.saw !== "succeeded") await grants.withdraw();
+  return report;
 }
 
 async function runCommand(
@@ -36,7 +36,7 @@ async function runCommand(
   plan: CommandPlan,
   granted: readonly Mount[],
   scratch: string | undefined,
-): Promise<ToolOutcome> {
+): Promise<Report> {
   const run = await runProgram(call, programOf(call, plan, granted, scratch));
   if ("problem" in run) return run;
   const failure = sandboxFailure(call, run) ?? killed(call, run);
@@ -46,8 +46,7 @@ async function runCommand(
   const stderr = shorten(run.stderr.text, MAX_SHOWN_STREAM_LENGTH);
   if (run.exit.code !== 0) {
     if (call.order.tool.output.capture) await captureOutput(call, raw);
-    return failed("tool_failed", `The program exited with code ${run.exit.code}.`, {
-      effects: effectsOf(call, "unknown"),
+    return failed("failure_reported", "tool_failed", `The program exited with code ${run.exit.code}.`, {
       toolOutput: { stderr, stdout: shorten(raw.text, MAX_SHOWN_STREAM_LENGTH) },
     });
   }

@@ -2,11 +2,12 @@ import { randomUUID } from "node:crypto";
 import type { AuthorizedCall } from "../gate/authorized-call.ts";
 import { Stopper, type StopSignal } from "../system/stopper.ts";
 import type { Tool } from "../toolclad/tool.ts";
-import { type Call, type DispatcherOptions, failed, inDoubt, neverBegan } from "./call.ts";
+import { type Call, type DispatcherOptions, neverBegan } from "./call.ts";
 import { callCallback } from "./callback.ts";
 import { callCommand } from "./command.ts";
+import { outcomeOf, type ToolOutcome } from "./effects.ts";
 import { callHttp } from "./http.ts";
-import type { ToolOutcome } from "./outcome.ts";
+import { failed, type Report } from "./report.ts";
 
 export interface Dispatcher {
   /** Throws only `AuthorizationError`. */
@@ -16,7 +17,7 @@ export interface Dispatcher {
 }
 
 export function createDispatcher(host: DispatcherOptions): Dispatcher {
-  const underWay = new Map<() => void, Promise<ToolOutcome>>();
+  const underWay = new Map<() => void, Promise<Report>>();
   let closed = false;
   return {
     async dispatch(authorized, signal) {
@@ -25,17 +26,17 @@ export function createDispatcher(host: DispatcherOptions): Dispatcher {
       const startedAtMs = Date.now();
       const scanId = `${Math.floor(startedAtMs / 1000)}-${randomUUID().replaceAll("-", "")}`;
       const call: Call = { host, order, scanId, startedAtMs, signal: stopper, timedOut: false };
-      if (signal.aborted || closed) return neverBegan(call);
+      if (signal.aborted || closed) return outcomeOf(neverBegan(call), order.tool.effect);
       const cancel = (): void => stopper.abort();
       const deadline = setTimeout(() => {
         call.timedOut = !call.signal.aborted;
         cancel();
       }, order.timeoutMs);
       signal.addEventListener("abort", cancel);
-      const outcome = act(call).catch((error) => unexpected(call, error));
-      underWay.set(cancel, outcome);
+      const report = act(call).catch(unexpected);
+      underWay.set(cancel, report);
       try {
-        return await outcome;
+        return outcomeOf(await report, order.tool.effect);
       } finally {
         clearTimeout(deadline);
         signal.removeEventListener("abort", cancel);
@@ -50,10 +51,11 @@ export function createDispatcher(host: DispatcherOptions): Dispatcher {
   };
 }
 
-async function act(call: Call): Promise<ToolOutcome> {
+async function act(call: Call): Promise<Report> {
   const { plan, secrets } = call.order.tool;
   const unset = secrets.find((name) => !call.host.secrets(name));
-  if (unset) return failed("tool_misconfigured", `The secret ${unset} that this tool needs is not set.`);
+  if (unset)
+    return failed("not_sent", "tool_misconfigured", `The secret ${unset} that this tool needs is not set.`);
   switch (plan.backend) {
     case "command":
       return callCommand(call, plan);
@@ -67,7 +69,7 @@ async function act(call: Call): Promise<ToolOutcome> {
 }
 
 /** A fault of the host, such as a full disk, may have struck before or after the tool acted. */
-function unexpected(call: Call, error: unknown): ToolOutcome {
+function unexpected(error: unknown): Report {
   const cause = error instanceof Error ? ((error as NodeJS.ErrnoException).code ?? error.name) : "unknown";
-  return inDoubt(call, "tool_misconfigured", `The server failed while it ran this tool (${cause}).`);
+  return failed("threw", "tool_misconfigured", `The server failed while it ran this tool (${cause}).`);
 }

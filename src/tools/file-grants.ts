@@ -4,7 +4,8 @@ import type { Mount } from "../sandbox/sandbox.ts";
 import { isWithin } from "../system/paths.ts";
 import type { CommandPlan } from "../toolclad/command-line.ts";
 import { placeholdersIn, render, type Template } from "../toolclad/template.ts";
-import { type Call, type Failure, failed } from "./call.ts";
+import type { Call } from "./call.ts";
+import { type Failure, failed } from "./report.ts";
 
 interface FileGrants {
   mounts: Mount[];
@@ -89,6 +90,6 @@ function refusal(template: Template, writable: boolean): Failure {
     example: null,
   }));
   if (errors.length > 0)
-    return failed("invalid_arguments", "A file cannot be given to the tool.", { errors });
-  return failed("tool_misconfigured", `The [filesystem] entry "${template.join("")}" ${rule}.`);
+    return failed("not_sent", "invalid_arguments", "A file cannot be given to the tool.", { errors });
+  return failed("not_sent", "tool_misconfigured", `The [filesystem] entry "${template.join("")}" ${rule}.`);
 }

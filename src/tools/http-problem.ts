@@ -1,56 +1,64 @@
 import type { Effects, FieldError } from "../problems/problem.ts";
-import { EFFECTS } from "../problems/problem.ts";
 import type { ToolProblemCode } from "../problems/tool-problems.ts";
 import { isJsonNumber, isJsonObject, type Json, memberOf, stringifyJson } from "../protocol/json.ts";
 import { parseRetryAfter } from "../protocol/retry-after.ts";
-import { type Call, effectsOf, type Failure, failed, inDoubt } from "./call.ts";
+import type { Call } from "./call.ts";
 import { readJson } from "./parse-output.ts";
-import { quoted, shorten } from "./raw-output.ts";
+import { quoted, type RawOutput, shorten } from "./raw-output.ts";
+import { claimIn, type Failure, failed } from "./report.ts";
 
-interface HttpFailure {
+interface HttpReply {
   status: number;
-  retryAfter: string | undefined;
-  /** Redacted. */
-  text: string;
+  header(name: string): string | undefined;
+  raw: RawOutput;
 }
 
 const TRANSIENT = new Set([408, 425, 429]);
 const PERMANENT = new Set([501, 505]);
+const RETRY_HEADER = new Map<string | undefined, boolean>([
+  ["true", true],
+  ["false", false],
+]);
 const ERROR_LISTS = ["errors", "invalid-params", "invalid_params"];
 const MAX_FIELD_TEXT = 200;
 
 /**
- * One compact problem for an answer that is no success. The body may set flags and numbers, but its words
- * appear only under a label.
+ * The report on a reply that is no success. The body may set flags and numbers, but its words appear only
+ * under a label.
  */
-export function httpProblem(call: Call, { status, retryAfter, text }: HttpFailure): Failure {
-  const body = readJson(call, text);
+export function httpProblem(call: Call, { status, header, raw }: HttpReply): Failure {
+  const body = readJson(call, raw.text);
   const errors = fieldErrors(body);
-  const claimed = memberOf(body, "effects");
-  const claim = EFFECTS.find((known) => known === claimed);
-  const effects = effectsOf(call, claim ?? effectsByStatus(status));
-  const code = codeOf(status, memberOf(body, "retryable"), errors.length > 0 && effects === "none");
-  const facts = {
-    effects,
+  const claim = body === undefined ? claimInBrokenBody(raw) : claimIn(body);
+  const shouldRetry = RETRY_HEADER.get(header("stripe-should-retry")) ?? flagIn(body, "retryable");
+  const code = codeOf(status, shouldRetry, errors.length > 0 && (claim ?? "none") === "none");
+  const detail = `The service answered with HTTP ${status}${explanation(status, code)}.`;
+  const failure = failed({ status }, code, detail, {
     errors,
     retryAfterSeconds:
-      parseRetryAfter(retryAfter) ?? parseRetryAfter(digitsOf(memberOf(body, "retry_after_seconds"))),
-    toolOutput: quoted(body === undefined ? text : errors.length > 0 ? withoutErrorLists(body) : body),
-  };
-  const detail = `The service answered with HTTP ${status}${explanation(status, code)}.`;
-  return status >= 500 && claim !== "none" ? inDoubt(call, code, detail, facts) : failed(code, detail, facts);
+      parseRetryAfter(header("retry-after")) ??
+      parseRetryAfter(digitsOf(memberOf(body, "retry_after_seconds"))),
+    toolOutput: quoted(body === undefined ? raw.text : errors.length > 0 ? withoutErrorLists(body) : body),
+  });
+  return { ...failure, claim, shouldRetry };
 }
 
-/** A 302 or 303 may follow a write that went through. */
-function effectsByStatus(status: number): Effects {
-  return (status >= 400 && status < 500) || [301, 307, 308].includes(status) ? "none" : "unknown";
+/** Damage to a body, or a cut at `max_bytes`, must not turn a service's warning into a plain refusal. */
+function claimInBrokenBody({ text, truncated }: RawOutput): Effects | undefined {
+  const mayWarn = /"effects"\s*:\s*"(applied|unknown)/.test(text) || (truncated && /^\s*\{/.test(text));
+  return mayWarn ? "unknown" : undefined;
 }
 
-function codeOf(status: number, retryable: Json | undefined, hasFieldErrors: boolean): ToolProblemCode {
+function flagIn(body: Json | undefined, name: string): boolean | undefined {
+  const flag = memberOf(body, name);
+  return typeof flag === "boolean" ? flag : undefined;
+}
+
+function codeOf(status: number, shouldRetry: boolean | undefined, hasFieldErrors: boolean): ToolProblemCode {
   if (status === 401 || status === 403) return "tool_unauthorized";
   if (status >= 300 && status < 400) return "tool_misconfigured";
   const byStatus = TRANSIENT.has(status) || (status >= 500 && !PERMANENT.has(status));
-  if (typeof retryable === "boolean" ? retryable : byStatus) {
+  if (shouldRetry ?? byStatus) {
     return status === 429 ? "tool_rate_limited" : "tool_unavailable";
   }
   if (status < 400 || status >= 500) return "tool_failed";

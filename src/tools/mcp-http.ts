@@ -1,11 +1,13 @@
 import { EgressError } from "../egress/failure.ts";
-import { type JsonObject, stringifyJson } from "../protocol/json.ts";
+import { type JsonObject, memberOf, stringifyJson } from "../protocol/json.ts";
 import type { McpServer } from "../toolclad/mcp-config.ts";
-import { type Call, type Failure, inDoubt } from "./call.ts";
-import { unanswered } from "./http.ts";
+import type { Call } from "./call.ts";
+import { noReply } from "./http.ts";
 import { httpProblem } from "./http-problem.ts";
 import { type McpLink, maxMessageBytes } from "./mcp-link.ts";
+import { readJson } from "./parse-output.ts";
 import { rawOutput } from "./raw-output.ts";
+import { type Failure, failed } from "./report.ts";
 
 const GOODBYE_TIMEOUT_MS = 1000;
 
@@ -26,12 +28,12 @@ export function linkOverHttp(
   const giveUp = (): void => void setImmediate(() => transport.close());
   transport.send = (message, options) =>
     send(message, isToolCall(message) ? { ...options, onRequestStreamEnd: giveUp } : options);
-  const close: McpLink["close"] = async ({ callSent, answered }) => {
+  const close: McpLink["close"] = async ({ callSent, replied }) => {
     const { failure } = wire;
     await transport.terminateSession().catch(() => undefined);
     await transport.close();
-    if (answered || !failure) return undefined;
-    return callSent ? failure : { kind: "error", problem: { ...failure.problem, effects: "none" } };
+    if (replied || !failure) return undefined;
+    return callSent ? failure : { saw: "not_sent", problem: failure.problem };
   };
   return { transport, received: () => wire.messages(), close };
 }
@@ -47,6 +49,7 @@ class Wire {
   readonly #args: JsonObject;
   readonly #bodies: { isEventStream: boolean; chunks: Uint8Array[] }[] = [];
   #room: number;
+  #callSent = false;
 
   constructor(call: Call, args: JsonObject) {
     this.#call = call;
@@ -70,19 +73,22 @@ class Wire {
       // The SDK wrote this body with JSON.stringify, which cannot write an ExactNumber.
       message.params.arguments = this.#args;
       headers.set("idempotency-key", this.#call.order.idempotencyKey);
+      this.#callSent = true;
+      this.failure = undefined;
     }
+    // Once the call is out, a refusal of a later message, such as its cancellation, says nothing about it.
+    const decides = isToolCall(message) || !this.#callSent;
     try {
       const response = this.#watch(
         await egress.fetch(url, { ...init, headers, body: stringifyJson(message) }),
       );
       if (response.ok) return response;
       const { status } = response;
-      const { text } = rawOutput(this.#call, await response.text().catch(() => ""), false);
-      const retryAfter = response.headers.get("retry-after") ?? undefined;
-      this.failure ??= httpProblem(this.#call, { status, retryAfter, text });
+      const failure = await this.#refusal(response, message.id);
+      if (decides) this.failure ??= failure;
       return new Response(null, { status });
     } catch (error) {
-      if (error instanceof EgressError) this.failure ??= unanswered(this.#call, error.failure);
+      if (decides && error instanceof EgressError) this.failure ??= noReply(this.#call, error.failure);
       throw error;
     }
   }
@@ -94,6 +100,18 @@ class Wire {
     });
   }
 
+  async #refusal(response: Response, requestId: unknown): Promise<Failure> {
+    const text = await response.text().catch(() => undefined);
+    const raw = rawOutput(this.#call, text ?? "", false);
+    const header = (name: string): string | undefined => response.headers.get(name) ?? undefined;
+    const failure = httpProblem(this.#call, { status: response.status, header, raw });
+    if (text === undefined) return { ...failure, saw: "cut_off" };
+    // A transport that turns a request away answers with no id. An error that names the call got further.
+    const body = readJson(this.#call, raw.text);
+    const namesCall = memberOf(body, "error") !== undefined && memberOf(body, "id") === requestId;
+    return namesCall ? { ...failure, saw: "protocol_error" } : failure;
+  }
+
   #watch(response: Response): Response {
     const chunks: Uint8Array[] = [];
     const isEventStream = /^text\/event-stream/i.test(response.headers.get("content-type") ?? "");
@@ -102,11 +120,7 @@ class Wire {
       transform: (chunk, stream) => {
         this.#room -= chunk.length;
         if (this.#room < 0) {
-          this.failure ??= inDoubt(
-            this.#call,
-            "tool_limit_exceeded",
-            "The MCP server's answer is too large.",
-          );
+          this.failure ??= failed("cut_off", "tool_limit_exceeded", "The MCP server's answer is too large.");
           throw new Error("too large");
         }
         chunks.push(chunk);

@@ -3,8 +3,9 @@ import { createInterface } from "node:readline";
 import type { Transport } from "@modelcontextprotocol/client";
 import { stringifyJson } from "../protocol/json.ts";
 import type { McpServer } from "../toolclad/mcp-config.ts";
-import { type Call, type Failure, failed, inDoubt } from "./call.ts";
+import type { Call } from "./call.ts";
 import { type McpLink, maxMessageBytes } from "./mcp-link.ts";
+import { type Failure, failed } from "./report.ts";
 import { errorOutputOf, killed, sandboxFailure, startWorker, withProjectProgram } from "./worker.ts";
 
 /** How long a server has to exit by itself once its input is closed. */
@@ -48,17 +49,22 @@ export async function linkOverStdio(
     send: async (message) => void worker.stdin.write(`${stringifyJson(message)}\n`),
     close: async () => void worker.stdin.end(),
   };
-  const close: McpLink["close"] = async ({ callSent, answered }) => {
+  const close: McpLink["close"] = async ({ callSent, replied }) => {
     worker.stdin.end();
     const grace = setTimeout(() => worker.stop(), EXIT_GRACE_MS);
     const ending = await ended;
     clearTimeout(grace);
     const failure = sandboxFailure(call, ending);
-    if (failure || answered || call.signal.aborted) return failure;
+    if (failure || replied || call.signal.aborted) return failure;
     const facts = errorOutputOf(ending);
     if (!callSent)
-      return failed("tool_misconfigured", "The MCP server did not complete its handshake.", facts);
-    const lost = inDoubt(call, "tool_failed", "The MCP server exited before it answered.", facts);
+      return failed(
+        "not_sent",
+        "tool_misconfigured",
+        "The MCP server did not complete its handshake.",
+        facts,
+      );
+    const lost = failed("cut_off", "tool_failed", "The MCP server exited before it answered.", facts);
     return killed(call, { ...ending, flooded: ending.flooded || room < 0 }) ?? lost;
   };
   return { transport, received: () => lines, close };

@@ -2,20 +2,21 @@ import { isJsonObject, type Json, type JsonObject, memberOf, stringifyJson } fro
 import { parseJson } from "../protocol/parse-json.ts";
 import { asAbortSignal } from "../system/stopper.ts";
 import { type McpPlan, upstreamArguments } from "../toolclad/mcp-plan.ts";
-import { type Call, effectsOf, type Failure, failed, inDoubt, interrupted, neverBegan } from "./call.ts";
+import { type Call, interrupted, neverBegan } from "./call.ts";
 import { linkOverHttp } from "./mcp-http.ts";
 import type { McpLink } from "./mcp-link.ts";
 import { linkOverStdio } from "./mcp-stdio.ts";
-import type { ToolOutcome } from "./outcome.ts";
 import { quoted, rawOutput } from "./raw-output.ts";
+import { claimIn, type Failure, failed, type Report } from "./report.ts";
 import { succeed } from "./results.ts";
 
-/** JSON-RPC's codes for a request that was refused before any tool ran. */
-const REFUSED_UNRUN = new Set([-32_700, -32_600, -32_601, -32_602]);
+/** JSON-RPC's codes that blame the request. They do not show that the tool never ran. */
+const BLAMES_REQUEST = new Set([-32_700, -32_600, -32_601, -32_602]);
 
-export async function callMcp(call: Call, plan: McpPlan): Promise<ToolOutcome> {
+export async function callMcp(call: Call, plan: McpPlan): Promise<Report> {
   const server = call.host.mcpServers.get(plan.server);
-  if (!server) return failed("tool_misconfigured", `mcp-config.toml has no server named ${plan.server}.`);
+  if (!server)
+    return failed("not_sent", "tool_misconfigured", `mcp-config.toml has no server named ${plan.server}.`);
   const sdk = await import("@modelcontextprotocol/client");
   const args = upstreamArguments(plan, call.order.call.arguments, true);
   const link =
@@ -27,32 +28,34 @@ export async function callMcp(call: Call, plan: McpPlan): Promise<ToolOutcome> {
   const client = new sdk.Client({ name: "sekisho", version: "1" });
   // The call's own signal ends it, so the SDK's timeout must never come first.
   const options = { signal: asAbortSignal(call.signal), timeout: call.order.timeoutMs + 1000 };
-  const state = { callSent: false, answered: false };
+  const state = { callSent: false, replied: false };
   let refusal: Failure | undefined;
   try {
     await client.connect(link.transport, options);
     call.signal.throwIfAborted();
     state.callSent = true;
     await client.callTool({ name: plan.tool, arguments: args }, options);
-    state.answered = true;
+    state.replied = true;
   } catch (error) {
-    state.answered = state.callSent && error instanceof sdk.ProtocolError;
-    if (state.answered) refusal = protocolFailure(call, error as InstanceType<typeof sdk.ProtocolError>);
+    state.replied = state.callSent && error instanceof sdk.ProtocolError;
+    if (state.replied) refusal = protocolFailure(call, error as InstanceType<typeof sdk.ProtocolError>);
   }
   const failure = (await link.close(state)) ?? refusal;
   if (failure) return failure;
-  if (state.answered) return outcomeOf(call, plan, lastResult(link));
+  if (state.replied) {
+    const result = lastResult(link);
+    return { ...(await reportOn(call, plan, result)), claim: claimIn(result?.structuredContent) };
+  }
   if (call.signal.aborted) return state.callSent ? interrupted(call) : neverBegan(call);
   if (state.callSent)
-    return inDoubt(call, "tool_unavailable", "The MCP server gave no valid answer to the call.");
-  return failed("tool_misconfigured", "The MCP server did not complete its handshake.");
+    return failed("cut_off", "tool_unavailable", "The MCP server gave no valid answer to the call.");
+  return failed("not_sent", "tool_misconfigured", "The MCP server did not complete its handshake.");
 }
 
 function protocolFailure(call: Call, { code, message }: { code: number; message: string }): Failure {
   const facts = { toolOutput: quoted(call.host.redact(message)) };
-  if (REFUSED_UNRUN.has(code))
-    return failed("tool_rejected", `The MCP server refused the call (${code}).`, facts);
-  return inDoubt(call, "tool_failed", `The MCP server failed during the call (${code}).`, facts);
+  const detail = `The MCP server answered the call with a protocol error (${code}).`;
+  return failed("protocol_error", BLAMES_REQUEST.has(code) ? "tool_rejected" : "tool_failed", detail, facts);
 }
 
 /** The call is the link's last request. Only a tool's result lacks the handshake's `protocolVersion`. */
@@ -65,22 +68,16 @@ function lastResult(link: McpLink): JsonObject | undefined {
   return undefined;
 }
 
-function outcomeOf(
-  call: Call,
-  plan: McpPlan,
-  result: JsonObject | undefined,
-): Promise<ToolOutcome> | Failure {
-  const effects = effectsOf(call, "unknown");
+function reportOn(call: Call, plan: McpPlan, result: JsonObject | undefined): Promise<Report> | Failure {
   if (!result) {
-    return failed("tool_output_invalid", "The MCP server's answer repeats a name or nests too deeply.", {
-      effects,
-    });
+    const detail = "The MCP server's answer repeats a name or nests too deeply.";
+    return failed("unreadable_reply", "tool_output_invalid", detail);
   }
   const blocks = Array.isArray(result.content) ? result.content : [];
   const text = blocks.map(textOf).join("\n");
   if (result.isError === true) {
     const toolOutput = quoted(call.host.redact(text));
-    return failed("tool_failed", "The MCP tool reported an error.", { effects, toolOutput });
+    return failed("failure_reported", "tool_failed", "The MCP tool reported an error.", { toolOutput });
   }
   const { format } = call.order.tool.output;
   const structured = result.structuredContent;

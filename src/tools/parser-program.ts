@@ -1,10 +1,11 @@
 import { writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import type { Json } from "../protocol/json.ts";
-import { type Call, effectsOf, type Failure, failed } from "./call.ts";
+import type { Call } from "./call.ts";
 import { outputFileName, withScratchFolder } from "./evidence.ts";
 import { readJson } from "./parse-output.ts";
 import { quoted, type RawOutput } from "./raw-output.ts";
+import { type Failure, failed } from "./report.ts";
 import { runProgram, sandboxFailure } from "./worker.ts";
 
 /** Runs a manifest's own parser in the sandbox. It gets the output as a file and on stdin, and prints JSON. */
@@ -19,12 +20,12 @@ export function runParser(call: Call, program: string, raw: RawOutput): Promise<
     ];
     const run = await runProgram(call, { argv: [parser, file], env: {}, network: false, mounts }, raw.text);
     const failure = "problem" in run ? run : sandboxFailure(call, run);
-    if (failure?.kind === "cleanup_failed") return failure;
+    if (failure?.saw === "left_running") return failure;
     const printed = "problem" in run || run.exit.code !== 0 || run.stdout.truncated ? "" : run.stdout.text;
     const results = readJson(call, printed);
     if (results !== undefined) return { results };
     const cause = failure ? `did not run. ${failure.problem.detail}` : "did not turn its output into JSON.";
-    const facts = { effects: effectsOf(call, "applied"), toolOutput: quoted(raw.text) };
-    return failed("tool_output_invalid", `The tool succeeded, but its parser ${cause}`, facts);
+    const facts = { toolOutput: quoted(raw.text) };
+    return failed("succeeded", "tool_output_invalid", `The tool succeeded, but its parser ${cause}`, facts);
   });
 }

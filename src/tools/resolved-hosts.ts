@@ -2,7 +2,8 @@ import { lookup } from "node:dns/promises";
 import type { FieldError } from "../problems/problem.ts";
 import { mayResolveTo, namesTarget, targetOf } from "../toolclad/network-values.ts";
 import { argumentText } from "../toolclad/template.ts";
-import { type Call, type Failure, failed, neverBegan, untilAborted } from "./call.ts";
+import { type Call, neverBegan, untilAborted } from "./call.ts";
+import { type Failure, failed } from "./report.ts";
 
 /** A command dials for itself, past the egress guard, so the host names that it is given are resolved first. */
 export async function checkResolvedHosts(call: Call): Promise<Failure | undefined> {
@@ -19,6 +20,6 @@ export async function checkResolvedHosts(call: Call): Promise<Failure | undefine
     errors.push({ field: spec.name, code: "internal_target", message, example: null });
   }
   return errors.length > 0
-    ? failed("invalid_arguments", "A host may not be reached.", { errors })
+    ? failed("not_sent", "invalid_arguments", "A host may not be reached.", { errors })
     : undefined;
 }

@@ -1,11 +1,11 @@
 import type { Json, JsonObject } from "../protocol/json.ts";
 import { sha256 } from "../system/hash.ts";
-import { type Call, effectsOf, type Failure, failed } from "./call.ts";
+import type { Call } from "./call.ts";
 import { captureOutput } from "./evidence.ts";
-import type { ToolOutcome } from "./outcome.ts";
 import { parseOutput, readJson } from "./parse-output.ts";
 import { runParser } from "./parser-program.ts";
 import { quoted, type RawOutput } from "./raw-output.ts";
+import { type Failure, failed, type Report } from "./report.ts";
 
 /** What a backend has in hand after a call that succeeded. */
 export interface Success {
@@ -17,26 +17,26 @@ export interface Success {
 }
 
 /** Captures, parses and checks the output of a call that succeeded, and wraps it in its envelope. */
-export async function succeed(call: Call, success: Success): Promise<ToolOutcome> {
+export async function succeed(call: Call, success: Success): Promise<Report> {
   const { raw, facts } = success;
   const { name, output } = call.order.tool;
   const durationMs = Date.now() - call.startedAtMs;
   const outputFile = output.capture ? await captureOutput(call, raw) : undefined;
   if (outputFile === null) {
     const detail = "The tool succeeded, but its evidence could not be saved.";
-    return failed("tool_misconfigured", detail, {
-      effects: effectsOf(call, "applied"),
-      toolOutput: quoted(raw.text),
-    });
+    return failed("succeeded", "tool_misconfigured", detail, { toolOutput: quoted(raw.text) });
   }
   const parsed = await resultsOf(call, success);
   if ("problem" in parsed) return parsed;
   const { results } = parsed;
   const brokenRule = output.brokenRule?.(results);
-  if (brokenRule) return unusable(call, raw, `breaks the manifest's schema at ${brokenRule}`);
+  if (brokenRule) return unusable(raw, `breaks the manifest's schema at ${brokenRule}`);
   if (!output.envelope) {
     const isCutText = raw.truncated && !output.parserProgram;
-    return { kind: "ok", output: isCutText ? { output_truncated: true, raw_output: raw.text } : results };
+    return {
+      saw: "succeeded",
+      output: isCutText ? { output_truncated: true, raw_output: raw.text } : results,
+    };
   }
   const envelope = {
     status: "success",
@@ -50,15 +50,14 @@ export async function succeed(call: Call, success: Success): Promise<ToolOutcome
     ...(outputFile && { output_file: outputFile }),
     results,
   };
-  return { kind: "ok", output: envelope };
+  return { saw: "succeeded", output: envelope };
 }
 
 async function resultsOf(call: Call, { raw, announcedJson }: Success): Promise<{ results: Json } | Failure> {
   const { format, parserProgram, maxBytes } = call.order.tool.output;
   if (raw.truncated && (parserProgram || (format && format !== "text"))) {
     const detail = `The tool succeeded, but its output broke off or passed ${maxBytes} bytes, so it cannot be parsed.`;
-    const effects = effectsOf(call, "applied");
-    return failed("tool_limit_exceeded", detail, { effects, toolOutput: quoted(raw.text) });
+    return failed("succeeded", "tool_limit_exceeded", detail, { toolOutput: quoted(raw.text) });
   }
   if (parserProgram) return runParser(call, parserProgram, raw);
   if (!format) {
@@ -66,10 +65,10 @@ async function resultsOf(call: Call, { raw, announcedJson }: Success): Promise<{
     return { results: json === undefined ? { raw_output: raw.text } : json };
   }
   const parsed = await parseOutput(call, raw.text, format);
-  return "fault" in parsed ? unusable(call, raw, parsed.fault) : parsed;
+  return "fault" in parsed ? unusable(raw, parsed.fault) : parsed;
 }
 
-function unusable(call: Call, raw: RawOutput, fault: string): Failure {
-  const facts = { effects: effectsOf(call, "applied"), toolOutput: quoted(raw.text) };
-  return failed("tool_output_invalid", `The tool succeeded, but its output ${fault}.`, facts);
+function unusable(raw: RawOutput, fault: string): Failure {
+  const facts = { toolOutput: quoted(raw.text) };
+  return failed("succeeded", "tool_output_invalid", `The tool succeeded, but its output ${fault}.`, facts);
 }

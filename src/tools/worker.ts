@@ -1,10 +1,10 @@
 import { isAbsolute, resolve } from "node:path";
 import type { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
-import { type ToolProblemFacts, toolProblem } from "../problems/tool-problems.ts";
 import type { Mount, Worker, WorkerExit, WorkerLimits, WorkerRequest } from "../sandbox/sandbox.ts";
-import { type Call, effectsOf, type Failure, failed, inDoubt, interrupted, neverBegan } from "./call.ts";
+import { type Call, interrupted, neverBegan } from "./call.ts";
 import { quoted, type RawOutput, rawOutput, readLimit, SECRET_MARGIN_BYTES } from "./raw-output.ts";
+import { type Failure, failed, type Particulars } from "./report.ts";
 
 export type Program = Pick<WorkerRequest, "argv" | "env" | "network" | "mounts" | "unconfinedFolder">;
 
@@ -35,10 +35,10 @@ export async function startWorker(call: Call, program: Program): Promise<Running
   const request = { ...program, tier, limits: tighter(limits, call.order.tool.limits) };
   const start = await call.host.sandbox.start(request, call.signal);
   if (!start.ok) {
-    if (start.cause === "unavailable") return failed("tool_misconfigured", start.detail);
+    if (start.cause === "unavailable") return failed("not_sent", "tool_misconfigured", start.detail);
     return call.signal.aborted && !call.timedOut
       ? neverBegan(call)
-      : failed("tool_unavailable", start.detail);
+      : failed("not_sent", "tool_unavailable", start.detail);
   }
   const { worker } = start;
   const stop = (): void => worker.stop();
@@ -91,29 +91,30 @@ function tighter(left: WorkerLimits, right: WorkerLimits): WorkerLimits {
   return limits;
 }
 
-/** The outcome where the sandbox, not the program, has the last word: it never ran, or may still run. */
+/** The report where the sandbox, not the program, has the last word: it never ran, or may still run. */
 export function sandboxFailure(call: Call, { exit }: Ending): Failure | undefined {
   if (!exit.cleanedUp) {
     const detail = "The tool's processes could not be confirmed as stopped.";
-    const effects = effectsOf(call, "unknown");
-    return { kind: "cleanup_failed", problem: toolProblem("tool_misconfigured", detail, { effects }) };
+    return failed("left_running", "tool_misconfigured", detail);
   }
-  return exit.notStarted ? failed("tool_misconfigured", call.host.redact(exit.notStarted)) : undefined;
+  return exit.notStarted
+    ? failed("not_sent", "tool_misconfigured", call.host.redact(exit.notStarted))
+    : undefined;
 }
 
-/** The outcome of a program that did not end by itself. */
+/** The report on a program that did not end by itself. */
 export function killed(call: Call, ending: Ending): Failure | undefined {
   const { killedBy, code } = ending.exit;
   if (!killedBy && code !== null) return undefined;
   const facts = errorOutputOf(ending);
   const limit = ending.flooded ? "output" : LIMIT_NAMES.get(killedBy);
   if (limit)
-    return inDoubt(call, "tool_limit_exceeded", `The program was stopped at its ${limit} limit.`, facts);
+    return failed("cut_off", "tool_limit_exceeded", `The program was stopped at its ${limit} limit.`, facts);
   if (call.signal.aborted) return interrupted(call, facts);
-  return inDoubt(call, "tool_failed", "The program was ended by a signal.", facts);
+  return failed("cut_off", "tool_failed", "The program was ended by a signal.", facts);
 }
 
-export function errorOutputOf({ stderr }: Ending): ToolProblemFacts {
+export function errorOutputOf({ stderr }: Ending): Particulars {
   return { toolOutput: stderr.text ? { stderr: quoted(stderr.text) ?? "" } : undefined };
 }
 

@@ -47,7 +47,8 @@ async function expectAllToCarryOn({ project, inbox, keys, replies }) {
     expect([body.response, body.reason, body.effects, body.resolution, body.tool_runs]).toEqual([
       response,
       reason,
-      effects,
+      // A completed result was stored without it. That run published a message.
+      effects ?? "applied",
       resolution,
       tool_runs,
     ]);

@@ -30,7 +30,7 @@ describe("the dispatcher", () => {
     expect(summary(await run(CALLBACK, {}, { signal: AbortSignal.abort() }))).toBe("error tool_failed none");
     const underWay = run(CALLBACK);
     await dispatcher.close();
-    expect(summary(await underWay)).toBe("uncertain tool_failed unknown");
+    expect(summary(await underWay)).toBe("in_doubt tool_failed unknown");
     expect(summary(await run(CALLBACK))).toBe("error tool_failed none");
     expect(probe).toHaveBeenCalledOnce();
   });
@@ -52,12 +52,12 @@ describe("a callback", () => {
     });
   });
 
-  test("is uncertain where it throws or overruns", async () => {
+  test("is in doubt where it throws or overruns", async () => {
     const thrown = await withCallback(() => Promise.reject(new Error(`bad ${SECRET}`))).run(CALLBACK);
-    expect(thrown).toMatchObject({ kind: "uncertain", problem: { untrusted_tool_output: "bad [REDACTED]" } });
+    expect(thrown).toMatchObject({ kind: "in_doubt", problem: { untrusted_tool_output: "bad [REDACTED]" } });
     const probe = vi.fn(never);
     const late = await withCallback(probe).run(CALLBACK, {}, { timeoutMs: 10 });
-    expect(summary(late)).toBe("uncertain tool_timeout unknown 1");
+    expect(summary(late)).toBe("in_doubt tool_timeout unknown");
     expect(probe.mock.calls[0][1].signal).toBeInstanceOf(AbortSignal);
     expect(probe.mock.calls[0][1].signal.aborted).toBe(true);
   });

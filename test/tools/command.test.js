@@ -43,13 +43,13 @@ describeWith(BUBBLEWRAP, "a command", () => {
     expect(summary(await run(exec("no-such-program")))).toBe("error tool_misconfigured none");
   });
 
-  test("is uncertain where it is stopped, and frees its worker", async () => {
+  test("is in doubt where it is stopped, and frees its worker", async () => {
     const { run, workers } = setUp();
     expect(await timeOut((order) => run(exec("sleep", "60"), {}, order))).toBe(
-      "uncertain tool_timeout unknown 1",
+      "in_doubt tool_timeout unknown",
     );
     expect(summary(await run(`${exec("yes")}[output]\nmax_bytes = 10`))).toBe(
-      "uncertain tool_limit_exceeded unknown",
+      "in_doubt tool_limit_exceeded unknown",
     );
     expect(workers.size).toBe(0);
   });

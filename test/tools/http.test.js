@@ -87,14 +87,14 @@ describe("an answer", () => {
       409,
       { retryable: true, retry_after_seconds: 3, effects: "unknown" },
       {},
-      "error tool_unavailable unknown 3",
+      "in_doubt tool_unavailable unknown",
     ],
     [429, "", { "retry-after": "17" }, "error tool_rate_limited none 17"],
     [429, '{"cut', { "retry-after": "soon" }, "error tool_rate_limited none 5"],
     [429, "", { "retry-after": "Wed, 21 Oct 2015 07:28:00 GMT" }, "error tool_rate_limited none 0"],
     [429, { retryable: false }, {}, "error tool_rejected none"],
-    [500, "Something went wrong", {}, "uncertain tool_unavailable unknown 1"],
-    [500, { retryable: false }, {}, "uncertain tool_failed unknown"],
+    [500, "Something went wrong", {}, "in_doubt tool_unavailable unknown"],
+    [500, { retryable: false }, {}, "in_doubt tool_failed unknown"],
     [503, { effects: "none" }, { "retry-after": "2" }, "error tool_unavailable none 2"],
   ])("%i %j %j to a write is: %s", async (status, body, headers, expected) => {
     const { call } = await service(reply(status, body, headers));
@@ -174,17 +174,15 @@ describe("no answer", () => {
     expect(summary(await call("POST"))).toBe("error tool_unavailable none 1");
   });
 
-  test("is uncertain after a lost connection, a timeout or a cancellation", async () => {
+  test("is in doubt after a lost connection, a timeout or a cancellation", async () => {
     const dropping = await service((response) => response.destroy());
-    expect(summary(await dropping.call("POST"))).toBe("uncertain tool_unavailable unknown 1");
+    expect(summary(await dropping.call("POST"))).toBe("in_doubt tool_unavailable unknown");
     const silent = await service(() => undefined);
-    expect(summary(await silent.call("POST", "", { timeoutMs: 500 }))).toBe(
-      "uncertain tool_timeout unknown 1",
-    );
+    expect(summary(await silent.call("POST", "", { timeoutMs: 500 }))).toBe("in_doubt tool_timeout unknown");
     const run = new AbortController();
     const cancelling = await service(() => run.abort());
     expect(summary(await cancelling.call("POST", "", { signal: run.signal }))).toBe(
-      "uncertain tool_failed unknown",
+      "in_doubt tool_failed unknown",
     );
   });
 });

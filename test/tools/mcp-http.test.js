@@ -48,7 +48,7 @@ describe("MCP over streamable HTTP", () => {
     expect(output.results).toEqual({ id: new ExactNumber("9007199254740995") });
   });
 
-  test("tells a tool's error from a call that never ran", async () => {
+  test("tells an error of the tool from one of the protocol", async () => {
     const { run } = await connect();
     const { problem } = await run(manifest("fail"));
     expect(problem).toMatchObject({
@@ -56,10 +56,8 @@ describe("MCP over streamable HTTP", () => {
       effects: "unknown",
       untrusted_tool_output: "no such row",
     });
-    expect(summary(await run(manifest("absent")))).toBe("error tool_rejected none");
-    expect(await timeOut((order) => run(manifest("hang"), {}, order))).toBe(
-      "uncertain tool_timeout unknown 1",
-    );
+    expect(summary(await run(manifest("absent")))).toBe("in_doubt tool_rejected unknown");
+    expect(await timeOut((order) => run(manifest("hang"), {}, order))).toBe("in_doubt tool_timeout unknown");
   });
 
   const stream = (response) => response.writeHead(200, { "content-type": "text/event-stream" });
@@ -70,17 +68,17 @@ describe("MCP over streamable HTTP", () => {
       (response) => response.writeHead(307, { location: "/b" }).end(),
       "error tool_misconfigured none",
     ],
-    ["a 500", (response) => response.writeHead(500).end(), "uncertain tool_unavailable unknown 1"],
-    ["a lost connection", (response) => response.destroy(), "uncertain tool_unavailable unknown 1"],
+    ["a 500", (response) => response.writeHead(500).end(), "in_doubt tool_unavailable unknown"],
+    ["a lost connection", (response) => response.destroy(), "in_doubt tool_unavailable unknown"],
     [
       "a stream that ends early",
       (response) => stream(response).end(": \n\n"),
-      "uncertain tool_unavailable unknown 1",
+      "in_doubt tool_unavailable unknown",
     ],
     [
       "a flood",
       (response) => stream(response).end(": x\n".repeat(300_000)),
-      "uncertain tool_limit_exceeded unknown",
+      "in_doubt tool_limit_exceeded unknown",
     ],
   ])("classifies %s, and calls once", async (_, onCall, expected) => {
     const { run, requests } = await connect({ onCall });

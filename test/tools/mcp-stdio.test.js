@@ -30,8 +30,8 @@ describeWith(BUBBLEWRAP, "MCP over stdio", () => {
     expect(output).toMatchObject({ mcp_server: "near", results: { raw_output: "token=[REDACTED]" } });
   });
 
-  test("is uncertain where the server exits during the call", async () => {
-    expect(summary(await call("crash"))).toBe("uncertain tool_failed unknown");
+  test("is in doubt where the server exits during the call", async () => {
+    expect(summary(await call("crash"))).toBe("in_doubt tool_failed unknown");
   });
 
   test("has no effects where the server never shakes hands", async () => {

@@ -89,7 +89,7 @@ export function summary({ kind, problem }) {
 }
 
 /** The summary of a call that runs out of time. On a busy machine it gets more, until it has `begun`. */
-export async function timeOut(call, begun = ({ kind }) => kind === "uncertain") {
+export async function timeOut(call, begun = ({ kind }) => kind === "in_doubt") {
   for (let timeoutMs = 400; ; timeoutMs *= 2) {
     const outcome = await call({ timeoutMs });
     if (begun(outcome) || timeoutMs > 20_000) return summary(outcome);

@@ -66,6 +66,7 @@ function completed(invocation_id: string, response: Json, replayed: boolean): Co
     agent: "mock",
     response,
     tool_runs: [],
+    effects: "none",
     termination_reason: "Completed",
     iterations: 1,
     audit: SAMPLE_AUDIT,

@@ -7,19 +7,19 @@ import type { ToolRun } from "../protocol/results.ts";
 const PREVIEW_BYTES = 500;
 
 /** What a model or a script is told of one call. */
-export type Answer = { ok: true; content: string; isCut: boolean } | { ok: false; problem: ToolProblem };
+export type Feedback = { ok: true; content: string; isCut: boolean } | { ok: false; problem: ToolProblem };
 
 /** Undefined while the call has neither been refused nor finished. */
-export function answerOf({ decided, outcome }: CallRecord): Answer | undefined {
+export function feedbackOf({ decided, outcome }: CallRecord): Feedback | undefined {
   if (outcome?.result === "ok")
     return { ok: true, content: outcome.content, isCut: outcome.cut !== undefined };
   const problem = outcome?.problem ?? decided.problem;
   return problem && { ok: false, problem };
 }
 
-export function textOf(answer: Answer, maxBytes: number): string {
-  if (answer.ok) return answer.content;
-  const { untrusted_tool_output: output, ...problem } = answer.problem;
+export function textOf(feedback: Feedback, maxBytes: number): string {
+  if (feedback.ok) return feedback.content;
+  const { untrusted_tool_output: output, ...problem } = feedback.problem;
   // Only the tool's own words are cut: a problem that lost its members could not be acted on.
   const said = typeof output === "string" ? output : stringifyJson(output ?? null);
   const fitted = Buffer.byteLength(said) > maxBytes ? cutText(said, maxBytes) : output;
@@ -35,12 +35,12 @@ export function cutText(text: string, maxBytes: number): string {
 }
 
 export function toolRunOf(call: CallRecord): ToolRun {
-  const answer = answerOf(call);
+  const feedback = feedbackOf(call);
   return {
     tool: call.decided.tool,
     input: call.decided.arguments,
     outcome: outcomeOf(call),
-    output_preview: answer ? cutText(textOf(answer, PREVIEW_BYTES), PREVIEW_BYTES) : "",
+    output_preview: feedback ? cutText(textOf(feedback, PREVIEW_BYTES), PREVIEW_BYTES) : "",
   };
 }
 

@@ -1,0 +1,91 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { ToolCall } from "../gate/prepare.ts";
+import type { Outcome } from "../journal/events.ts";
+import { type CallRecord, isInDoubt } from "../journal/run-state.ts";
+import { type ToolProblem, toolProblem, withEffects } from "../problems/tool-problems.ts";
+import { stringifyJson } from "../protocol/json.ts";
+import { sha256 } from "../system/hash.ts";
+import { asAbortSignal, type StopSignal } from "../system/stopper.ts";
+import type { ToolOutcome } from "../tools/effects.ts";
+import type { Run } from "./context.ts";
+import { Interruption } from "./ending.ts";
+import { cutText } from "./feedback.ts";
+
+const RESEND_WAITS_MS = [250, 1000];
+
+/**
+ * Sends an admitted call and records its outcome. An `idempotent` call in doubt is sent again under its key.
+ *
+ * A gentle stop (`control.signal`) must leave no doubt behind. So it drops a `read` and holds back a call that
+ * has not begun, but any other attempt finishes, as do the resends of a call in doubt. Only a kill ends those.
+ */
+export async function dispatch(run: Run, id: string, call: ToolCall, maxResultBytes: number): Promise<void> {
+  const { log, control } = run;
+  const record = log.state.calls.get(id) as CallRecord;
+  const isRead = call.tool.effect === "read";
+  const waitsMs = call.tool.effect === "idempotent" ? [...RESEND_WAITS_MS] : [];
+  for (;;) {
+    const isResend = isInDoubt(record);
+    (isResend ? control.toolSignal : control.signal).throwIfAborted();
+    if (isResend) requireKeyRemembered(run, call, record, 0);
+    const authorized = await run.gate.authorize(id);
+    // Storing the intent can take long where the store is away.
+    if (isResend) requireKeyRemembered(run, call, record, 0);
+    const signal = isRead ? control.signal : control.toolSignal;
+    const outcome = signal.aborted ? NOT_STARTED : await run.services.dispatcher.dispatch(authorized, signal);
+    if (outcome.kind === "ok") return log.record(success(id, stringifyJson(outcome.output), maxResultBytes));
+    // A dropped read gets no outcome, so a run that resumes makes it again.
+    if (isRead && outcome.kind === "error") signal.throwIfAborted();
+
+    // Only a success clears a doubt: a refused resend says nothing of the attempt before it.
+    const doubted = isResend || (outcome.kind !== "error" && !isRead);
+    log.record(failure(id, outcome.problem, doubted));
+    if (outcome.kind === "cleanup_failed") {
+      const detail = `A process of the tool ${call.name} may still be alive, so the run stopped.`;
+      throw new Interruption({ kind: "unresolved", reason: "cleanup_failed", detail });
+    }
+    const backoffMs = waitsMs.shift();
+    if (!doubted || backoffMs === undefined || outcome.resendAfterMs === undefined) return;
+    const waitMs = Math.max(backoffMs, outcome.resendAfterMs);
+    if (waitMs >= control.remainingMs) return;
+    requireKeyRemembered(run, call, record, waitMs);
+    await wait(waitMs, control.toolSignal);
+  }
+}
+
+export function inDoubt({ decided }: CallRecord, more = ""): Interruption {
+  const detail = `Call ${decided.call} to the tool ${decided.tool} may or may not have taken effect, so the run stopped.${more}`;
+  return new Interruption({ kind: "unresolved", reason: "effect_in_doubt", detail });
+}
+
+const NOT_STARTED: ToolOutcome = {
+  kind: "error",
+  problem: toolProblem("tool_unavailable", "The run was stopped before this call started."),
+};
+
+/** A service that has forgotten a key would act again. After a deploy, the shorter of the two limits holds. */
+function requireKeyRemembered(run: Run, call: ToolCall, record: CallRecord, afterMs: number): void {
+  const today = run.rules.at(-1)?.toolbox.tools.get(call.name) ?? call.tool;
+  const seconds = Math.min(call.tool.idempotencySeconds, today.idempotencySeconds);
+  if (Date.now() + afterMs < (record.firstIntentAtMs ?? 0) + seconds * 1000) return;
+  throw inDoubt(
+    record,
+    ` It was not sent again, since the service may forget its key after idempotency_seconds (${seconds}).`,
+  );
+}
+
+async function wait(ms: number, signal: StopSignal): Promise<void> {
+  // A timer may fire a millisecond early, and a service that named a wait would refuse again.
+  await sleep(ms + 1, undefined, { signal: asAbortSignal(signal) }).catch(() => undefined);
+}
+
+function success(id: string, whole: string, maxBytes: number): Outcome {
+  const content = cutText(whole, maxBytes);
+  const cut = content === whole ? undefined : { bytes: Buffer.byteLength(whole), sha256: sha256(whole) };
+  return { type: "outcome", call: id, result: "ok", content, cut };
+}
+
+function failure(id: string, problem: ToolProblem, doubted: boolean): Outcome {
+  if (!doubted) return { type: "outcome", call: id, result: "error", problem };
+  return { type: "outcome", call: id, result: "in_doubt", problem: withEffects(problem, "unknown") };
+}
