@@ -3,8 +3,8 @@ import { type Json, type JsonObject, numberFromDigits } from "./json.ts";
 export const MAX_JSON_DEPTH = 64;
 const MAX_NUMBER_LENGTH = 1000;
 
-/** `message` says what was expected and where, and quotes none of the text. */
-type JsonFault = { ok: false; fault: "syntax" | "depth"; message: string; line: number };
+/** `message` says what was expected and where, and quotes none of the text. `endsEarly`: the text stops short. */
+type JsonFault = { ok: false; fault: "syntax" | "depth"; message: string; line: number; endsEarly: boolean };
 type ParsedJson = { ok: true; value: Json } | JsonFault;
 
 /**
@@ -20,8 +20,9 @@ export function parseJson(text: string, maxDepth: number = MAX_JSON_DEPTH): Pars
     const before = text.slice(0, reader.at);
     const line = before.split("\n").length;
     const column = reader.at - before.lastIndexOf("\n");
-    const place = reader.at >= text.length ? "the end of the text" : `line ${line}, column ${column}`;
-    return { ok: false, fault: error.fault, message: `${error.message} at ${place}`, line };
+    const endsEarly = reader.at >= text.length;
+    const place = endsEarly ? "the end of the text" : `line ${line}, column ${column}`;
+    return { ok: false, fault: error.fault, message: `${error.message} at ${place}`, line, endsEarly };
   }
 }
 

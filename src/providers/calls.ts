@@ -35,22 +35,18 @@ export function readCalls(
   });
 }
 
-function readArguments(given: Json | undefined): Pick<ToolUse, "input" | "malformed"> {
+function readArguments(given: Json | undefined): Pick<ToolUse, "input" | "malformed" | "unfinished"> {
   if (typeof given !== "string") return { input: given ?? {} };
   if (given.trim() === "") return { input: {} };
   const parsed = parseJson(given);
-  return parsed.ok ? { input: parsed.value ?? {} } : { input: null, malformed: parsed.message };
-}
-
-/** Whether a message of `parseJson` says that the text stopped short. */
-export function endsEarly(parseMessage: string | undefined): boolean {
-  return parseMessage?.endsWith("the end of the text") === true;
+  if (parsed.ok) return { input: parsed.value ?? {} };
+  return { input: null, malformed: parsed.message, ...(parsed.endsEarly && { unfinished: true }) };
 }
 
 /** Some servers label a reply that ran out of tokens as a finished call, and may even close its JSON. */
 export function areCutOff(calls: ToolUse[], usage: Usage | undefined, request: ModelRequest): boolean {
   if (calls.length === 0) return false;
-  return usage?.completion_tokens === request.maxOutputTokens || endsEarly(calls.at(-1)?.malformed);
+  return usage?.completion_tokens === request.maxOutputTokens || calls.at(-1)?.unfinished === true;
 }
 
 export function callsOf(reply: ModelReply): ToolUse[] {

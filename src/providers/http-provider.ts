@@ -1,7 +1,6 @@
 import { memberOf, stringifyJson } from "../protocol/json.ts";
 import { MAX_JSON_DEPTH, parseJson } from "../protocol/parse-json.ts";
 import type { StopSignal } from "../system/stopper.ts";
-import { endsEarly } from "./calls.ts";
 import { embeddedFailure, httpFailure } from "./errors.ts";
 import { post, type RawReply } from "./post.ts";
 import type { ModelOutcome, ModelRequest, Provider } from "./provider.ts";
@@ -64,7 +63,7 @@ function interpret(
     const isError = error && memberOf(body, "status") !== "failed";
     return isError ? embeddedFailure(error, undefined, headers) : format.read(parsed.value, request);
   }
-  if (!endsEarly(parsed.message)) return unusable("wrong_shape", undefined, `${parsed.message}: ${text}`);
+  if (!parsed.endsEarly) return unusable("wrong_shape", undefined, `${parsed.message}: ${text}`);
   // OpenRouter commits to a 200 early, and then may send nothing.
   const detail = "The model provider's reply was empty or unfinished.";
   return { ok: false, failure: { kind: "unavailable", detail, mayHaveSpent: true } };

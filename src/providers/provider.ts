@@ -11,8 +11,11 @@ export interface ToolSchema {
 
 export type ContentBlock =
   | { type: "text"; text: string }
-  /** `malformed` is set, and `input` null, where the model's arguments were not JSON: it says what was wrong. */
-  | { type: "tool_use"; id: string; name: string; input: Json; malformed?: string };
+  /**
+   * `malformed` is set, and `input` null, where the model's arguments were not JSON: it says what was wrong.
+   * `unfinished` adds that they stop short.
+   */
+  | { type: "tool_use"; id: string; name: string; input: Json; malformed?: string; unfinished?: true };
 
 export interface Usage {
   prompt_tokens: number;
