@@ -1,8 +1,7 @@
 import type { ApprovalDecided, ApprovalRequested, Decided, Ruling } from "../journal/events.ts";
 import { type ToolProblem, toolProblem } from "../problems/tool-problems.ts";
 import { isSandboxTier, strongerTier } from "../sandbox/tier-order.ts";
-import type { Tool } from "../toolclad/tool.ts";
-import { AuthorizationError, AuthorizedCall } from "./authorized-call.ts";
+import { AuthorizationError, type CallOrder } from "./authorized-call.ts";
 import { type Circumstances, type Judgement, judge } from "./judge.ts";
 import type { Prepared, Publication, ToolCall, ValidCall } from "./prepare.ts";
 import type { RunLog } from "./run-log.ts";
@@ -67,7 +66,7 @@ export class Gate {
   }
 
   /** Makes the intent durable, and only then gives the single-use authorisation for one attempt. */
-  async authorize(id: string): Promise<AuthorizedCall<Tool>> {
+  async authorize(id: string): Promise<AuthorizedCall> {
     const { call, idempotencyKey } = this.#admission<ToolCall>(id, "tool");
     const { agent, rules } = this.#circumstances;
     const { tool, prepared } = call;
@@ -173,3 +172,26 @@ function decisionOn(
     ...ruling,
   };
 }
+
+/** The only thing that a backend accepts. Just its type is exported, so no other module can make one. */
+class AuthorizedCall {
+  #order: CallOrder | undefined;
+  readonly #leaseHolds: () => boolean;
+
+  constructor(order: CallOrder, leaseHolds: () => boolean) {
+    this.#order = order;
+    this.#leaseHolds = leaseHolds;
+  }
+
+  /** Hands over the order, once, and only while this process still owns the run. */
+  redeem(): CallOrder {
+    const order = this.#order;
+    this.#order = undefined;
+    if (!order) throw new AuthorizationError("This authorisation was already used.");
+    if (!this.#leaseHolds())
+      throw new AuthorizationError("This authorisation expired with its owner's lease.");
+    return order;
+  }
+}
+
+export type { AuthorizedCall };

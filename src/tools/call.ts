@@ -4,7 +4,6 @@ import type { JsonObject } from "../protocol/json.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { StopSignal } from "../system/stopper.ts";
 import type { McpServer } from "../toolclad/mcp-config.ts";
-import type { Tool } from "../toolclad/tool.ts";
 import { type Failure, failed, type Particulars } from "./report.ts";
 
 /** An in-process tool. What it returns must be JSON. */
@@ -28,7 +27,7 @@ export interface DispatcherOptions {
 /** One call under way. */
 export interface Call {
   host: DispatcherOptions;
-  order: CallOrder<Tool>;
+  order: CallOrder;
   scanId: string;
   startedAtMs: number;
   /** Aborts at the call's deadline, or when its run is cancelled. */

@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
-import type { AuthorizedCall } from "../gate/authorized-call.ts";
+import type { AuthorizedCall } from "../gate/gate.ts";
 import { Stopper, type StopSignal } from "../system/stopper.ts";
-import type { Tool } from "../toolclad/tool.ts";
 import { type Call, type DispatcherOptions, neverBegan } from "./call.ts";
 import { callCallback } from "./callback.ts";
 import { callCommand } from "./command.ts";
@@ -11,7 +10,7 @@ import { failed, type Report } from "./report.ts";
 
 export interface Dispatcher {
   /** Throws only `AuthorizationError`. */
-  dispatch(authorized: AuthorizedCall<Tool>, signal: StopSignal): Promise<ToolOutcome>;
+  dispatch(authorized: AuthorizedCall, signal: StopSignal): Promise<ToolOutcome>;
   /** Cancels the calls under way, and waits for their cleanup. */
   close(): Promise<void>;
 }

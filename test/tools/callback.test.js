@@ -16,10 +16,10 @@ describe("the dispatcher", () => {
     const probe = vi.fn();
     const { dispatcher } = withCallback(probe);
     const { signal } = new AbortController();
-    const authorized = authorize(toolOf(CALLBACK));
+    const authorized = await authorize(toolOf(CALLBACK));
     expect(summary(await dispatcher.dispatch(authorized, signal))).toBe("ok");
     await expect(dispatcher.dispatch(authorized, signal)).rejects.toThrow(AuthorizationError);
-    const expired = authorize(toolOf(CALLBACK), {}, { leaseHolds: false });
+    const expired = await authorize(toolOf(CALLBACK), {}, { leaseHolds: false });
     await expect(dispatcher.dispatch(expired, signal)).rejects.toThrow(AuthorizationError);
     expect(probe).toHaveBeenCalledOnce();
   });
@@ -29,6 +29,7 @@ describe("the dispatcher", () => {
     const { dispatcher, run } = withCallback(probe);
     expect(summary(await run(CALLBACK, {}, { signal: AbortSignal.abort() }))).toBe("error tool_failed none");
     const underWay = run(CALLBACK);
+    await vi.waitUntil(() => probe.mock.calls.length > 0);
     await dispatcher.close();
     expect(summary(await underWay)).toBe("in_doubt tool_failed unknown");
     expect(summary(await run(CALLBACK))).toBe("error tool_failed none");

@@ -3,7 +3,8 @@ import { dirname, join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { BUBBLEWRAP, describeWith } from "../support/programs.js";
 import { until } from "../support/until.js";
-import { SECRET, setUp, summary, tempFolder, timeOut } from "./support.js";
+import { toolOf } from "../toolclad/support.js";
+import { authorize, SECRET, setUp, summary, tempFolder, timeOut } from "./support.js";
 
 vi.mock("node:dns/promises", async (original) => ({
   ...(await original()),
@@ -73,10 +74,17 @@ describeWith(BUBBLEWRAP, "a command", () => {
   });
 
   test("runs under the tighter of its own and its agent's limits", async () => {
-    const { run } = setUp();
-    const manifest = `limits.nofile = 100\n${script("ulimit -n")}`;
-    expect((await run(manifest, {}, { limits: { openFiles: 200 } })).output.results.raw_output).toBe("100\n");
-    expect((await run(manifest, {}, { limits: { openFiles: 50 } })).output.results.raw_output).toBe("50\n");
+    const { dispatcher } = setUp();
+    const tool = toolOf(`limits.nofile = 100\n${script("ulimit -n")}`);
+    const limitUnder = async (openFiles) => {
+      const order = {
+        ...(await authorize(tool)).redeem(),
+        sandbox: { tier: "tier1", limits: { openFiles } },
+      };
+      const { output } = await dispatcher.dispatch({ redeem: () => order }, new AbortController().signal);
+      return output.results.raw_output;
+    };
+    expect([await limitUnder(200), await limitUnder(50)]).toEqual(["100\n", "50\n"]);
   });
 
   test("shows no part of a secret that lies across a limit", async () => {

@@ -4,13 +4,15 @@ import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { createEgress } from "../../src/egress/create-egress.ts";
-import { AuthorizedCall } from "../../src/gate/authorized-call.ts";
+import { Gate } from "../../src/gate/gate.ts";
+import { prepare } from "../../src/gate/prepare.ts";
+import { RunState } from "../../src/journal/run-state.ts";
 import { createSandbox } from "../../src/sandbox/create-sandbox.ts";
 import { sandboxSettingsSchema } from "../../src/sandbox/settings.ts";
 import { createDispatcher } from "../../src/tools/dispatcher.ts";
-import { callOf, toolOf } from "../toolclad/support.js";
+import { toolOf } from "../toolclad/support.js";
 
 export const SECRET = "s3cr3t/t0ken-value";
 
@@ -35,13 +37,32 @@ export async function serve(answer) {
   return { host, url: `http://${host}`, requests, close };
 }
 
-export function authorize(
-  tool,
-  input = {},
-  { timeoutMs = 100_000, limits = {}, tier = "tier1", leaseHolds = true } = {},
-) {
-  const order = { tool, call: callOf(tool, input), idempotencyKey: "key-1", timeoutMs };
-  return new AuthorizedCall({ ...order, sandbox: { tier, limits } }, () => leaseHolds);
+/** What the gate needs of a run whose agent has these tools, with no policy and a journal in memory. */
+export function gatedRun(tools, { timeoutMs = 100_000, tier = "tier1", leaseHolds = true } = {}) {
+  const byName = new Map(tools.map((tool) => [tool.name, tool]));
+  const agent = {
+    tier,
+    tools: byName,
+    toolbox: { tools: byName },
+    settings: { tool_timeout_seconds: timeoutMs / 1000 },
+    declaration: {},
+  };
+  const state = new RunState();
+  const log = {
+    state,
+    record: (event) => state.apply(event, Date.now()),
+    commit: async () => undefined,
+    confirmLease: async () => () => leaseHolds,
+  };
+  return { agent, log, rules: [], gate: new Gate({ agent, caller: "tests", input: {}, rules: [] }, log) };
+}
+
+export async function authorize(tool, input = {}, options = {}) {
+  const { agent, gate } = gatedRun([tool], options);
+  const call = prepare(agent, { name: tool.name, input });
+  expect(call.problem).toBeUndefined();
+  await gate.admit("1.0", call, "key-1");
+  return gate.authorize("1.0");
 }
 
 /** A dispatcher on the real sandbox and egress guard, in a fresh project folder. */
@@ -76,8 +97,8 @@ export function setUp({ allowPrivate = [], settings = {}, ...options } = {}) {
     await dispatcher.close();
     await egress.close();
   });
-  const run = (manifest, input, { signal = new AbortController().signal, ...order } = {}) =>
-    dispatcher.dispatch(authorize(toolOf(manifest), input, order), signal);
+  const run = async (manifest, input, { signal = new AbortController().signal, ...order } = {}) =>
+    dispatcher.dispatch(await authorize(toolOf(manifest), input, order), signal);
   return { dispatcher, run, projectDir, evidenceDir, sandbox, workers };
 }
 
