@@ -76,7 +76,7 @@ ${table(["Reason", "Fault", "Advice"], FAILURE_REASONS, ({ fault, advice }) => [
 
 ## What the agent's model is told
 
-A tool's failure, or a refusal of its call, reaches the model as \`code\`, \`detail\`, \`retryable\`, \`retry_after_seconds\`, \`next_action\`, \`effects\` and \`errors\`. Where a call that is not retryable took effect or may have, \`next_action\` says so instead of the text below. What the tool itself said is under \`untrusted_tool_output\`. The runtime refuses an unchanged repeat of a call that is not retryable, and makes a retryable one wait. [Tools](tools.md) says how a service's reply is read.
+A tool's failure, or a refusal of its call, reaches the model as \`code\`, \`detail\`, \`retryable\`, \`retry_after_seconds\`, \`next_action\`, \`effects\` and \`errors\`. A call that took effect or may have is never retryable, whatever its code, and its \`next_action\` says so instead of the text below. What the tool itself said is under \`untrusted_tool_output\`. The runtime refuses an unchanged repeat of a call that is not retryable, and makes a retryable one wait. [Tools](tools.md) says how a service's reply is read.
 
 ${table(["Code", "Retry", "`next_action`"], TOOL_PROBLEMS, (entry) => [retry(entry), entry.nextAction])}
 

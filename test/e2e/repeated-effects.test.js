@@ -1,8 +1,9 @@
 // What a service's reply proves about an effect. Every count is taken at the service.
 import { createMcpHandler, McpServer } from "@modelcontextprotocol/server";
 import { beforeAll, describe, expect, test } from "vitest";
-import { never, startModel, startService } from "../support/peers.js";
+import { latch, never, startModel, startService } from "../support/peers.js";
 import { createProject, httpTool, PERMIT_ALL } from "../support/project.js";
+import { elsewhen } from "../support/release.js";
 import { up } from "../support/sekisho.js";
 import { until } from "../support/until.js";
 
@@ -119,10 +120,7 @@ test("after a crash, an idempotent call is sent again only while the service rem
     },
   });
   // The first server lives 49 hours ago, so that is the time which it signs into the journal.
-  const past = `const Real = Date, now = () => Real.now() - 49 * 3600e3;
-    globalThis.Date = class extends Real { static now = now; constructor(...given) { super(...(given.length ? given : [now()])); } };`;
-  const NODE_OPTIONS = `--import=data:text/javascript,${encodeURIComponent(past)}`;
-  const first = await up(project, { env: { ...model.env, NODE_OPTIONS } });
+  const first = await up(project, { env: { ...model.env, ...elsewhen(service.url, -49 * 3_600_000) } });
   const daily = await first.call({ prompt: "daily" }, { detached: true });
   const weekly = await first.call({ prompt: "weekly" }, { detached: true });
   await until(() => service.requests.length === 2);
@@ -137,4 +135,40 @@ test("after a crash, an idempotent call is sent again only while the service rem
   });
   expect((await second.settled(weekly.key)).body).toMatchObject({ status: "completed", effects: "applied" });
   expect(service.requests.map(({ url }) => url).sort()).toEqual(["/daily", "/weekly", "/weekly"]);
+});
+
+test("a stop drops a read, and lets an idempotent call clear its doubt", async () => {
+  const readDropped = latch();
+  let hasStopped = false;
+  const sentTo = (path) => service.requests.filter(({ url }) => url === path).length;
+  const service = await startService(({ url }) => {
+    if (url === "/look") return hasStopped ? {} : never();
+    return sentTo(url) === 1 ? readDropped.opened.then(() => "drop") : {};
+  });
+  service.server.on(
+    "request",
+    ({ url, socket }) => url === "/look" && socket.once("close", readDropped.open),
+  );
+  const model = await startModel(({ user, turn }) =>
+    turn === 0 ? { calls: [{ name: user }] } : { text: "Done." },
+  );
+  const project = await createProject({
+    settings: { http: { shutdown_grace_seconds: 0.01 } },
+    files: {
+      ...httpTool("look", `${service.url}/look`, {}, { effect: "read" }),
+      ...httpTool("refund", `${service.url}/refund`, {}, { effect: "idempotent" }),
+      "policies/all.cedar": PERMIT_ALL,
+    },
+  });
+  const first = await up(project, { env: model.env });
+  const looking = await first.call({ prompt: "look" }, { detached: true });
+  const refunding = first.call({ prompt: "refund" });
+  await until(() => service.requests.length === 2);
+  expect(await first.stop()).toBe(0);
+  expect((await refunding).body).toMatchObject({ status: "failed", reason: "shutdown", effects: "applied" });
+  hasStopped = true;
+
+  const second = await up(project, { env: model.env });
+  expect((await second.settled(looking.key)).body.tool_runs).toMatchObject([{ outcome: "success" }]);
+  expect([sentTo("/look"), sentTo("/refund")]).toEqual([2, 2]);
 });

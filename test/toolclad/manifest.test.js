@@ -85,6 +85,7 @@ const WARNINGS = [
     "option_after_end",
     "-n",
   ],
+  [`idempotency_seconds = 60\n${command('exec = ["p", "{text}"]')}`, 5, "ignored_key", '"idempotent"'],
   [conditional("dry == True"), 11, "ignored_key", 'Did you mean "true"?'],
   [conditional("mode != 'Deep'"), 11, "ignored_key", 'Did you mean "deep"?'],
   [get("https://a.test/{{text}}"), 8, "doubled_braces", "Write {text}"],

@@ -8,10 +8,11 @@ import { SECRET, serve, setUp, summary, timeOut } from "./support.js";
 const manifest = (tool, rest = "") => `[mcp]\nserver = "far"\ntool = "${tool}"\n${rest}`;
 
 /** The SDK's own server. `onCall` answers a tool call in its place. */
-async function connect({ onCall, listed = true } = {}) {
+async function connect({ onCall, onPong, listed = true } = {}) {
   const handler = createMcpHandler(createServer);
   const served = await serve(async (response, { method, headers, body }) => {
     if (onCall && body.includes("tools/call")) return onCall(response, JSON.parse(body).id);
+    if (body.includes("ping-1")) return onPong(response);
     const answer = await handler.fetch(new Request(served.url, { method, headers, body: body || undefined }));
     response.writeHead(answer.status, Object.fromEntries(answer.headers));
     return answer.body ? Readable.fromWeb(answer.body).pipe(response) : response.end();
@@ -84,6 +85,22 @@ describe("MCP over streamable HTTP", () => {
     const { run, requests } = await connect({ onCall });
     expect(summary(await run(manifest("any", "[output]\nmax_bytes = 100")))).toBe(expected);
     expect(requests.filter(({ body }) => body.includes("tools/call"))).toHaveLength(1);
+  });
+
+  test("does not take the refusal of a later message for a refusal of the call", async () => {
+    let open;
+    const { run } = await connect({
+      onCall: (response) => {
+        open = stream(response);
+        open.write('data: {"jsonrpc":"2.0","id":"ping-1","method":"ping"}\n\n');
+      },
+      onPong: (response) =>
+        response
+          .writeHead(404)
+          .end()
+          .on("finish", () => setTimeout(() => open.end(), 100)),
+    });
+    expect(summary(await run(manifest("any")))).toBe("in_doubt tool_unavailable unknown");
   });
 
   test("has no effects where the handshake fails", async () => {
