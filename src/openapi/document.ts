@@ -2,7 +2,7 @@ import { isIPv6 } from "node:net";
 import { VERSION } from "../system/version.ts";
 import { ErrorResponses } from "./errors.ts";
 import { type IngressFacts, ingressOperations } from "./ingress-operations.ts";
-import type { Operation, Success } from "./operation.ts";
+import type { RouteSpec, Success } from "./route-spec.ts";
 import { type Part, Schemas } from "./schemas.ts";
 
 const DESCRIPTION = [
@@ -19,7 +19,7 @@ const REQUEST_ID = { required: true, schema: { type: "string" } };
 /** Both listeners in one OpenAPI 3.1 document. It takes a while to build, so `import()` this on first use. */
 export function openApiDocument(input: {
   project: IngressFacts;
-  operatorOperations: readonly Operation[];
+  operatorOperations: readonly RouteSpec[];
 }): Part {
   const { bind_address, port, response_control } = input.project.settings.http;
   const ingress = `http://${isIPv6(bind_address) ? `[${bind_address}]` : bind_address}:${port}`;
@@ -68,7 +68,7 @@ export function openApiDocument(input: {
   };
 }
 
-function describeRequest(operation: Operation, schemas: Schemas): Part {
+function describeRequest(operation: RouteSpec, schemas: Schemas): Part {
   const { summary, description, security, path, headers, query, body, servesBelow } = operation;
   const inPath = Array.from(path.matchAll(/:(\w+)/g), ([, name = ""]) => ({
     name,
@@ -95,7 +95,7 @@ function describeRequest(operation: Operation, schemas: Schemas): Part {
   };
 }
 
-function describeSuccesses({ successes }: Operation, schemas: Schemas): Record<number, Part> {
+function describeSuccesses({ successes }: RouteSpec, schemas: Schemas): Record<number, Part> {
   const statuses = new Set(successes.map(({ status }) => status));
   return Object.fromEntries(
     Array.from(statuses, (status) => [

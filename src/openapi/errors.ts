@@ -1,8 +1,8 @@
 import { CATALOGUE, type CatalogueEntry, PROBLEM_CODES, type ProblemCode } from "../problems/catalogue.ts";
 import { type RenderedProblem, renderProblem } from "../problems/render.ts";
 import { SAMPLE_REQUEST_ID, SAMPLES } from "../problems/samples.ts";
-import type { Operation } from "./operation.ts";
 import { problemSchema, stateProblemSchema } from "./problem-schema.ts";
+import type { RouteSpec } from "./route-spec.ts";
 import type { Part, Schemas } from "./schemas.ts";
 
 const ON_EVERY_ROUTE: ProblemCode[] = [
@@ -38,7 +38,7 @@ export class ErrorResponses {
   }
 
   /** By status. `errorStatus` is that of `internal`. */
-  of(operation: Operation, errorStatus?: number): Record<number, Part> {
+  of(operation: RouteSpec, errorStatus?: number): Record<number, Part> {
     const byStatus = new Map<number, ProblemCode[]>();
     for (const code of codesOf(operation)) {
       const { status } = sampleOf(code, true, errorStatus);
@@ -77,7 +77,7 @@ export class ErrorResponses {
   }
 }
 
-function codesOf({ problems, security, query, body }: Operation): ProblemCode[] {
+function codesOf({ problems, security, query, body }: RouteSpec): ProblemCode[] {
   const codes = new Set([...problems, ...ON_EVERY_ROUTE, ...(body ? ON_READING_A_BODY : [])]);
   if (security !== "none") codes.add("unauthorized");
   if (query) codes.add("validation_failed");

@@ -3,7 +3,7 @@ import type { ProblemCode } from "../problems/catalogue.ts";
 import type { MountedHook, Project } from "../project/project.ts";
 import type { HttpSettings } from "../project/settings.ts";
 import { acceptedSchema, anyJson, completedSchema } from "../protocol/results.ts";
-import type { Operation, Success } from "./operation.ts";
+import type { RouteSpec, Success } from "./route-spec.ts";
 
 export type IngressFacts = Pick<Project, "settings" | "credentials" | "hooks">;
 
@@ -53,14 +53,14 @@ const acknowledgement = z.object({
 });
 
 /** The ingress as this project serves it. It names no agent and no secret, since the document is open. */
-export function ingressOperations({ settings: { http }, credentials, hooks }: IngressFacts): Operation[] {
+export function ingressOperations({ settings: { http }, credentials, hooks }: IngressFacts): RouteSpec[] {
   const takesCalls = credentials.token !== undefined || credentials.jwt !== undefined;
   const paths = new Set([http.path, ...http.routing_rules.flatMap((rule) => rule.path_prefix ?? [])]);
   const direct = [...Array.from(paths, (path, index) => call(http, path, index)), poll(http)];
   return [...(takesCalls ? direct : []), ...hooks.flatMap(deliveries)];
 }
 
-function call(http: HttpSettings, path: string, index: number): Operation {
+function call(http: HttpSettings, path: string, index: number): RouteSpec {
   return {
     id: index === 0 ? "invoke" : `invoke${pascalCase(path)}`,
     method: "POST",
@@ -84,7 +84,7 @@ function call(http: HttpSettings, path: string, index: number): Operation {
   };
 }
 
-function poll(http: HttpSettings): Operation {
+function poll(http: HttpSettings): RouteSpec {
   return {
     id: "getResult",
     method: "GET",
@@ -106,12 +106,12 @@ function completed({ response_control }: HttpSettings): Success {
     : { ...reply, schema: z.string().describe("The answer alone."), mediaType: "text/plain" };
 }
 
-function deliveries({ settings: { path, provider }, hook }: MountedHook): Operation[] {
+function deliveries({ settings: { path, provider }, hook }: MountedHook): RouteSpec[] {
   const forms = SEND_FORMS.includes(provider) ? ["application/x-www-form-urlencoded"] : [];
   const schema = anyJson.describe("The sender's payload, as it signed it.");
   return hook.methods.map((method) => ({
     id: `${method.toLowerCase()}${pascalCase(path)}`,
-    method: method as Operation["method"],
+    method: method as RouteSpec["method"],
     path,
     summary: `Receive a ${provider} delivery`,
     description: "The sender's own signature is the credential. A redelivery never runs again.",

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Attempt } from "../admin/inspect.ts";
 import type { Host } from "../lifecycle/host.ts";
-import type { Operation, Success } from "../openapi/operation.ts";
+import type { RouteSpec, Success } from "../openapi/route-spec.ts";
 import { SAMPLE_KEY } from "../problems/samples.ts";
 import type { Json, JsonObject } from "../protocol/json.ts";
 import { NEXT_CURSOR_HEADER } from "../protocol/operator-records.ts";
@@ -31,7 +31,7 @@ export interface Asked<Query> extends Desk {
 export type Answer = Attempt<unknown> & { headers?: Record<string, string> };
 
 /** One row of the table that both serves the operator API and describes it. */
-export interface Route<Query = unknown> extends Operation {
+export interface Route<Query = unknown> extends RouteSpec {
   successes: readonly [Success];
   /** A value that passes for each member of `query`, to show a caller who sent a bad one. */
   exampleQuery?: JsonObject;

@@ -2,7 +2,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { SetupError } from "../system/setup-error.ts";
 import type { Controller } from "./cgroups.ts";
-import { type Driver, type Job, type Launch, missingProgram, type Verdict } from "./driver.ts";
+import { type Driver, type ExitCause, type Job, type Launch, missingProgram } from "./driver.ts";
 import { findRunsc, hostTasksUnderGvisor } from "./gvisor.ts";
 import { findProgram, runHelper, summaryOf } from "./host.ts";
 import { inheritedRlimits, rlimitsOf } from "./rlimits.ts";
@@ -103,7 +103,7 @@ function prepare(job: Job, engine: Engine): Launch {
       ...(engine.name === "podman" ? ["--time=0", "--ignore"] : []),
       name,
     ],
-    async judge(code, errorOutput): Promise<Verdict> {
+    async judge(code, errorOutput): Promise<ExitCause> {
       if (code < 125) return {};
       // The exit code and the output could be the program's own. The engine's record cannot.
       const format = "{{.State.OOMKilled}} {{.State.StartedAt}}";

@@ -20,7 +20,7 @@ export interface Job {
 /** The descriptor of a launch's first extra pipe. */
 export const FIRST_PIPE = 4;
 
-export interface Verdict {
+export interface ExitCause {
   /** The cause, only from evidence that the program cannot write. */
   notStarted?: string;
   outOfMemory?: boolean;
@@ -40,7 +40,7 @@ export interface Launch {
   folder?: string;
   attach?(child: ChildProcess): void;
   /** Asked after an exit that was not ours. `errorOutput` is the start of the worker's standard error. */
-  judge?(code: number, errorOutput: () => Promise<string>): Promise<Verdict>;
+  judge?(code: number, errorOutput: () => Promise<string>): Promise<ExitCause>;
   /** Whether the sandbox's own first process is gone, and so everything under it. */
   isGone?(): boolean;
 }

@@ -3,7 +3,7 @@ import { rm } from "node:fs/promises";
 import { constants } from "node:os";
 import { PassThrough, type Readable, type Writable } from "node:stream";
 import type { WorkerGroups } from "./cgroups.ts";
-import type { Launch, Verdict } from "./driver.ts";
+import type { ExitCause, Launch } from "./driver.ts";
 import { eventually, runHelper, signalProcess, summaryOf } from "./host.ts";
 import { LIFELINE, launcherScript } from "./launcher.ts";
 import type { Worker, WorkerExit } from "./sandbox.ts";
@@ -121,9 +121,9 @@ class RunningWorker implements Worker {
       };
     }
     if (this.#groups.ranOutOfMemory()) return { code: null, killedBy: "memory" };
-    const verdict: Verdict = (!signalled && (await this.#launch.judge?.(code, errorOutput))) || {};
-    if (verdict.notStarted) return { code: null, notStarted: verdict.notStarted };
-    if (verdict.outOfMemory) return { code: null, killedBy: "memory" };
+    const cause: ExitCause = (!signalled && (await this.#launch.judge?.(code, errorOutput))) || {};
+    if (cause.notStarted) return { code: null, notStarted: cause.notStarted };
+    if (cause.outOfMemory) return { code: null, killedBy: "memory" };
     if (code === 128 + constants.signals.SIGXCPU) return { code: null, killedBy: "cpu" };
     const bySignal = signalled || (code >= SIGNAL_CODES.first && code <= SIGNAL_CODES.last);
     return bySignal ? { code: null, killedBy: "signal" } : { code };

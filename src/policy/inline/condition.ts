@@ -39,8 +39,8 @@ const RUNTIME_NAMES = ["principal", "invocation", "context"];
 /** A search costs up to the product of both lengths, and the caller may supply both. */
 const MAX_SOUGHT_LENGTH = 4096;
 
-type Operation = (subject: Json | undefined, operand?: Json) => Json | undefined;
-const OPERATIONS = new Map<string, { operands: number; apply: Operation }>([
+type Builtin = (subject: Json | undefined, operand?: Json) => Json | undefined;
+const BUILTINS = new Map<string, { operands: number; apply: Builtin }>([
   ["len", { operands: 1, apply: sizeOf }],
   ["length", { operands: 1, apply: sizeOf }],
   ["is_empty", { operands: 1, apply: (subject) => equals(sizeOf(subject), 0) }],
@@ -91,13 +91,13 @@ class Compiler {
       case "member":
         if (expression.name !== "length") return this.#member(expression.target, expression.name);
         // Never a member, or `{"length": 1}` would pass for a short text.
-        return this.#operation("length", [{ value: expression.target }]);
+        return this.#builtin("length", [{ value: expression.target }]);
       case "index":
         return this.#index(expression);
       case "call":
-        return this.#operation(expression.name, expression.args);
+        return this.#builtin(expression.name, expression.args);
       case "method":
-        return this.#operation(expression.name, [{ value: expression.target }, ...expression.args]);
+        return this.#builtin(expression.name, [{ value: expression.target }, ...expression.args]);
       case "not": {
         const operand = this.condition(expression.operand);
         return (reading) => negate(operand(reading));
@@ -162,12 +162,12 @@ class Compiler {
     };
   }
 
-  #operation(name: string, args: Argument[]): Term {
-    const operation = OPERATIONS.get(name);
-    if (operation?.operands !== args.length)
-      return this.#flaw(`A condition cannot call ${name}()${operation ? " with these arguments" : ""}.`);
+  #builtin(name: string, args: Argument[]): Term {
+    const builtin = BUILTINS.get(name);
+    if (builtin?.operands !== args.length)
+      return this.#flaw(`A condition cannot call ${name}()${builtin ? " with these arguments" : ""}.`);
     const [subject, operand] = args.map(({ value }) => this.#term(value));
-    return (reading) => operation.apply(subject?.(reading), operand?.(reading));
+    return (reading) => builtin.apply(subject?.(reading), operand?.(reading));
   }
 
   #binary({ operator, left, right }: ExpressionOf<"binary">): Term {
@@ -227,7 +227,7 @@ function sizeOf(value: Json | undefined): number | undefined {
   return Array.isArray(value) ? value.length : undefined;
 }
 
-function onText(test: (text: string, part: string) => boolean): Operation {
+function onText(test: (text: string, part: string) => boolean): Builtin {
   return (text, part) =>
     typeof text === "string" && typeof part === "string" ? test(text, part) : undefined;
 }

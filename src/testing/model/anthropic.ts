@@ -5,7 +5,6 @@ import type { ToolSchema } from "../../providers/provider.ts";
 import { objectsIn, textAt } from "../../providers/wire-format.ts";
 import { sha256 } from "../../system/hash.ts";
 import {
-  type Answer,
   contentText,
   demand,
   demandList,
@@ -13,6 +12,7 @@ import {
   demandText,
   demandTool,
   type FakeApi,
+  type FilledStep,
   OpenCalls,
   type PastReply,
   parseArguments,
@@ -146,7 +146,7 @@ function signatureOf(request: JsonObject, messageIndex: number, thinking: Json |
   return sha256(canonicalJson([request.system, request.tools, earlier, thinking]));
 }
 
-function reply({ text, calls, stop, opaque, usage, turn }: Answer, request: JsonObject): object {
+function reply({ text, calls, stop, opaque, usage, turn }: FilledStep, request: JsonObject): object {
   const content: ContentBlock[] = [];
   if (opaque !== undefined) {
     content.push({ type: "thinking", thinking: opaque, signature: signatureOf(request, Infinity, opaque) });

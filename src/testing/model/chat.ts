@@ -2,13 +2,13 @@ import type { ChatCompletion } from "openai/resources/chat/completions";
 import { canonicalJson, type JsonObject, memberOf } from "../../protocol/json.ts";
 import { objectsIn, textAt } from "../../providers/wire-format.ts";
 import {
-  type Answer,
   contentText,
   demand,
   demandList,
   demandOnly,
   demandText,
   type FakeApi,
+  type FilledStep,
   OpenCalls,
   type PastReply,
   parseArguments,
@@ -114,7 +114,7 @@ function reasoningOf(opaque: string): object {
   return { reasoning_details: [{ type: "reasoning.encrypted", data: opaque }], reasoning_content: opaque };
 }
 
-function reply({ text, calls, stop, opaque, usage, turn }: Answer, request: JsonObject): object {
+function reply({ text, calls, stop, opaque, usage, turn }: FilledStep, request: JsonObject): object {
   const signature = opaque !== undefined && { extra_content: { google: { thought_signature: opaque } } };
   const tool_calls = calls.map(
     ({ id, ...call }) => ({ id, type: "function", function: call, ...signature }) as const,

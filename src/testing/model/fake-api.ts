@@ -18,7 +18,7 @@ export interface ReadRequest extends Pick<Conversation, "system" | "user" | "too
 }
 
 /** A step with its defaults filled in. */
-export interface Answer extends Pick<ModelStep, "text" | "stop" | "opaque"> {
+export interface FilledStep extends Pick<ModelStep, "text" | "stop" | "opaque"> {
   turn: number;
   calls: { id: string; name: string; arguments: string }[];
   usage: Usage | null;
@@ -31,7 +31,7 @@ export interface FakeApi {
   env(url: string, apiKey: string, model: string): Record<string, string>;
   /** Throws a `Rejection` where the real API would refuse. */
   read(body: JsonObject, headers: IncomingHttpHeaders, dialect: ModelServerOptions["dialect"]): ReadRequest;
-  reply(answer: Answer, request: JsonObject): object;
+  reply(filled: FilledStep, request: JsonObject): object;
   errorBody(status: number, message: string): object;
 }
 
@@ -113,7 +113,7 @@ export function parseArguments(text: string): Json | undefined {
   return parsed.ok ? parsed.value : undefined;
 }
 
-export function answerOf(step: ModelStep, turn: number): Answer {
+export function filledStepOf(step: ModelStep, turn: number): FilledStep {
   const calls = (step.calls ?? []).map((call, index) => ({
     // Nine letters and digits suit every dialect.
     id: call.id ?? `t${String(turn).padStart(3, "0")}c${String(index).padStart(4, "0")}`,

@@ -1,4 +1,4 @@
-import { type Answer, demand, type ReadRequest } from "./fake-api.ts";
+import { demand, type FilledStep, type ReadRequest } from "./fake-api.ts";
 
 /**
  * Remembers the replies that bind later requests: those with an opaque field, and pauses. Conversations have
@@ -8,7 +8,7 @@ export class IssuedReplies {
   readonly #opaque = new Map<string, Set<string | undefined>>();
   readonly #paused = new Set<string>();
 
-  note(user: string, { turn, calls, opaque, stop }: Answer): void {
+  note(user: string, { turn, calls, opaque, stop }: FilledStep): void {
     if (opaque === undefined && stop !== "pause_turn" && this.#opaque.size === 0) return;
     const key = keyOf(user, turn, calls);
     if (stop === "pause_turn") this.#paused.add(key);

@@ -2,13 +2,13 @@ import type { ResponseOutputItem } from "openai/resources/responses/responses";
 import type { JsonObject } from "../../protocol/json.ts";
 import { textAt } from "../../providers/wire-format.ts";
 import {
-  type Answer,
   contentText,
   demand,
   demandList,
   demandOnly,
   demandText,
   type FakeApi,
+  type FilledStep,
   OpenCalls,
   type PastReply,
   parseArguments,
@@ -90,7 +90,7 @@ function readOutputItem(item: JsonObject, past: PastReply, open: OpenCalls): voi
   } else demand(!item.id || item.phase, "An output message came back without its phase.");
 }
 
-function outputOf({ text, calls, opaque, turn }: Answer): ResponseOutputItem[] {
+function outputOf({ text, calls, opaque, turn }: FilledStep): ResponseOutputItem[] {
   const output: ResponseOutputItem[] = [];
   if (opaque !== undefined)
     output.push({ type: "reasoning", id: `rs_${turn}`, summary: [], encrypted_content: opaque });
@@ -116,8 +116,8 @@ function outputOf({ text, calls, opaque, turn }: Answer): ResponseOutputItem[] {
   return output;
 }
 
-function reply(answer: Answer, request: JsonObject): object {
-  const { stop = "completed", usage, turn } = answer;
+function reply(filled: FilledStep, request: JsonObject): object {
+  const { stop = "completed", usage, turn } = filled;
   const isStatus = STATUSES.has(stop);
   return {
     id: `resp_${turn}`,
@@ -127,7 +127,7 @@ function reply(answer: Answer, request: JsonObject): object {
     status: isStatus ? stop : "incomplete",
     incomplete_details: isStatus ? null : { reason: INCOMPLETE_REASONS.get(stop) ?? stop },
     error: stop === "failed" ? { code: "server_error", message: "The script failed this response." } : null,
-    output: outputOf(answer),
+    output: outputOf(filled),
     usage: usage && {
       input_tokens: usage.prompt_tokens,
       input_tokens_details: { cached_tokens: 0 },

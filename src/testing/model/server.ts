@@ -5,7 +5,7 @@ import { isJsonObject, type JsonObject, stringifyJson } from "../../protocol/jso
 import { MAX_JSON_DEPTH, parseJson } from "../../protocol/parse-json.ts";
 import { anthropicApi } from "./anthropic.ts";
 import { chatApi } from "./chat.ts";
-import { answerOf, demand, demandText, type FakeApi, Rejection } from "./fake-api.ts";
+import { demand, demandText, type FakeApi, filledStepOf, Rejection } from "./fake-api.ts";
 import { IssuedReplies } from "./issued-replies.ts";
 import { responsesApi } from "./responses.ts";
 import type {
@@ -91,9 +91,9 @@ async function serve(scene: Scene, request: IncomingMessage, response: ServerRes
     const { status, headers, body = api.errorBody(status, `The script answered ${status}.`) } = step.error;
     return send(response, status, typeof body === "string" ? body : stringifyJson(body), headers);
   }
-  const answer = answerOf(step, conversation.turn);
-  issued.note(user, answer);
-  send(response, 200, stringifyJson(api.reply(answer, body)));
+  const filled = filledStepOf(step, conversation.turn);
+  issued.note(user, filled);
+  send(response, 200, stringifyJson(api.reply(filled, body)));
 }
 
 /** Stays pending if the client leaves midway, as a killed server does: that is not a bad request. */

@@ -9,7 +9,7 @@ import { Id } from "../../ui/id.tsx";
 import { Empty, Loaded } from "../../ui/loaded.tsx";
 import { Text } from "../../ui/text.tsx";
 import { Time } from "../../ui/time.tsx";
-import { JournalFault } from "../run/verdict.tsx";
+import { JournalFault } from "../run/standing.tsx";
 import { ExactCall } from "./exact-call.tsx";
 import { ReviewForm } from "./review-form.tsx";
 

@@ -8,8 +8,8 @@ import { Loaded } from "../../ui/loaded.tsx";
 import { Text } from "../../ui/text.tsx";
 import { ApprovalCard } from "../inbox/approval.tsx";
 import { RunFacts } from "./run-facts.tsx";
+import { JournalBadge, JournalFault, Standing } from "./standing.tsx";
 import { Timeline } from "./timeline.tsx";
-import { JournalBadge, JournalFault, Verdict } from "./verdict.tsx";
 
 export function RunView({ id }: { id: string }): VNode {
   const run = useRun(id);
@@ -28,7 +28,7 @@ function Run({ run }: { run: RunDetail }): VNode {
         <JournalBadge run={run} />
       </Heading>
       <JournalFault run={run} />
-      <Verdict run={run} />
+      <Standing run={run} />
       {run.approvals
         .filter(({ state }) => state === "pending")
         .map((approval) => (

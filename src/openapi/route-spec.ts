@@ -3,7 +3,7 @@ import type { ProblemCode } from "../problems/catalogue.ts";
 import type { Json } from "../protocol/json.ts";
 
 /** One route, described once: the OpenAPI document is generated from these. */
-export interface Operation {
+export interface RouteSpec {
   /** The `operationId`, such as `listInvocations`. Generated clients and tools take their names from it. */
   id: string;
   method: "GET" | "HEAD" | "POST" | "PUT" | "PATCH" | "DELETE";

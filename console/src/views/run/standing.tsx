@@ -38,7 +38,7 @@ export function JournalFault({ run }: { run: RunDetail }): VNode | null {
 }
 
 /** How a run that did not simply complete stands, and what can be done about it. */
-export function Verdict({ run }: { run: RunDetail }): VNode | null {
+export function Standing({ run }: { run: RunDetail }): VNode | null {
   if (run.resolution) return <Receipt resolution={run.resolution} />;
   if (run.state !== "failed" && run.state !== "unresolved") return null;
   const detail = memberOf(run.result, "detail");
