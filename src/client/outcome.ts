@@ -22,6 +22,7 @@ export interface Succeeded {
   key: string;
   /** The agent's answer. Null where the server's `default_status` allows no body. */
   response: Json;
+  /** The run was started by an earlier call with this key, or its result was given before. */
   replayed: boolean;
   /** The whole body, unless the server's `response_control` leaves it out. */
   result?: Completed;

@@ -22,15 +22,18 @@ export class Task {
   /** The server has said that this key has a run, so from now on it is only read. */
   #isStarted: boolean;
   #mayHaveRun: boolean;
+  /** The key's run is this task's own, and its result has yet to be handed over. */
+  #isFresh: boolean;
 
-  constructor(settings: Settings, body: string | undefined, key: string = newKey()) {
-    const parsed = parseKey(String(key));
+  constructor(settings: Settings, body: string | undefined, key?: string) {
+    const parsed = key === undefined ? newKey() : parseKey(String(key));
     if (parsed === undefined) throw new TypeError("key must be a UUID: 32 hex digits in five groups.");
     this.key = parsed;
     this.#settings = settings;
     this.#body = body;
     this.#isStarted = body === undefined;
     this.#mayHaveRun = body === undefined;
+    this.#isFresh = key === undefined;
   }
 
   /** Queues the run. A key that already has one counts as queued, unless that run went badly. */
@@ -48,12 +51,24 @@ export class Task {
     const endsAt = performance.now() + this.#settings.followSeconds * 1000;
     while (reply.kind === "accepted" || isInProgress(reply)) {
       this.#isStarted = true;
+      this.#isFresh ||= reply.kind === "accepted";
       const waitMs = reply.kind === "problem" ? waitOf(reply.problem, 0) : FIRST_POLL_MS;
       if (reply.kind === "problem" && performance.now() + waitMs > endsAt) break;
       await pause(waitMs, signal);
       reply = await this.#persist({ key, signal }, endsAt);
     }
-    return reply.kind === "completed" ? { ok: true, key, ...reply.answer } : this.#failed(reply.problem);
+    const outcome: Outcome =
+      reply.kind === "completed" ? { ok: true, key, ...reply.answer } : this.#failed(reply.problem);
+    return this.#handOver(outcome);
+  }
+
+  /** The server calls every stored result a replay, even one that a poll or a retry reads for the first time. */
+  #handOver(outcome: Outcome): Outcome {
+    const marked = outcome.ok ? [outcome, outcome.result] : [outcome.problem];
+    if (!this.#isFresh || marked[0]?.replayed === undefined) return outcome;
+    this.#isFresh = false;
+    for (const part of marked) if (part) part.replayed = false;
+    return outcome;
   }
 
   /** Repeats one request for as long as that can help and the bounds allow. */

@@ -27,7 +27,35 @@ test.each([
   const { key, result, ...first } = await client.invoke(HELLO);
   expect([first, result?.status]).toEqual([{ ok: true, response, replayed: false }, status]);
   expect(await client.invoke(HELLO, { key })).toMatchObject({ response, replayed: true });
-  expect(await client.invoke(HELLO, { detached: true })).toMatchObject({ ok: true, response });
+  expect(await client.invoke(HELLO, { detached: true })).toMatchObject({ response, replayed: false });
+});
+
+test("a result is fresh for the call that started its run, however it was read, and a replay afterwards", async () => {
+  const model = await startModel(({ user }) =>
+    user === "Fail" ? { error: { status: 400 } } : { text: "Done." },
+  );
+  const server = await serve({ env: model.env });
+  const client = clientOf(server);
+  const own = { key: crypto.randomUUID(), detached: true };
+  for (const replayed of [false, true])
+    expect(await client.invoke(HELLO, own)).toMatchObject({ replayed, result: { replayed } });
+  expect((await client.follow(own.key)).replayed).toBe(true);
+  const { problem } = await client.invoke({ prompt: "Fail" }, { detached: true });
+  expect(problem).toMatchObject({ code: "failed", replayed: false });
+
+  const tool = client.tool({ name: "clerk", description: "Takes orders.", detached: true });
+  expect(JSON.parse((await tool.call(HELLO)).content)).toEqual({ response: "Done." });
+  expect((await tool.call(HELLO)).content).toContain("had already run");
+
+  let replies = 0;
+  const losingOne = async (...request) => {
+    const reply = await fetch(...request);
+    if (++replies === 1) throw new TypeError("fetch failed");
+    return reply;
+  };
+  const unlucky = createClient({ url: `${server.url}/webhook`, token: TOKEN, fetch: losingOne });
+  expect([(await unlucky.invoke(HELLO)).replayed, replies]).toEqual([false, 2]);
+  expect(model.requests).toHaveLength(4);
 });
 
 test("an abort of a waiting call cancels its run, and the key then tells what happened", async () => {
