@@ -16,7 +16,7 @@ interface ProviderChoice {
 /** A variable's value. A blank one counts as unset. */
 type Setting = (name: string) => string | undefined;
 /** An endpoint, or a problem. */
-type Selection = Endpoint | string;
+type Selection = (Endpoint & { key: string | undefined }) | string;
 
 const KEYS = ["OPENROUTER_API_KEY", "OPENAI_API_KEY", "ANTHROPIC_API_KEY"];
 

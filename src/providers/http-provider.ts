@@ -11,16 +11,13 @@ export interface Endpoint {
   format: WireFormat;
   baseUrl: URL;
   headers: Record<string, string>;
-  /** Kept out of `providerMessage`, where some servers repeat it. */
-  key: string | undefined;
   defaultModel: string;
 }
 
-const MAX_MESSAGE_LENGTH = 500;
 /** Room for arguments of the full depth inside a reply's own structure. */
 const MAX_REPLY_DEPTH = MAX_JSON_DEPTH + 8;
 
-export function httpProvider({ name, format, baseUrl, headers, key, defaultModel }: Endpoint): Provider {
+export function httpProvider({ name, format, baseUrl, headers, defaultModel }: Endpoint): Provider {
   const target = {
     url: baseUrl.origin + baseUrl.pathname.replace(/\/$/, "") + format.path + baseUrl.search,
     headers: {
@@ -30,21 +27,13 @@ export function httpProvider({ name, format, baseUrl, headers, key, defaultModel
       ...headers,
     },
   };
-  const attempt = async (request: ModelRequest, signal: StopSignal): Promise<ModelOutcome> => {
-    const reply = await post(target, stringifyJson(format.write(request)), signal);
-    return "kind" in reply ? { ok: false, failure: reply } : interpret(reply, format, request);
-  };
   return {
     name,
     format: format.name,
     defaultModel,
     async complete(request: ModelRequest, signal: StopSignal): Promise<ModelOutcome> {
-      const outcome = await attempt(request, signal);
-      if (outcome.ok) return outcome;
-      const said = outcome.failure.providerMessage;
-      const safe = key ? said?.replaceAll(key, "[redacted]") : said;
-      const providerMessage = safe?.slice(0, MAX_MESSAGE_LENGTH).toWellFormed();
-      return { ok: false, failure: { ...outcome.failure, providerMessage } };
+      const reply = await post(target, stringifyJson(format.write(request)), signal);
+      return "kind" in reply ? { ok: false, failure: reply } : interpret(reply, format, request);
     },
   };
 }

@@ -59,7 +59,7 @@ export interface ModelFailure {
   kind: "unavailable" | "quota_exhausted" | "rejected" | "truncated" | "refused" | "invalid_reply";
   /** A sentence of our own, safe to show a caller. */
   detail: string;
-  /** What the provider said, cut short, for the operator's log and the journal. */
+  /** What the provider said, for the log and the journal. Give it whole: the run redacts it, and then cuts it. */
   providerMessage?: string;
   retryAfterMs?: number;
   usage?: Usage;

@@ -13,6 +13,7 @@ import type { DailyGrant, Run } from "./context.ts";
 import { failure, type Interruption, outage } from "./ending.ts";
 
 // Generous for English and about right for other scripts, so that an estimate errs on the high side.
+const MAX_PROVIDER_MESSAGE_LENGTH = 500;
 const BYTES_PER_TOKEN = 3;
 const LEAST_OUTPUT_TOKENS = 16;
 const LEAST_PATIENCE_MS = 240_000;
@@ -123,7 +124,8 @@ async function settle(
       turn,
       kind,
       detail,
-      provider_message: providerMessage,
+      // Cut only now, since the redactor would not know half a secret.
+      provider_message: providerMessage?.slice(0, MAX_PROVIDER_MESSAGE_LENGTH).toWellFormed(),
       usage,
       uncertain,
     });

@@ -82,8 +82,8 @@ export async function eventually(holds: () => boolean | Promise<boolean>): Promi
   return true;
 }
 
-/** The end of a helper's complaint, as one line for a message. The cause is often a line before the verdict. */
+/** The end of a helper's complaint, as one line for a message. The cause is often a line before the last. */
 export function summaryOf(output: string): string {
   const lines = output.split("\n").filter((line) => line.trim() && !line.includes("--help"));
-  return lines.slice(-2).join("; ").trim().slice(-400) || "no reason was given";
+  return lines.slice(-2).join("; ").trim() || "no reason was given";
 }

@@ -1,5 +1,6 @@
 import { isJsonNumber, isJsonObject, type Json, type JsonObject } from "../protocol/json.ts";
 import { compileMatcher, type Span } from "./matcher.ts";
+import { partsOf } from "./parts.ts";
 import { spellingsOf } from "./spellings.ts";
 
 /** A shorter secret would match ordinary text, so it is not redacted. */
@@ -18,7 +19,7 @@ type Redact = (text: string) => string;
 
 export function createRedactor(secrets: Iterable<string>): Redactor {
   // A header or a shell drops the space around a value, so the trimmed form is a secret too.
-  const known = [...secrets].flatMap((secret) => [secret, secret.trim()]);
+  const known = [...secrets].flatMap((secret) => [secret, secret.trim(), ...partsOf(secret.trim())]);
   const long = new Set(known.filter((secret) => secret.length >= MIN_REDACTED_LENGTH));
   if (long.size === 0) return { text: (text) => text, json: (value) => value };
   const patterns = new Set([...long].flatMap(spellingsOf));

@@ -3,7 +3,7 @@ import type { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
 import type { Mount, Worker, WorkerExit, WorkerLimits, WorkerRequest } from "../sandbox/sandbox.ts";
 import { type Call, interrupted, neverBegan } from "./call.ts";
-import { quoted, type RawOutput, rawOutput, readLimit, SECRET_MARGIN_BYTES } from "./raw-output.ts";
+import { quoted, type RawOutput, rawOutput, readLimit, SECRET_MARGIN_BYTES, shorten } from "./raw-output.ts";
 import { type Failure, failed, type Particulars } from "./report.ts";
 
 export type Program = Pick<WorkerRequest, "argv" | "env" | "network" | "mounts" | "unconfinedFolder">;
@@ -98,7 +98,7 @@ export function sandboxFailure(call: Call, { exit }: Ending): Failure | undefine
     return failed("left_running", "tool_misconfigured", detail);
   }
   return exit.notStarted
-    ? failed("not_sent", "tool_misconfigured", call.host.redact(exit.notStarted))
+    ? failed("not_sent", "tool_misconfigured", shorten(call.host.redact(exit.notStarted)))
     : undefined;
 }
 

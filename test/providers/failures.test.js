@@ -67,13 +67,6 @@ it("follows no redirect", async () => {
   expect(other.server.requests).toEqual([]);
 });
 
-it("keeps the key out of the provider's message, and cuts that short", async () => {
-  const { ask, server } = await scripted("chat", () =>
-    http(401, { message: `${server.apiKey} ${"x".repeat(900)}` }),
-  );
-  expect((await ask()).failure.providerMessage).toMatch(/^\[redacted\] x{489}$/);
-});
-
 it("gives up when the signal aborts, and knows whether anything was sent", async () => {
   const { ask, server } = await scripted("chat", () => new Promise(() => {}));
   const controller = new AbortController();

@@ -89,3 +89,33 @@ it.each([
 ])("redacts a secret that a page echoes as %s", (echo) => {
   expect(createRedactor([`a/b+c=&'d"<`]).text(`<p>Bad key ${echo}.</p>`)).toBe("<p>Bad key [REDACTED].</p>");
 });
+
+it.each([
+  ["Bearer xyz-0451-abc", "xyz-0451-abc"],
+  ["bearer   letters\n", "letters"],
+  ["Zoho-oauthtoken 1000.abcdef", "1000.abcdef"],
+  ['Token token="u+0451abc"', "u%2B0451abc"],
+  ["session=0451abcdef", "0451abcdef"],
+  [`Basic ${base64("ops:hunter-0451")}`, base64("ops:hunter-0451")],
+  [`Basic ${base64("ops:hunter-0451")}`, "ops:hunter-0451"],
+  [base64("ops:hunter-0451"), "hunter-0451"],
+  [`Basic ${base64("sk_test_0451:")}`, "sk_test_0451"],
+  ["key-0451:X", "key-0451"],
+  ["amqp://ops:p%40ss-0451@queue.example/orders", "p@ss-0451"],
+  ["https://hooks.example/services/T1/AbCdEfGhIjKlMnOpQrStUvWx", "AbCdEfGhIjKlMnOpQrStUvWx"],
+  ["https://api.example/v1?key=0451045104510451045104", "0451045104510451045104"],
+])("redacts the credential inside %j, repeated as %s", (secret, part) => {
+  expect(createRedactor([secret]).text(`invalid token ${part}.`)).toBe("invalid token [REDACTED].");
+});
+
+it.each([
+  ["open sesame", "sesame"],
+  ["ops@example.com:hunter-0451", "ops@example.com"],
+  ["key-0451:x-oauth-basic", "x-oauth-basic"],
+  [
+    "postgres://sekisho:postgres@db.example/invocations?sslmode=require",
+    "postgres sekisho db.example invocations require",
+  ],
+])("leaves the ordinary words of %j alone", (secret, text) => {
+  expect(createRedactor([secret]).text(text)).toBe(text);
+});

@@ -4,7 +4,7 @@ import { fileURLToPath } from "node:url";
 import { createMcpHandler } from "@modelcontextprotocol/server";
 import { expect, test } from "vitest";
 import { onCleanup } from "../../support/cleanup.js";
-import { startService } from "../../support/peers.js";
+import { startModel, startService } from "../../support/peers.js";
 import { BUBBLEWRAP, describeWith } from "../../support/programs.js";
 import { createProject, httpTool, PERMIT_ALL, TOKEN } from "../../support/project.js";
 import { up } from "../../support/sekisho.js";
@@ -110,6 +110,39 @@ describeWith(BUBBLEWRAP, "a secret from the file store", () => {
     ];
     expect(everything.filter((text) => text.includes("0451-value"))).toEqual([]);
   });
+});
+
+test("neither a token without its scheme nor a secret across the cut of a provider's error gets out", async () => {
+  const token = "xyz-0451-and-the-rest";
+  const service = await startService(({ headers }) => ({
+    status: 400,
+    body: { error: `invalid token ${headers["x-key"].split(" ")[1]}` },
+  }));
+  const message = () => `${model.apiKey} ${"x".repeat(477)}${token}${"y".repeat(900)}`;
+  const model = await startModel(({ turn }) =>
+    turn === 0
+      ? { calls: [{ name: "pay" }] }
+      : { error: { status: 400, body: { error: { message: message() } } } },
+  );
+  const project = await createProject({
+    files: { "policies/main.cedar": PERMIT_ALL, ...withKey(httpTool("pay", service.url)) },
+  });
+  const server = await up(project, { env: { ...model.env, TOOLCLAD_SECRET_KEY: `Bearer ${token}` } });
+  const reply = await server.call();
+  const stored = await server.api(`/api/v1/invocations/${reply.key}`);
+  await server.stop();
+
+  expect(model.requests[1].calls[0].result).toContain("invalid token [REDACTED]");
+  expect(server.logs.find((line) => line.provider_message).provider_message).toMatch(
+    /^\[REDACTED\] x{477}\[REDACTED\]yy$/,
+  );
+  const everything = [
+    reply.text,
+    stored.text,
+    JSON.stringify([server.logs, model.requests]),
+    ...stateOf(project),
+  ];
+  expect(everything.filter((text) => text.includes("xyz-0451"))).toEqual([]);
 });
 
 describeWith(VAULT, "secrets in Vault", () => {
