@@ -95,5 +95,6 @@ ${curl(`${server.url}/triage`, env.SEKISHO_TOKEN, report)}
 Paste the curl lines into another terminal. Ctrl-C stops the server.
 `);
 
+// npm passes a signal on to its shell alone, so package.json has `exec` put this process in that shell's place.
 for (const signal of ["SIGINT", "SIGTERM"])
   process.on(signal, () => server.close().then(() => model?.close()));

@@ -1,6 +1,7 @@
+import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { loadProject } from "./project/load.ts";
-import type { SettingsInput } from "./project/settings.ts";
+import { type SettingsInput, settingsSchema } from "./project/settings.ts";
 import type { SourceText } from "./protocol/diagnostic.ts";
 import type { JsonObject } from "./protocol/json.ts";
 import type { Provider as InnerProvider, ModelOutcome, ModelRequest } from "./providers/provider.ts";
@@ -126,10 +127,18 @@ export async function startHttpInput(
       policies: options.policies === undefined ? [] : [{ file: "options.policies", text: options.policies }],
     },
   });
+  const logger = options.logger ?? createLogger(process.stdout, "info");
+  const operatorApi = options.settings?.api !== undefined;
+  if (!operatorApi && !isDeepStrictEqual(project.settings.api, settingsSchema.shape.api.parse({}))) {
+    logger.warn(
+      { code: "api_not_started" },
+      "The project has [api], but the operator API and the console were not started. To start them with those settings, pass the option settings: { api: {} }.",
+    );
+  }
   return startServer(project, {
-    logger: options.logger ?? createLogger(process.stdout, "info"),
+    logger,
     callbacks: Object.fromEntries(tools.map(([name, tool]) => [name, "run" in tool ? tool.run : tool])),
-    operatorApi: options.settings?.api !== undefined,
+    operatorApi,
   });
 }
 

@@ -124,6 +124,17 @@ test("logs the warnings of loading, as up does", async () => {
   const warnings = [];
   await start({ agent: "front-desk" }, { logger: { ...logger, warn: ({ code }) => warnings.push(code) } });
   expect(warnings).toContain("no_provider");
+  expect(warnings).not.toContain("api_not_started");
+});
+
+test("says that a project's [api] was not started, and its advice starts it", async () => {
+  const { dir: project } = await createProject();
+  for (const settings of [undefined, { api: {} }]) {
+    const warnings = [];
+    const warn = ({ code }) => warnings.push(code);
+    const { apiUrl } = await start({}, { project, settings, logger: { ...logger, warn } });
+    expect([warnings.includes("api_not_started"), apiUrl !== undefined]).toEqual([!settings, !!settings]);
+  }
 });
 
 test("takes process.env as its env, and an option that is undefined as absent", async () => {
