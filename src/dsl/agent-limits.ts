@@ -1,9 +1,10 @@
 import { isJsonNumber } from "../protocol/json.ts";
 import { didYouMean } from "../protocol/suggest.ts";
+import { parseDuration } from "../system/duration.ts";
 import type { AgentLimits, DeclaredTier } from "./declarations.ts";
 import type { Findings } from "./findings.ts";
 import { textOf } from "./setting-values.ts";
-import type { Expression, Setting } from "./syntax.ts";
+import type { Setting } from "./syntax.ts";
 
 export const LIMIT_KEYS = ["sandbox", "timeout", "max_memory_mb", "max_cpu_cores", "network_policy"];
 
@@ -20,13 +21,6 @@ const TIERS = new Map<string, DeclaredTier>([
   ["none", "none"],
 ]);
 const DAY_MS = 86_400_000;
-const TIME_UNITS: [RegExp, number][] = [
-  [/^(?:ms|milliseconds?)$/, 1],
-  [/^(?:s|secs?|seconds?)$/, 1000],
-  [/^(?:m|mins?|minutes?)$/, 60_000],
-  [/^(?:h|hrs?|hours?)$/, 3_600_000],
-  [/^(?:d|days?)$/, DAY_MS],
-];
 const MEMORY_UNITS = new Map([
   ["", 1],
   ["mb", 1],
@@ -34,8 +28,7 @@ const MEMORY_UNITS = new Map([
   ["gb", 1024],
   ["gib", 1024],
 ]);
-const AMOUNT = /(\d+(?:\.\d+)?)[ .]?([a-z]*) */g;
-const MAX_AMOUNT_LENGTH = 100;
+const AMOUNT = /^(\d+(?:\.\d+)?)[ .]?([a-z]*)$/;
 const NETWORK_POLICIES = new Map([
   ["deny_all", true],
   ["deny", true],
@@ -87,39 +80,37 @@ export function readLimits(groups: readonly Setting[][], findings: Findings): Ag
   };
 }
 
-/** The parts of `30`, `30s`, `60.seconds` or `"1h 30m"`; none where the value is no amount. */
-function amountsOf(value: Expression | undefined): { amount: number; unit: string }[] {
-  let text = textOf(value)?.trim() ?? "";
-  if (value?.kind === "quantity") text = value.amount + value.unit;
-  else if (value?.kind === "literal" && isJsonNumber(value.value)) text = String(value.value);
-  const parts = text.length > MAX_AMOUNT_LENGTH ? [] : [...text.toLowerCase().matchAll(AMOUNT)];
-  const isWhole = parts.map(([part]) => part).join("").length === text.length;
-  return isWhole ? parts.map(([, amount, unit = ""]) => ({ amount: Number(amount), unit })) : [];
+/** The spelling of `30`, `30s`, `60.seconds` or `"1h 30m"`, in lower case. */
+function spellingOf({ value }: Setting): string {
+  if (value?.kind === "quantity") return (value.amount + value.unit).toLowerCase();
+  if (value?.kind === "literal" && isJsonNumber(value.value)) return String(value.value);
+  return textOf(value)?.trim().toLowerCase() ?? "";
+}
+
+function amountOf(setting: Setting): { amount: number; unit?: string } {
+  const [, amount, unit] = AMOUNT.exec(spellingOf(setting)) ?? [];
+  return { amount: Number(amount), unit };
 }
 
 function readTimeout(setting: Setting, findings: Findings): number | undefined {
-  const amounts = amountsOf(setting.value);
-  const bare = amounts.length === 1 && amounts[0]?.unit === "" ? amounts[0].amount : undefined;
-  const bareUnit = bare === undefined ? "" : bare >= 1000 ? "milliseconds" : "seconds";
-  let total = 0;
-  for (const { amount, unit } of amounts)
-    total += amount * (TIME_UNITS.find(([names]) => names.test(unit || bareUnit))?.[1] ?? Number.NaN);
-  if (!(total >= 1 && total <= DAY_MS)) return undefined;
-  const timeoutMs = Math.round(total);
-  if (bare !== undefined) {
-    const message = `timeout = ${bare} is read as ${bareUnit}: a bare number of 1000 or more is milliseconds, and a smaller one seconds. Write ${timeoutMs / 1000}s to say so.`;
+  const { amount, unit } = amountOf(setting);
+  const bareUnit = amount >= 1000 ? "milliseconds" : "seconds";
+  const timeoutMs = parseDuration(spellingOf(setting), bareUnit);
+  if (!timeoutMs || timeoutMs > DAY_MS) return undefined;
+  if (unit === "") {
+    const message = `timeout = ${amount} is read as ${bareUnit}: a bare number of 1000 or more is milliseconds, and a smaller one seconds. Write ${timeoutMs / 1000}s to say so.`;
     findings.add("note", "timeout_unit", setting, message);
   }
   return timeoutMs;
 }
 
-function readMegabytes({ value }: Setting): number | undefined {
-  const [only, extra] = amountsOf(value);
-  const megabytes = only && !extra ? only.amount * (MEMORY_UNITS.get(only.unit) ?? 0) : 0;
+function readMegabytes(setting: Setting): number | undefined {
+  const { amount, unit = "" } = amountOf(setting);
+  const megabytes = amount * (MEMORY_UNITS.get(unit) ?? 0);
   return Number.isSafeInteger(megabytes) && megabytes > 0 ? megabytes : undefined;
 }
 
-function readCores({ value }: Setting): number | undefined {
-  const [only, extra] = amountsOf(value);
-  return only && !extra && only.unit === "" && only.amount > 0 ? only.amount : undefined;
+function readCores(setting: Setting): number | undefined {
+  const { amount, unit } = amountOf(setting);
+  return unit === "" && amount > 0 && Number.isFinite(amount) ? amount : undefined;
 }

@@ -1,19 +1,19 @@
 // How commands are told which runs to take.
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { parseDuration } from "../../system/duration.ts";
 
-const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
-const DURATION = /^(\d{1,9}(?:\.\d{1,9})?)([smhd])$/;
 const DATE_OR_ZONED_TIME = /^(\d{4}-\d\d-\d\d)(?:T\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?(?:Z|[+-]\d\d:\d\d))?$/;
 
 export function duration(text: string): number {
-  const [, amount, unit = ""] = DURATION.exec(text) ?? [];
-  if (amount === undefined)
+  const ms = parseDuration(text);
+  if (ms === undefined)
     throw new InvalidArgumentError("Give a number and a unit (s, m, h or d), such as 30d.");
-  return Number(amount) * (UNIT_MS[unit] as number);
+  // Nothing is older than 1970, and a far earlier time is no valid date.
+  return Math.min(ms, Date.now());
 }
 
 function time(text: string): number {
-  if (DURATION.test(text)) return Date.now() - duration(text);
+  if (parseDuration(text) !== undefined) return Date.now() - duration(text);
   const day = DATE_OR_ZONED_TIME.exec(text)?.[1];
   // Date.parse would read 30 February as a day in March.
   if (day && !Number.isNaN(Date.parse(text)) && new Date(day).toISOString().startsWith(day))
