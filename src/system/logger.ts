@@ -1,8 +1,12 @@
 import { type DestinationStream, destination, pino } from "pino";
 import { visible } from "./visible.ts";
 
-const GATHER_MS = 50;
+const FLUSH_MS = 50;
+const BATCH_BYTES = 4096;
 const MAX_BACKLOG_BYTES = 16 * 2 ** 20;
+
+/** One for each file descriptor, so that the lines of two servers in one process never mix. */
+const sinks = new Map<number, DestinationStream>();
 
 /** The part of pino's interface that the product uses. */
 export interface Logger {
@@ -20,38 +24,32 @@ export function createLogger(stream: NodeJS.WriteStream & { fd: number }, level:
     formatters: { level: (label: string) => ({ level: label }) },
   };
   if (stream.isTTY) return pino(options, { write: (line: string) => stream.write(readable(line)) });
-  // The sink never starts a write by itself, so what it is handed at exit is left for its synchronous flush.
+  const sink = sinks.get(stream.fd) ?? openSink(stream.fd);
+  sinks.set(stream.fd, sink);
+  return pino(options, sink);
+}
+
+/**
+ * Writes are synchronous, so none is half done at a crash. Node makes a pipe non-blocking, so what a slow
+ * reader has no room for stays in the sink, and only the process's exit waits for it.
+ */
+function openSink(fd: number): DestinationStream {
+  let isExiting = false;
   const sink = destination({
-    fd: stream.fd,
-    sync: false,
-    minLength: MAX_BACKLOG_BYTES - 1,
-    maxWrite: MAX_BACKLOG_BYTES,
+    fd,
+    sync: true,
+    minLength: BATCH_BYTES,
     maxLength: MAX_BACKLOG_BYTES,
-    periodicFlush: GATHER_MS,
+    periodicFlush: FLUSH_MS,
+    retryEAGAIN: () => isExiting,
   });
   // A log that cannot be written, on a full disk for one, must not end the runs that it describes.
   sink.on("error", () => {});
-  return pino(options, gathering(sink));
-}
-
-/** The sink measures all that it holds whenever it is handed more, so it is handed many lines at once. */
-function gathering(sink: ReturnType<typeof destination>): DestinationStream {
-  let lines: string[] = [];
-  const handOver = (): void => {
-    process.off("exit", handOver);
-    sink.write(lines.join(""));
-    lines = [];
-  };
-  return {
-    write(line: string): void {
-      if (lines.push(line) > 1) return;
-      process.prependListener("exit", handOver);
-      setTimeout(() => {
-        handOver();
-        sink.flush();
-      }, GATHER_MS);
-    },
-  };
+  process.once("exit", () => {
+    isExiting = true;
+    sink.end();
+  });
+  return sink;
 }
 
 /** Values stay JSON, so that no caller's text can start a line or move the cursor. */

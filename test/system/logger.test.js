@@ -1,6 +1,8 @@
-import { spawnSync } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
 import { openSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { temporaryFolder } from "../support/project.js";
 
@@ -44,4 +46,24 @@ test("a crash writes all of its last lines, though they are more than a pipe hol
     maxBuffer: 2 ** 24,
   });
   expect(stdout.trimEnd().split("\n")).toHaveLength(4000);
+});
+
+test("a reader that stalls holds up only the exit, and then gets every line in order", async () => {
+  const source = sourceOf(`
+    for (let n = 0; n < 1000; n++) {
+      logger.info({ n, text: "関".repeat(300) }, "line");
+      if (n % 400 === 0) await new Promise((resolve) => setTimeout(resolve, 60));
+    }
+    console.error("logged");
+    process.exit(1);`);
+  const child = spawn(process.execPath, ["--input-type=module", "--eval", source]);
+  await once(child.stderr, "data");
+  const lines = (await text(child.stdout)).trimEnd().split("\n");
+  expect(lines.map((line) => JSON.parse(line).n)).toEqual([...Array(1000).keys()]);
+});
+
+test("a full disk stops neither the process nor its exit", () => {
+  const source = sourceOf(`for (let n = 0; n < 100; n++) logger.info({ text: "x".repeat(1000) }, "line");`);
+  const options = { stdio: ["ignore", openSync("/dev/full", "w"), "inherit"], timeout: 30_000 };
+  expect(spawnSync(process.execPath, ["--input-type=module", "--eval", source], options).status).toBe(0);
 });
