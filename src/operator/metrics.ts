@@ -1,13 +1,6 @@
 import { createRequire } from "node:module";
 import type * as Prometheus from "prom-client";
 
-// The package's entry point also loads its cluster, push and default metrics, at eight times the startup cost.
-const load = createRequire(import.meta.url);
-const Counter: typeof Prometheus.Counter = load("prom-client/lib/counter");
-const Gauge: typeof Prometheus.Gauge = load("prom-client/lib/gauge");
-const Histogram: typeof Prometheus.Histogram = load("prom-client/lib/histogram");
-const Registry: typeof Prometheus.Registry = load("prom-client/lib/registry");
-
 const LATENCY_SECONDS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300];
 
 const COUNTERS = {
@@ -39,6 +32,10 @@ type Metrics = Record<keyof typeof COUNTERS, Prometheus.Counter> &
 
 /** Each server has a registry of its own, so that several can share a process. */
 export function createMetrics(): Metrics {
+  // Loaded here, so that a server without the operator API does not pay for it.
+  const { Counter, Gauge, Histogram, Registry }: typeof Prometheus = createRequire(import.meta.url)(
+    "prom-client",
+  );
   const registry = new Registry();
   const make = (
     Kind: typeof Counter | typeof Gauge,

@@ -1,12 +1,10 @@
 import { createRequire } from "node:module";
 import type * as Undici from "undici";
 
-/** These modules load in a quarter of the time of undici's index, which also sets a global dispatcher. */
-export function loadUndici(): Pick<typeof Undici, "Agent" | "Pool" | "buildConnector"> {
-  const require = createRequire(import.meta.url);
-  return {
-    Agent: require("undici/lib/dispatcher/agent.js"),
-    Pool: require("undici/lib/dispatcher/pool.js"),
-    buildConnector: require("undici/lib/core/connect.js"),
-  };
+/** Call it at the first request, so that startup does not pay for it. */
+export function loadUndici(): typeof Undici {
+  // Where the process has no global dispatcher yet, undici installs its own, which the `fetch` of a library
+  // user's program would then use. Touching any part of Node's `fetch` has Node install its own first.
+  new Headers();
+  return createRequire(import.meta.url)("undici");
 }
