@@ -3,7 +3,7 @@ import type { Rules } from "../gate/judge.ts";
 import type { RunInput } from "../gate/run-log.ts";
 import type { DefinitionHashes, Started } from "../journal/events.ts";
 import { RunState } from "../journal/run-state.ts";
-import { isUnknownKeyFault, verifyJournal } from "../journal/verify.ts";
+import { type FaultCode, verifyJournal } from "../journal/verify.ts";
 import type { Agent } from "../project/agent.ts";
 import { thawAgent } from "../project/thaw.ts";
 import { parseJson } from "../protocol/parse-json.ts";
@@ -43,7 +43,8 @@ export class Resumer {
         { request_id, invocation_id: key, error: error.message },
         "a queued run cannot be verified",
       );
-      if (isUnknownKeyFault(error.message)) await storage.store.returnRun(hold, UNKNOWN_KEY_DELAY_MS);
+      if (error.cause === ("unknown_key" satisfies FaultCode))
+        await storage.store.returnRun(hold, UNKNOWN_KEY_DELAY_MS);
       else await storage.store.quarantineRun(hold);
     }
   }
@@ -100,7 +101,7 @@ export class Resumer {
       return new StoredLog(this.#host, term, { hold, journal, state: new RunState(), head: EMPTY_HEAD });
     }
     const verified = verifyJournal(journal, invocation.run_id, this.#host.storage.keyring, "last");
-    if (!verified.ok) throw new DamagedBlobError(verified.fault);
+    if (!verified.ok) throw new DamagedBlobError(verified.fault, { cause: verified.code });
     const state = RunState.of(verified.payloads);
     const isWhole = verified.head.sequence === invocation.line_count && !state.terminated;
     if (!isWhole || state.started?.invocation_id !== invocation.key) {
