@@ -30,6 +30,7 @@ let server;
 let service;
 let model;
 let damage;
+let isModelDown = true;
 
 const detail = async (key) => (await server.api(`/api/v1/invocations/${key}`)).body;
 
@@ -38,6 +39,7 @@ beforeAll(async () => {
   service = await startService();
   model = await startModel(({ user, turn }) => {
     if (user === "Pay") return turn === 0 ? { calls: [{ name: "pay" }] } : { error: { status: 503 } };
+    if (user === "Wait" && isModelDown) return { error: { status: 503 } };
     return { Hold: held.opened, Refuse: { stop: "refused" } }[user] ?? { text: "Done." };
   });
   project = await createProject({
@@ -123,4 +125,18 @@ test("a receipt that was changed is never shown as the run's", async () => {
     });
     expect((await server.poll(key)).body.code).toBe("audit_mismatch");
   }
+});
+
+test("a run whose journal names an unknown key waits in the queue, since another node may know it", async () => {
+  const { key } = await server.call({ prompt: "Wait" }, { detached: true });
+  await until(() => model.requests.some(({ user }) => user === "Wait"));
+  const keyId = (await server.poll(keys.sound)).body.audit.public_key.slice(0, 16);
+  const otherId = "f".repeat(16);
+  const rename = (from, to) =>
+    damage(`UPDATE lines SET line = replace(line, '${from}', '${to}') WHERE invocation = ${ITS_ID}`, key);
+  rename(keyId, otherId);
+  await until(() => JSON.stringify(server.logs).includes(otherId));
+  rename(otherId, keyId);
+  isModelDown = false;
+  expect((await server.settled(key)).body.response).toBe("Done.");
 });
