@@ -4,14 +4,8 @@ import type { LinePayload } from "./events.ts";
 import type { Keyring } from "./keys.ts";
 import { type ChainHead, FIRST_PREVIOUS_HASH, LINE_START, splitLine } from "./line.ts";
 
-/** `unknown_key` and `newer_format` may be this process's lack, as on a node that missed a key rotation. */
-export type FaultCode = "unknown_key" | "newer_format" | "damaged";
-
-interface Fault {
-  code: FaultCode;
-  /** A sentence for a person. */
-  fault: string;
-}
+/** With `unknown_key` the journal may be sound, as on a node that missed a key rotation. */
+export type FaultCode = "unknown_key" | "invalid";
 
 type Verification =
   | {
@@ -23,7 +17,7 @@ type Verification =
       /** The text ends in the middle of a further line. */
       tornTail: boolean;
     }
-  | ({ ok: false; line: number } & Fault);
+  | { ok: false; line: number; code: FaultCode; fault: string };
 
 const KEY_ID = /^\{"version":\d+,"run_id":"[^"]{36}","key_id":"([0-9a-f]{16})"/;
 
@@ -47,50 +41,47 @@ export function verifyJournal(
   for (const line of lines) {
     const checkSignature = signatures === "all" || head.sequence === lines.length - 1;
     const read = readLine(line, keyring, checkSignature);
-    if ("fault" in read) return { ok: false, line: head.sequence + 1, ...read };
-    const fault = placeFault(read.payload, runId, head, payloads.at(-1));
-    if (fault) return { ok: false, line: head.sequence + 1, ...fault };
-    payloads.push(read.payload);
+    if (typeof read === "object" && "unknownKeyId" in read) {
+      const fault = `The line names the key ${read.unknownKeyId}, which is not among the public keys given.`;
+      return faultAt(head.sequence + 1, fault, "unknown_key");
+    }
+    const fault = typeof read === "string" ? read : placeFault(read, runId, head, payloads.at(-1));
+    if (fault !== undefined) return faultAt(head.sequence + 1, fault);
+    payloads.push(read as LinePayload);
     head = { sequence: head.sequence + 1, previousHash: sha256(`${line}\n`) };
   }
 
   const last = payloads.at(-1);
   const publicKey = last && keyring.publicKeyOf(last.key_id);
-  if (!publicKey)
-    return { ok: false, line: 1, ...damaged("The journal holds no whole line, so it proves nothing.") };
-  if (tornTail && terminates(last)) return { ok: false, line: lines.length + 1, ...AFTER_END };
+  if (!publicKey) return faultAt(1, "The journal holds no whole line, so it proves nothing.");
+  if (tornTail && terminates(last)) return faultAt(lines.length + 1, AFTER_END);
   return { ok: true, payloads, head, publicKey, tornTail };
 }
 
-const damaged = (fault: string): Fault => ({ code: "damaged", fault });
-const AFTER_END = damaged("Text follows the line that ended the run.");
+function faultAt(line: number, fault: string, code: FaultCode = "invalid"): Verification {
+  return { ok: false, line, code, fault };
+}
 
-function readLine(line: string, keyring: Keyring, checkSignature: boolean): { payload: LinePayload } | Fault {
-  if (line.endsWith("\r"))
-    return damaged("The line ends in CR LF, so something rewrote the file. Copy it as binary.");
+const AFTER_END = "Text follows the line that ended the run.";
+
+/** The line's payload, or what is wrong with it. */
+type ReadLine = LinePayload | { unknownKeyId: string } | string;
+
+function readLine(line: string, keyring: Keyring, checkSignature: boolean): ReadLine {
+  if (line.endsWith("\r")) return "The line ends in CR LF, so something rewrote the file. Copy it as binary.";
   const parts = splitLine(line);
   const keyId = parts && KEY_ID.exec(parts.payload)?.[1];
-  if (!parts || !keyId) return damaged("The line is not a signed journal line.");
-  if (!keyring.publicKeyOf(keyId)) {
-    return {
-      code: "unknown_key",
-      fault: `The line names the key ${keyId}, which is not among the public keys given.`,
-    };
-  }
+  if (!parts || !keyId) return "The line is not a signed journal line.";
+  if (!keyring.publicKeyOf(keyId)) return { unknownKeyId: keyId };
   if (checkSignature && !keyring.verifies(keyId, parts.payload, parts.signature)) {
-    return damaged("The signature does not match the line, so the line was changed.");
+    return "The signature does not match the line, so the line was changed.";
   }
   try {
     const payload = parseStoredJson<LinePayload>(parts.payload);
-    if (payload.version !== 1) {
-      return {
-        code: "newer_format",
-        fault: "The line has a newer format than this release reads. Upgrade Sekisho.",
-      };
-    }
-    return Array.isArray(payload.events) ? { payload } : damaged("The line holds no events.");
+    if (payload.version !== 1) return "The line has a newer format than this release reads. Upgrade Sekisho.";
+    return Array.isArray(payload.events) ? payload : "The line holds no events.";
   } catch {
-    return damaged("The line's payload is not JSON.");
+    return "The line's payload is not JSON.";
   }
 }
 
@@ -99,19 +90,14 @@ function placeFault(
   runId: string,
   head: ChainHead,
   previous?: LinePayload,
-): Fault | undefined {
-  if (payload.run_id !== runId) return damaged("The line belongs to another run.");
+): string | undefined {
+  if (payload.run_id !== runId) return "The line belongs to another run.";
   if (payload.sequence !== head.sequence) {
-    return damaged(
-      `The line has sequence ${payload.sequence} where ${head.sequence} belongs, so lines were moved or removed.`,
-    );
+    return `The line has sequence ${payload.sequence} where ${head.sequence} belongs, so lines were moved or removed.`;
   }
-  if (payload.previous_hash !== head.previousHash)
-    return damaged("The line does not follow from the one before it.");
+  if (payload.previous_hash !== head.previousHash) return "The line does not follow from the one before it.";
   if (!previous)
-    return payload.events[0]?.type === "started"
-      ? undefined
-      : damaged("The first line does not start a run.");
+    return payload.events[0]?.type === "started" ? undefined : "The first line does not start a run.";
   return terminates(previous) ? AFTER_END : undefined;
 }
 
