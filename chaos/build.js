@@ -7,7 +7,7 @@ const ROOT = fileURLToPath(new URL("..", import.meta.url));
 export const UNEDITED_COMMAND = join(ROOT, "dist/command/main.js");
 
 const INTERCEPT = [
-  ["store/store.js", "driver.perform(name, args)", "intercept(name, args, () => driver.perform(name, args))"],
+  ["store/store.js", "=> perform(name, args)", "=> intercept(name, args, () => perform(name, args))"],
   ["store/store.js", /^/, `import { intercept } from "${new URL("intercept.js", import.meta.url)}";\n`],
 ];
 

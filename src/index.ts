@@ -1,20 +1,19 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import { loadProject } from "./project/load.ts";
+import { loadProject, type ProjectOptions } from "./project/load.ts";
 import { type SettingsInput, settingsSchema } from "./project/settings.ts";
 import type { SourceText } from "./protocol/diagnostic.ts";
 import type { JsonObject } from "./protocol/json.ts";
-import type { Provider as InnerProvider, ModelOutcome, ModelRequest } from "./providers/provider.ts";
+import type { Provider } from "./providers/provider.ts";
 import type { SecretStore } from "./secrets/resolver.ts";
 import { startServer } from "./server.ts";
 import { createLogger, type Logger } from "./system/logger.ts";
 import { SetupError } from "./system/setup-error.ts";
 import { checkShape } from "./system/shape.ts";
-import { asAbortSignal } from "./system/stopper.ts";
 
 export { ExactNumber, type Json, type JsonObject } from "./protocol/json.ts";
 export type { ModelFailure, ModelOutcome, ModelReply, ModelRequest } from "./providers/provider.ts";
-export type { Logger, SecretStore };
+export type { Logger, Provider, SecretStore };
 
 // These two are spelt out, since importing them would bring every inner type into a user's compiler.
 
@@ -33,12 +32,6 @@ export type ToolCallback = (
   args: JsonObject,
   call: { signal: AbortSignal; idempotencyKey: string },
 ) => unknown;
-
-/** A model of the user's own. */
-export interface Provider extends Omit<InnerProvider, "complete"> {
-  /** Makes one attempt. It resolves for every failure, and as `unavailable` once `signal` aborts. */
-  complete(request: ModelRequest, signal: AbortSignal): Promise<ModelOutcome>;
-}
 
 /** The keys of `[http]`. They replace those of the project's settings file. */
 export type HttpInputConfig = NonNullable<SettingsInput["http"]>;
@@ -111,13 +104,13 @@ export async function startHttpInput(
   if (faults.length > 0)
     throw new SetupError(`The server was not started:\n${faults.map(({ message }) => message).join("\n")}`);
   const tools = Object.entries(options.tools ?? {});
-  const project = await loadProject({
+  const loading: ProjectOptions = {
     dir: options.project,
     stateDir: options.stateDir,
     env: options.env ?? process.env,
     overrides: { ...options.settings, http: config },
     secretStore: options.secretStore,
-    provider: options.provider && withRealSignals(options.provider),
+    provider: options.provider,
     callbacks: tools.map(([name]) => name),
     extra: {
       agents: options.project === undefined ? [genericAgent(config.agent ?? "agent")] : [],
@@ -126,7 +119,8 @@ export async function startHttpInput(
       ),
       policies: options.policies === undefined ? [] : [{ file: "options.policies", text: options.policies }],
     },
-  });
+  };
+  const project = await loadProject(loading);
   const logger = options.logger ?? createLogger(process.stdout, "info");
   const operatorApi = options.settings?.api !== undefined;
   if (!operatorApi && !isDeepStrictEqual(project.settings.api, settingsSchema.shape.api.parse({}))) {
@@ -139,17 +133,8 @@ export async function startHttpInput(
     logger,
     callbacks: Object.fromEntries(tools.map(([name, tool]) => [name, "run" in tool ? tool.run : tool])),
     operatorApi,
+    loading,
   });
-}
-
-function withRealSignals(provider: Provider): InnerProvider {
-  const { name, format, defaultModel } = provider;
-  return {
-    name,
-    format,
-    defaultModel,
-    complete: (request, signal) => provider.complete(request, asAbortSignal(signal)),
-  };
 }
 
 function genericAgent(name: string): SourceText {

@@ -1,94 +1,122 @@
+import { EventEmitter } from "node:events";
 import { join } from "node:path";
 import { createEgress } from "./egress/create-egress.ts";
-import type { Egress } from "./egress/egress.ts";
+import { Deployments } from "./lifecycle/deployments.ts";
+import { Executions } from "./lifecycle/executions.ts";
 import type { Host } from "./lifecycle/host.ts";
 import { Lease } from "./lifecycle/lease.ts";
-import { Precedence } from "./lifecycle/precedence.ts";
-import { storeServices, workerLedger } from "./lifecycle/services.ts";
+import type { Machinery } from "./lifecycle/machinery.ts";
+import { createRunQueue, endCancelledRuns } from "./lifecycle/queue.ts";
+import { Runner } from "./lifecycle/runner.ts";
 import { SideThread } from "./lifecycle/side-thread/side-thread.ts";
-import { Slots } from "./lifecycle/slots.ts";
+import { Signals } from "./lifecycle/signals.ts";
 import { openStorage } from "./lifecycle/storage.ts";
-import { traceTo } from "./lifecycle/trace.ts";
+import { logRuns } from "./lifecycle/trace.ts";
+import { workerLedger } from "./lifecycle/worker-ledger.ts";
 import type { Project } from "./project/project.ts";
 import type { JsonObject } from "./protocol/json.ts";
 import type { RunServices } from "./run/context.ts";
 import { createSandbox } from "./sandbox/create-sandbox.ts";
-import { createRedactor, type Redactor } from "./secrets/redactor.ts";
+import { createGrowingRedactor } from "./secrets/growing-redactor.ts";
+import type { Redactor } from "./secrets/redactor.ts";
+import { type Clock, systemClock } from "./system/clock.ts";
 import type { Logger } from "./system/logger.ts";
+import { Pump } from "./system/pump.ts";
 import type { ToolCallback } from "./tools/call.ts";
 import { createDispatcher } from "./tools/dispatcher.ts";
 
 /** All that a process needs to run agents, with no listener. */
 export interface Runtime {
   host: Host;
-  egress: Egress;
+  /** Once started, these take runs from the queue. */
+  intake: Pump[];
+  endCancelledRuns(): Promise<void>;
   close(): Promise<void>;
 }
 
 export interface RuntimeOptions {
   logger: Logger;
   callbacks?: Readonly<Record<string, ToolCallback>>;
+  clock?: Clock;
 }
 
 export async function openRuntime(project: Project, options: RuntimeOptions): Promise<Runtime> {
-  const { settings, dir: projectDir, stateDir } = project;
-  const storage = await openStorage(project);
-  const { store } = storage;
-  const redactor = createRedactor([...project.knownSecrets, ...storage.secrets]);
+  const machinery = await assemble(project, options);
+  const { storage, deployments, lease, signals, sideThread, logger } = machinery;
+  const runner = new Runner(machinery);
+  const endCancelled = (): Promise<void> => endCancelledRuns(machinery, runner);
+  const cancels = new Pump("ending of cancelled runs", logger, endCancelled, "when nudged");
+  signals.on("cancelledInQueue", cancels.nudge);
+  logRuns(machinery);
+  signals.pump.start();
+  return {
+    host: {
+      get project(): Project {
+        return deployments.project;
+      },
+      deployments,
+      storage,
+      runner,
+      logger,
+    },
+    intake: [createRunQueue(machinery, runner), cancels],
+    endCancelledRuns: endCancelled,
+    async close(): Promise<void> {
+      await signals.pump.stop();
+      await deployments.close();
+      await sideThread.close();
+      await lease.stop();
+      await storage.store.close();
+    },
+  };
+}
+
+async function assemble(project: Project, options: RuntimeOptions): Promise<Machinery> {
+  const { clock = systemClock, callbacks = {} } = options;
+  const opened = await openStorage(project);
+  const { store } = opened;
+  const redactor = createGrowingRedactor([...project.knownSecrets, ...opened.secrets]);
   const logger = redacting(options.logger, redactor);
-  const lease = new Lease(store, Math.ceil(settings.store.lease_seconds * 1000), logger);
+  const executions = new Executions(project.settings.http.concurrency);
+  const durationMs = Math.ceil(project.settings.store.lease_seconds * 1000);
+  const lease = new Lease({ store, executions, durationMs, clock, logger });
   try {
     await lease.start();
   } catch (error) {
     await store.close();
     throw error;
   }
-
-  const egress = createEgress({ allowPrivate: settings.egress.allow_private });
-  const ledger = workerLedger(store, lease, stateDir);
-  const dispatcher = createDispatcher({
-    sandbox: createSandbox({ settings: settings.sandbox, projectDir, stateDir, ledger }),
-    egress,
-    projectDir,
-    evidenceDir: join(stateDir, "evidence"),
-    secrets: project.toolSecret,
-    redact: redactor.text,
-    mcpServers: project.mcpServers,
-    callbacks: options.callbacks ?? {},
+  const storage = { ...opened, reap: () => lease.reap() };
+  const ledger = workerLedger(storage, lease, clock);
+  const deployments = new Deployments(project, redactor, (deployed) => {
+    const { settings, dir: projectDir, stateDir } = deployed;
+    const egress = createEgress({ allowPrivate: settings.egress.allow_private });
+    const dispatcher = createDispatcher({
+      sandbox: createSandbox({ settings: settings.sandbox, projectDir, stateDir, ledger }),
+      egress,
+      projectDir,
+      evidenceDir: join(stateDir, "evidence"),
+      secrets: deployed.toolSecret,
+      redact: redactor.text,
+      mcpServers: deployed.mcpServers,
+      callbacks,
+    });
+    return { egress, dispatcher };
   });
-  const slots = new Slots(settings.http.concurrency);
-  const sideThread = new SideThread(storage.signer.privateKey, slots, logger);
+  const sideThread = new SideThread(storage.signer.privateKey, executions.slots, logger);
   const services: RunServices = {
-    ...storeServices(store),
-    provider: project.provider,
-    dispatcher,
+    get provider() {
+      return deployments.project.provider;
+    },
+    dispatcher: { dispatch: (...call) => deployments.use(({ dispatcher }) => dispatcher.dispatch(...call)) },
     redactor,
     askCedar: (set, call) => sideThread.run("authorize", set, call),
     logScript: ({ request_id, agent }, level, text) =>
       logger.info({ request_id, agent, script_level: level, text }, "script log"),
   };
-  return {
-    host: {
-      project,
-      storage: { ...storage, reap: () => lease.reap() },
-      lease,
-      slots,
-      sideThread,
-      precedence: new Precedence(),
-      services,
-      logger,
-      observers: [traceTo(logger)],
-      storedSources: new Set(),
-    },
-    egress,
-    async close(): Promise<void> {
-      await dispatcher.close();
-      await egress.close();
-      await sideThread.close();
-      await lease.stop();
-      await store.close();
-    },
-  };
+  const signals = new Signals(store, executions, lease, logger);
+  const lines: Machinery["lines"] = new EventEmitter();
+  return { storage, deployments, lease, executions, signals, sideThread, services, lines, clock, logger };
 }
 
 function redacting(logger: Logger, redactor: Redactor): Logger {

@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { FastifyInstance } from "fastify";
+import { createReload, logWarnings, type Reload } from "./admin/reload.ts";
 import { createScheduler } from "./admission/schedules.ts";
 import { listen } from "./http/app.ts";
-import { createIngress } from "./ingress/ingress.ts";
-import type { Host } from "./lifecycle/host.ts";
-import { createRunQueue } from "./lifecycle/queue.ts";
+import { createIngress, refuseIfUnreachable } from "./ingress/ingress.ts";
+import type { Executions } from "./lifecycle/executions.ts";
 import { createOperatorApi } from "./operator/operator.ts";
 import { Outbox } from "./outbox/outbox.ts";
+import { examineProject, type ProjectOptions } from "./project/load.ts";
 import type { Project } from "./project/project.ts";
-import { failure, Interruption } from "./run/ending.ts";
 import { openRuntime, type RuntimeOptions } from "./runtime.ts";
 
 export interface Server {
@@ -16,6 +16,8 @@ export interface Server {
   url: string;
   /** The operator API, where it was started. */
   apiUrl?: string;
+  /** Loads the project again, in this process. */
+  reload: Reload;
   /** Stops intake, lets running work settle, and releases everything. */
   close(): Promise<void>;
 }
@@ -23,13 +25,15 @@ export interface Server {
 const SETTLE_POLL_MS = 20;
 const LAST_REPLIES_MS = 1000;
 
-export async function startServer(
-  project: Project,
-  options: RuntimeOptions & { operatorApi: boolean },
-): Promise<Server> {
-  for (const { severity, file, line, code, message } of project.diagnostics) {
-    if (severity === "warning") options.logger.warn({ file, line, code }, message);
-  }
+interface ServerOptions extends RuntimeOptions {
+  operatorApi: boolean;
+  /** What the project was loaded with, for a reload. */
+  loading: ProjectOptions;
+}
+
+export async function startServer(project: Project, options: ServerOptions): Promise<Server> {
+  logWarnings(project, options.logger);
+  refuseIfUnreachable(project);
   const runtime = await openRuntime(project, options);
   const { host } = runtime;
   const { http, api } = project.settings;
@@ -37,26 +41,29 @@ export async function startServer(
   let closing: Promise<void> | undefined;
   try {
     const isDraining = (): boolean => closing !== undefined;
-    const ingress = await createIngress(host, isDraining);
+    const reload = createReload(host, async () => {
+      const examination = await examineProject(options.loading);
+      if (examination.project) refuseIfUnreachable(examination.project);
+      return examination;
+    });
+    await host.runner.signals.serveReloads(reload);
+    const ingress = createIngress(host, isDraining);
     const operator = options.operatorApi ? createOperatorApi(host, ingress, isDraining) : undefined;
     listeners.push(ingress, ...(operator ? [operator] : []));
-    const intake = [
-      createRunQueue(host),
-      ...(project.schedules.length > 0 ? [await createScheduler(host)] : []),
-    ];
-    const outbox = new Outbox(host, runtime.egress);
+    const intake = [...runtime.intake, await createScheduler(host)];
+    const outbox = new Outbox(host);
     const url = await listen(ingress, http, "--http-port or [http] port");
     const apiUrl = operator && (await listen(operator, api, "--port or [api] port"));
     for (const worker of [...intake, outbox]) worker.start();
 
     const shutDown = async (): Promise<void> => {
-      const graceEndsAt = performance.now() + http.shutdown_grace_seconds * 1000;
+      const graceEndsAt = performance.now() + host.project.settings.http.shutdown_grace_seconds * 1000;
       let isAnswering = true;
       const answered = ingress.close().finally(() => {
         isAnswering = false;
       });
       await Promise.all(intake.map((worker) => worker.stop()));
-      await settle(host, graceEndsAt, () => isAnswering);
+      await settle(host.runner.executions, graceEndsAt, () => isAnswering);
       await Promise.race([answered, sleep(LAST_REPLIES_MS, undefined, { ref: false })]);
       // The operator API stays up until now, since a waiting run may need an approval.
       await closeAll(listeners);
@@ -66,6 +73,7 @@ export async function startServer(
     return {
       url,
       apiUrl,
+      reload,
       close(): Promise<void> {
         closing ??= shutDown();
         return closing;
@@ -78,18 +86,16 @@ export async function startServer(
   }
 }
 
-/** After the grace period, each run stops as soon as no tool of its own is at work. */
-async function settle({ lease }: Host, graceEndsAt: number, isAnswering: () => boolean): Promise<void> {
-  while ((lease.executions.size > 0 || isAnswering()) && performance.now() < graceEndsAt)
+/** After the grace period, each run stops as soon as no write of its own is under way. */
+async function settle(
+  executions: Executions,
+  graceEndsAt: number,
+  isAnswering: () => boolean,
+): Promise<void> {
+  while ((executions.size > 0 || isAnswering()) && performance.now() < graceEndsAt)
     await sleep(SETTLE_POLL_MS);
-  while (lease.executions.size > 0) {
-    for (const { control, detached } of lease.executions) {
-      control.stop(
-        detached
-          ? new Interruption({ kind: "suspended", cause: "shutdown", delayMs: 0 })
-          : failure("shutdown", "The server shut down before the run ended."),
-      );
-    }
+  while (executions.size > 0) {
+    executions.stopForShutdown();
     await sleep(SETTLE_POLL_MS);
   }
 }

@@ -1,8 +1,8 @@
 import type { Storage } from "../lifecycle/storage.ts";
+import type { Attempt } from "../problems/render.ts";
 import { parseKey } from "../protocol/ids.ts";
 import { type Approval, decisionSchema } from "../protocol/operator-records.ts";
 import { validate } from "../system/validate.ts";
-import type { Attempt } from "./inspect.ts";
 import { approvalOf } from "./views.ts";
 
 export const EXAMPLE_DECISION = { reason: "The customer confirmed the amount.", approver: "on-call" };

@@ -1,8 +1,9 @@
 import { examineContent } from "../lifecycle/evidence.ts";
 import type { Storage } from "../lifecycle/storage.ts";
+import type { Attempt } from "../problems/render.ts";
 import type { Json } from "../protocol/json.ts";
 import type { RunDetail } from "../protocol/operator.ts";
-import { type Attempt, inspectRun } from "./inspect.ts";
+import { inspectRun } from "./inspect.ts";
 import { approvalOf, deliveryOf, messageOf } from "./views.ts";
 
 const MAX_RECORDS = 100;

@@ -67,6 +67,7 @@ export function hashesNamedBy(payloads: readonly LinePayload[]): Set<string> {
         case "started":
           return [event.input, ...Object.values(event.definition)];
         case "resumed":
+        case "reloaded":
           return Object.values(event.current ?? {});
         case "prompted":
           return [event.system, event.user, event.tools];

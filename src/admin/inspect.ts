@@ -1,16 +1,12 @@
-import { readRun } from "../admission/reply.ts";
 import { snapshotHashOf } from "../journal/receipt.ts";
 import { describeDoubts } from "../journal/run-state.ts";
 import { auditOf } from "../lifecycle/audit.ts";
 import { type Evidence, examineReceipt, examineRun } from "../lifecycle/evidence.ts";
-import type { Storage } from "../lifecycle/storage.ts";
-import type { Failure } from "../problems/render.ts";
+import { reapAndReadRun, type Storage } from "../lifecycle/storage.ts";
+import type { Attempt } from "../problems/render.ts";
 import type { Inspection } from "../protocol/operator.ts";
 import type { StoredRun } from "../store/operations/runs.ts";
 import { summaryOf } from "./views.ts";
-
-/** What an operator's action gives: its value, or a failure that a command or a route can show. */
-export type Attempt<Value> = { ok: true; value: Value } | { ok: false; failure: Failure };
 
 export const NO_SUCH_RUN = {
   ok: false,
@@ -25,7 +21,7 @@ interface InspectedRun {
 }
 
 export async function inspectRun(storage: Storage, key: string): Promise<Attempt<InspectedRun>> {
-  const run = await readRun(storage, key, true);
+  const run = await reapAndReadRun(storage, key, true);
   if (!run) return NO_SUCH_RUN;
   const { invocation, journal } = run;
   const evidence =

@@ -1,8 +1,9 @@
 import type { Storage } from "../lifecycle/storage.ts";
+import type { Attempt } from "../problems/render.ts";
 import { canonicalJson, stringifyJson } from "../protocol/json.ts";
 import { type Resolution, type Review, reviewSchema } from "../protocol/results.ts";
 import { validate } from "../system/validate.ts";
-import { type Attempt, inspectRun } from "./inspect.ts";
+import { inspectRun } from "./inspect.ts";
 
 export const EXAMPLE_REVIEW = {
   snapshot_hash: "0".repeat(64),

@@ -32,7 +32,7 @@ export async function replayRun(
     agent,
     caller: started.caller,
     input: run.open<RunInput>(started.input),
-    rules: [{ toolbox: agent.toolbox, agent }],
+    rules: () => [{ toolbox: agent.toolbox, agent }],
   };
   const decisions = run.payloads
     .flatMap(({ events }) => events)

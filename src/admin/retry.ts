@@ -1,46 +1,49 @@
 import { randomUUID } from "node:crypto";
 import { newRun, QUEUE_FULL, queueLimitsOf } from "../admission/new-run.ts";
 import type { RunInput } from "../gate/run-log.ts";
-import type { Started } from "../journal/events.ts";
 import { examineContent } from "../lifecycle/evidence.ts";
 import type { Host } from "../lifecycle/host.ts";
 import type { ProblemCode } from "../problems/catalogue.ts";
+import type { Attempt } from "../problems/render.ts";
 import { newRequestId } from "../protocol/ids.ts";
-import { type Attempt, inspectRun } from "./inspect.ts";
+import { inspectRun } from "./inspect.ts";
 
 interface Retry {
   invocation_id: string;
   retry_of: string;
 }
 
-/** Queues a new run, under today's agent, on the input of a detached one that failed and changed nothing. */
+/** Queues a new run, under today's agent, on the input of a detached one that ended and changed nothing. */
 export async function retryRun(host: Host, key: string): Promise<Attempt<Retry>> {
   const { storage, project } = host;
   const inspected = await inspectRun(storage, key);
   if (!inspected.ok) return inspected;
   const { inspection, run, evidence } = inspected.value;
-  const { detached, state, effects } = inspection;
+  const { detached, state, effects, resolution, pruned_at } = inspection;
   if (!detached)
     return refusal(
       "wrong_state",
       "This was a waiting call, whose caller was told and may have sent it again.",
     );
-  if (state !== "failed")
-    return refusal("wrong_state", `Only a failed run can be retried, and this one is ${state}.`);
-  if (!evidence) return refusal("wrong_state", "The run's input has been pruned.");
-  if (!evidence.ok) return refusal("audit_mismatch", evidence.fault);
-  if (effects !== "none")
+  if (state !== "failed" && resolution?.outcome !== "no_effects") {
+    const found = resolution ? `reconciled as ${resolution.outcome}` : state;
+    const detail = `Only a failed run, or one reconciled as no_effects, can be retried, and this one is ${found}.`;
+    return refusal("wrong_state", detail);
+  }
+  if (pruned_at !== null) return refusal("wrong_state", "The run's input has been pruned.");
+  if (evidence?.ok === false) return refusal("audit_mismatch", evidence.fault);
+  if (state === "failed" && effects !== "none")
     return refusal("wrong_state", `A retry could repeat this run's effects, which are ${effects}.`);
 
-  // Policies will judge the new run by its caller, so that comes from what was signed, and not from the row.
-  const started = evidence.state.started as Started;
+  // Policies will judge the new run by its caller, so that comes from what was signed, if the run started.
+  const started = evidence?.state.started ?? { ...run.invocation, input: run.invocation.input_hash };
   const agent = project.agents.get(started.agent);
   if (!agent) return refusal("agent_unavailable", `The project no longer has the agent ${started.agent}.`);
   const input = await examineContent<RunInput>(storage, run.invocation.id, started.input);
   if (!input.ok) return refusal("audit_mismatch", input.fault);
 
   const newKey = randomUUID();
-  const { redacted: _, ...retry } = newRun(host, {
+  const { stored: retry } = newRun(host, {
     key: newKey,
     requestId: newRequestId(newKey),
     origin: started.origin,

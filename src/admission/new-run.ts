@@ -1,11 +1,12 @@
 import type { RunInput } from "../gate/run-log.ts";
 import type { Origin } from "../journal/events.ts";
 import type { Host } from "../lifecycle/host.ts";
+import type { NewRun } from "../lifecycle/runner.ts";
 import type { Agent } from "../project/agent.ts";
 import { newOrderedId } from "../protocol/ids.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import { blobOf } from "../store/blob.ts";
-import type { QueuedRun, QueueLimits } from "../store/operations/queue.ts";
+import type { QueueLimits } from "../store/operations/queue.ts";
 
 export interface Caller {
   /** As policies see it. */
@@ -27,23 +28,19 @@ export interface RunRequest {
 }
 
 /** The one place where input enters, so it is redacted here, once, for the journal and the model alike. */
-export function newRun(
-  { services, storedSources }: Host,
-  request: RunRequest,
-): QueuedRun & { redacted: RunInput } {
+export function newRun({ deployments, storage }: Host, request: RunRequest): NewRun {
   const { agent, caller } = request;
   const { payload, headers, facts } = request.input;
-  const { json: redact } = services.redactor;
+  const { json: redact } = deployments.redactor;
   const redacted: RunInput = {
     payload: redact(payload),
     headers: headers && (redact(headers) as Record<string, string>),
     facts: facts && (redact(facts) as JsonObject),
   };
   const input = blobOf(redacted);
-  return {
-    redacted,
+  const stored = {
     input,
-    sources: agent.blobs.filter(({ hash }) => !storedSources.has(hash)),
+    sources: agent.blobs.filter(({ hash }) => !storage.storedSources.has(hash)),
     invocation: {
       key: request.key,
       run_id: newOrderedId(),
@@ -60,6 +57,7 @@ export function newRun(
       retry_of: request.retryOf ?? null,
     },
   };
+  return { stored, agent, input: redacted };
 }
 
 export function queueLimitsOf({ project }: Host): QueueLimits {

@@ -19,25 +19,13 @@ export function problem(failure: Failure): Reply {
 const PROGRESS = {
   queued: "The run for this key is waiting in the queue.",
   running: "The run for this key is executing.",
-  parked: "The run for this key is waiting for a person's approval.",
+  parked: "The run for this key is waiting for a person to approve a call, or to resume its agent.",
 };
 const RECONCILED_EFFECTS: Record<Resolution["outcome"], Effects> = {
   completed: "applied",
   failed: "unknown",
   no_effects: "none",
 };
-
-/** Reads a run, first taking it from an owner that is gone, so that its state is true. */
-export async function readRun(
-  { store, reap }: Storage,
-  key: string,
-  withUnsettledJournal = false,
-): Promise<StoredRun | undefined> {
-  const run = await store.readRun(key, withUnsettledJournal);
-  if (!run?.ownerLost) return run;
-  await reap();
-  return store.readRun(key, withUnsettledJournal);
-}
 
 /** The reply for a key that is already spent. Without a `fingerprint`, only the caller is compared. */
 export function replyToSpentKey(
@@ -110,7 +98,8 @@ export function replyWithResult(result: RunResult, audit: AuditReference, replay
   const { status: code, detail, effects, invocation_id, tool_runs } = result;
   const members = { invocation_id, audit, tool_runs };
   if (result.status === "unresolved") return problem({ code, detail, effects, members });
-  return problem({ code, detail, effects, members: { ...members, reason: result.reason, replayed } });
+  const { reason, cause } = result;
+  return problem({ code, detail, effects, cause, members: { ...members, reason, replayed } });
 }
 
 export function copyDiffers(invocation_id: string): Reply {

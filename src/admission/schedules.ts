@@ -14,9 +14,14 @@ const CATCH_UP_COUNT = 100;
 
 /** Every process offers every occurrence. Its key comes from its name and time, so the store keeps one. */
 export async function createScheduler(host: Host): Promise<Pump> {
-  const cursors = await Promise.all(host.project.schedules.map((schedule) => openCursor(host, schedule)));
+  const openAll = async (project: Project) => ({
+    project,
+    cursors: await Promise.all(project.schedules.map((schedule) => openCursor(host, schedule))),
+  });
+  let opened = await openAll(host.project);
   return new Pump("scheduler", host.logger, async () => {
-    for (const advance of cursors) await advance();
+    if (opened.project !== host.project) opened = await openAll(host.project);
+    for (const advance of opened.cursors) await advance();
   });
 }
 
@@ -57,7 +62,7 @@ async function offer(host: Host, schedule: Schedule, route: string, dueMs: numbe
   const scheduled_at = new Date(dueMs).toISOString();
   const fingerprint = storage.digest("occurrence", route, scheduled_at);
   const key = uuidFromDigest(fingerprint);
-  const { redacted: _, ...run } = newRun(host, {
+  const { stored: run } = newRun(host, {
     key,
     requestId: newRequestId(key),
     origin: "schedule",

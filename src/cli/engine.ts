@@ -9,10 +9,4 @@ export function tuneEngineForLoading(): void {
 export function tuneEngineForServing(): void {
   // V8's own budget again, for Cedar's evaluator.
   setFlagsFromString("--wasm-tiering-budget=1800000");
-  // On a host with much memory, V8 lets the heap grow to four times what is live.
-  setFlagsFromString("--heap-growing-percent=120");
-  // A quiet spell shrinks the young generation. This gives it back in one step when load returns.
-  setFlagsFromString("--semi-space-growth-factor=16");
-  // Collecting on several threads costs more CPU in all, which a busy server does not have to spare.
-  setFlagsFromString("--no-parallel-scavenge");
 }

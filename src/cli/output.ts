@@ -1,5 +1,5 @@
-import type { Attempt } from "../admin/inspect.ts";
 import { CATALOGUE, type ProblemCode } from "../problems/catalogue.ts";
+import type { Attempt } from "../problems/render.ts";
 import { stringifyJson } from "../protocol/json.ts";
 import { SetupError } from "../system/setup-error.ts";
 import { visible } from "../system/visible.ts";
@@ -24,7 +24,8 @@ export function printTable(headings: string[], rows: string[][]): void {
 
 /** Where the catalogue's advice is for a caller over HTTP. Whoever runs a command is the operator. */
 const ADVICE: Partial<Record<ProblemCode, string>> = {
-  not_found: "Check the id and --project.",
+  not_found: "Check what you typed, and --project.",
+  unavailable: "Read the servers' logs.",
   queue_full: "Run this again once the queue has drained, or raise its limits.",
   agent_unavailable: "Put that agent back, then run this again.",
   audit_mismatch: "Find out what changed the store, by comparing it with a backup.",
@@ -34,9 +35,12 @@ const ADVICE: Partial<Record<ProblemCode, string>> = {
 export function unwrap<Value>(attempt: Attempt<Value>): Value {
   if (attempt.ok) return attempt.value;
   const { code, detail, errors } = attempt.failure;
+  const heading = code === "reload_refused" ? detail : "Nothing was changed. Correct these fields:";
   const lines = errors
-    ? ["Nothing was changed. Correct these fields:", ...errors.map(({ message }) => `  ${message}`)]
-    : [`${detail} Nothing was changed. ${ADVICE[code] ?? CATALOGUE[code].nextAction}`];
+    ? [heading, ...errors.map(({ message }) => `  ${message}`)]
+    : [
+        `${detail}${code === "unavailable" ? "" : " Nothing was changed."} ${ADVICE[code] ?? CATALOGUE[code].nextAction}`,
+      ];
   throw new SetupError(`[${code}] ${lines.map(visible).join("\n")}`);
 }
 

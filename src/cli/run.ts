@@ -1,15 +1,13 @@
 import { randomUUID } from "node:crypto";
-import { Invoker } from "../admission/calls.ts";
+import { runCall } from "../admission/calls.ts";
 import { problem } from "../admission/reply.ts";
 import { validateInput } from "../admission/validate-input.ts";
 import type { ProblemCode } from "../problems/catalogue.ts";
 import { renderProblem } from "../problems/render.ts";
 import { newRequestId } from "../protocol/ids.ts";
 import { didYouMean } from "../protocol/suggest.ts";
-import { RunControl } from "../run/control.ts";
-import { failure } from "../run/ending.ts";
 import { SetupError } from "../system/setup-error.ts";
-import { jsonArgument, uuidArgument } from "./arguments.ts";
+import { jsonArgument, operatorName, uuidArgument } from "./arguments.ts";
 import { type CommonOptions, printJson } from "./output.ts";
 import { nextStopSignal } from "./signals.ts";
 import { withRuntime } from "./with-runtime.ts";
@@ -31,12 +29,12 @@ export function run(
         `No agent is named "${name}".${didYouMean(name, project.agents.keys()) || " sekisho check --json lists them."}`,
       );
     }
-    const control = new RunControl();
-    void nextStopSignal().then(() => control.kill(failure("cancelled", "The command was interrupted.")));
+    const control = host.runner.newControl();
+    void nextStopSignal().then(() => control.cancel({ cause: "caller", by: operatorName() }));
     const caller = { name: "cli", id: storage.digest("caller", "cli") };
     const call = { key, requestId, origin: "cli", caller, target: "", agent, input: { payload } } as const;
     const invalid = validateInput(payload);
-    const reply = invalid ? problem(invalid) : await new Invoker(host).call(call, control);
+    const reply = invalid ? problem(invalid) : await runCall(host, call, control);
     if (reply.kind === "completed") printJson(reply.body);
     if (reply.kind !== "problem") return 0;
     printJson(renderProblem(reply.failure, { requestId, strict: false }).body);

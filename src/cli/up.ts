@@ -24,14 +24,21 @@ export async function up(options: UpOptions): Promise<number> {
       .map((origin) => origin.trim())
       .filter(Boolean),
   };
-  const project = await loadProject({
+  const loading = {
     dir: options.project,
     env: process.env,
     overrides: { http, api: { port: options.port } },
-  });
+  };
+  // By default this signal ends the process. One that comes during startup is answered after it.
+  let isReloadWanted = false;
+  let reload = (): unknown => (isReloadWanted = true);
+  process.on("SIGHUP", () => reload());
+  const project = await loadProject(loading);
   tuneEngineForServing();
   const logger = createLogger(process.stdout, "info");
-  const server = await startServer(project, { logger, operatorApi: true });
+  const server = await startServer(project, { logger, operatorApi: true, loading });
+  ({ reload } = server);
+  if (isReloadWanted) reload();
   const stopped = nextStopSignal();
   const { url, apiUrl } = server;
   const { provider, agents, settings } = project;

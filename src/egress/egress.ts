@@ -1,12 +1,10 @@
-import type { StopSignal } from "../system/stopper.ts";
-
 export interface OutboundRequest {
   method: string;
   url: string;
   headers: Readonly<Record<string, string>>;
   body?: string;
   maxResponseBytes: number;
-  signal: StopSignal;
+  signal: AbortSignal;
 }
 
 /** Names in lower case. */

@@ -1,5 +1,4 @@
 import type { Dispatcher } from "undici";
-import type { StopSignal } from "../system/stopper.ts";
 import type { ResponseHeaders } from "./egress.ts";
 import { abortFailure, failureAfterSending, failureBeforeSending, type OutboundFailure } from "./failure.ts";
 
@@ -8,7 +7,7 @@ interface ExchangeRequest {
   url: string;
   headers: Readonly<Record<string, string>>;
   body?: string | Uint8Array;
-  signal: StopSignal;
+  signal: AbortSignal;
 }
 
 /** Hears at most one of `end` and `fail`, and nothing after `Exchange.cancel`. */

@@ -3,11 +3,10 @@ import { type ToolProblem, toolProblem } from "../problems/tool-problems.ts";
 import { isSandboxTier, strongerTier } from "../sandbox/tier-order.ts";
 import { AuthorizationError, type CallOrder } from "./authorized-call.ts";
 import { type Circumstances, type Judgement, judge } from "./judge.ts";
+import { limitOf } from "./limits.ts";
 import type { Prepared, Publication, ToolCall, ValidCall } from "./prepare.ts";
-import type { RunLog } from "./run-log.ts";
+import type { RunLog, Verdict } from "./run-log.ts";
 import { tallyWith } from "./tally.ts";
-
-export type Verdict = Pick<ApprovalDecided, "verdict" | "approver" | "reason">;
 
 /** Waits for a person's decision. A detached run parks instead, by throwing. */
 type AwaitVerdict = (request: ApprovalRequested) => Promise<Verdict>;
@@ -68,7 +67,8 @@ export class Gate {
   /** Makes the intent durable, and only then gives the single-use authorisation for one attempt. */
   async authorize(id: string): Promise<AuthorizedCall> {
     const { call, idempotencyKey } = this.#admission<ToolCall>(id, "tool");
-    const { agent, rules } = this.#circumstances;
+    const { agent } = this.#circumstances;
+    const rules = this.#circumstances.rules();
     const { tool, prepared } = call;
     const tier = rules.reduce(
       (strongest, each) => strongerTier(strongest, each.agent?.tier ?? "none"),
@@ -85,7 +85,7 @@ export class Gate {
     });
     await this.#log.commit();
     const timeoutSeconds = Math.min(
-      agent.settings.tool_timeout_seconds,
+      limitOf(rules, "tool_timeout_seconds"),
       tool.timeoutSeconds ?? Number.POSITIVE_INFINITY,
     );
     const limits = { memoryMb: agent.declaration.maxMemoryMb, cpus: agent.declaration.maxCpuCores };

@@ -22,7 +22,7 @@ export interface Circumstances {
   caller: string;
   input: RunInput;
   /** Every one of these must allow. */
-  rules: readonly Rules[];
+  rules(): readonly Rules[];
   /** Asks Cedar, where that is not to be done on this thread. */
   askCedar?: Authorize;
 }
@@ -42,7 +42,7 @@ export async function judge(
   if (approved || judgement.errors || subject.kind === "llm" || subject.kind === "respond") return judgement;
   const manifestAsks =
     subject.kind === "tool" &&
-    circumstances.rules.some(({ toolbox }) => toolbox.tools.get(subject.name)?.requiresApproval);
+    circumstances.rules().some(({ toolbox }) => toolbox.tools.get(subject.name)?.requiresApproval);
   if (judgement.decision === "allow" && !manifestAsks) return judgement;
   // Nobody is asked for an approval that could not help.
   const ifApproved = await judgeAll(subject, circumstances, true);
@@ -61,7 +61,7 @@ async function judgeAll(
 ): Promise<Judgement> {
   const context = contextOf(subject, circumstances, approved);
   const policies = new Set<string>();
-  for (const rules of circumstances.rules) {
+  for (const rules of circumstances.rules()) {
     for (const check of [checkInline, checkCedar, checkSettings]) {
       const judgement = await check(subject, rules, circumstances, context);
       if (judgement?.decision === "deny") return judgement;

@@ -1,4 +1,4 @@
-import type { JournalEvent } from "../journal/events.ts";
+import type { ApprovalDecided, JournalEvent } from "../journal/events.ts";
 import type { RunState } from "../journal/run-state.ts";
 import type { Json, JsonObject } from "../protocol/json.ts";
 import type { ApprovalCall } from "../protocol/results.ts";
@@ -12,6 +12,18 @@ export interface RunInput {
   facts?: JsonObject;
 }
 
+/** A person's decision on a call, or that none came. */
+export type Verdict = Pick<ApprovalDecided, "verdict" | "approver" | "reason">;
+
+/** A signal that has come, or how much longer it may take. */
+export type Found<Value> = { value: Value } | { waitMs: number };
+
+/** Tokens set aside from an agent's daily allowance. The next commit gives back those that were not spent. */
+export interface DailyGrant {
+  tokens: number;
+  settle(spent: number): void;
+}
+
 /** A run's journal as the gate and the loop see it. What is added becomes durable together, at `commit`. */
 export interface RunLog {
   readonly state: RunState;
@@ -23,6 +35,13 @@ export interface RunLog {
   publish(topic: string, message: Json): string;
   /** Opens an approval, with its notice and its event. */
   requestApproval(call: ApprovalCall): void;
+  checkApproval(id: string): Promise<Found<Verdict>>;
+  /** Undefined where the agent's allowance has fewer than `least` left. */
+  reserveDailyTokens(amounts: {
+    least: number;
+    wanted: number;
+    limit: number;
+  }): Promise<DailyGrant | undefined>;
   /** Signs and stores one line, if anything was added. Once it has rejected, nothing more can be stored. */
   commit(): Promise<void>;
   /** Resolves once this process is known to own the run still, and gives the check to repeat at dispatch. */

@@ -14,16 +14,16 @@ import { SetupError } from "../system/setup-error.ts";
 import { answerBelowHttp, MALFORMED_URL, refuseConnection } from "./client-errors.ts";
 import { sendProblem } from "./send.ts";
 
-interface AppOptions {
-  logger: Logger;
-  readTimeoutMs: number;
-  /** The status of `internal`. */
-  errorStatus?: number;
-}
-
-/** A listener on which every failure, the framework's and the parser's too, is a problem from the catalogue. */
-export function createApp({ logger, readTimeoutMs, errorStatus }: AppOptions): FastifyInstance {
-  const requestTimeout = Math.ceil(readTimeoutMs);
+/**
+ * A listener on which every failure, the framework's and the parser's too, is a problem from the catalogue.
+ * `errorStatus` gives the status of `internal`.
+ */
+export function createApp(
+  logger: Logger,
+  readTimeoutSeconds: number,
+  errorStatus?: () => number,
+): FastifyInstance {
+  const requestTimeout = Math.ceil(readTimeoutSeconds * 1000);
   const app = fastify({
     genReqId: (request) => newRequestId(keyNamedBy(request)),
     requestTimeout,
@@ -63,7 +63,7 @@ export function createApp({ logger, readTimeoutMs, errorStatus }: AppOptions): F
     if (isStoreFault)
       return sendProblem(reply, storeUnavailable(request.method === "GET" ? "none" : "unknown"));
     const detail = "The server met a fault of its own while it handled this request.";
-    return sendProblem(reply, { code: "internal", detail }, errorStatus);
+    return sendProblem(reply, { code: "internal", detail }, errorStatus?.());
   });
   return app;
 }

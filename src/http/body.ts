@@ -1,9 +1,7 @@
 import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
-import type { Failure } from "../problems/render.ts";
+import type { Attempt, Failure } from "../problems/render.ts";
 import type { Json } from "../protocol/json.ts";
 import { parseJson } from "../protocol/parse-json.ts";
-
-export type Read<Value> = { ok: true; value: Value } | { ok: false; failure: Failure };
 
 const JSON_TYPE = /^application\/(?:[\w.-]+\+)?json\s*(?:;|$)/i;
 const OTHER_CHARSET = /;\s*charset=(?!"?(?:utf-?8|us-ascii)\b)/i;
@@ -17,7 +15,7 @@ export function readBody(
   request: IncomingMessage,
   limit: number,
   admit?: (bytes: number) => Failure | undefined,
-): Promise<Read<Buffer>> {
+): Promise<Attempt<Buffer>> {
   return new Promise((resolve) => {
     const chunks: Buffer[] = [];
     let size = 0;
@@ -61,8 +59,8 @@ export function jsonTypeFailure({ "content-type": type }: IncomingHttpHeaders): 
   };
 }
 
-export function parseJsonBody(body: Buffer): Read<Json> {
-  const malformed = (detail: string): Read<Json> => ({
+export function parseJsonBody(body: Buffer): Attempt<Json> {
+  const malformed = (detail: string): Attempt<Json> => ({
     ok: false,
     failure: { code: "malformed_json", detail },
   });

@@ -26,7 +26,7 @@ export function applyCors(
   if (method !== "OPTIONS" || headers["access-control-request-method"] === undefined) return false;
   const routedOn = settings.routing_rules.flatMap((rule) => rule.header_equals?.[0] ?? []);
   reply.headers({
-    "access-control-allow-methods": "GET, POST",
+    "access-control-allow-methods": "GET, POST, DELETE",
     "access-control-allow-headers": [...ACCEPTED, ...settings.forward_headers, ...routedOn].join(", "),
     "access-control-max-age": "600",
   });

@@ -1,35 +1,37 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
-import { type DirectCall, Invoker } from "../admission/calls.ts";
+import { type DirectCall, pollCall, runCall, submitCall } from "../admission/calls.ts";
+import { cancelRun } from "../admission/cancel.ts";
 import type { Caller } from "../admission/new-run.ts";
 import { problem, type Reply } from "../admission/reply.ts";
 import { validateInput } from "../admission/validate-input.ts";
-import { jsonTypeFailure, parseJsonBody, type Read, readBody } from "../http/body.ts";
+import { jsonTypeFailure, parseJsonBody, readBody } from "../http/body.ts";
 import { sendJson, sendProblem } from "../http/send.ts";
 import type { Host } from "../lifecycle/host.ts";
-import type { Failure } from "../problems/render.ts";
+import type { Attempt, Failure } from "../problems/render.ts";
+import { perProject } from "../project/per-project.ts";
+import type { Project } from "../project/project.ts";
 import { parseKey } from "../protocol/ids.ts";
 import { type Json, stringifyJson } from "../protocol/json.ts";
 import type { Accepted } from "../protocol/results.ts";
-import { RunControl } from "../run/control.ts";
-import { failure } from "../run/ending.ts";
-import type { Authenticate } from "./authenticate.ts";
+import { type Authenticate, createAuthenticator } from "./authenticate.ts";
 import { createRateLimiter } from "./rate-limit.ts";
 import { forwardedHeaders, selectAgent } from "./routing.ts";
 
 const RESPOND_ASYNC = /(?:^|,)\s*respond-async\s*(?:[,;]|$)/i;
+const NO_KEY_IN_PATH: Failure = {
+  code: "invalid_invocation_id",
+  detail: "The path must end in the run's Idempotency-Key, a UUID.",
+};
 
 /** The routes of callers that have a credential and a key. */
 export class DirectRoutes {
   readonly #host: Host;
-  readonly #invoker: Invoker;
-  readonly #authenticate: Authenticate;
-  readonly #limitRate: (callerId: string) => Failure | undefined;
+  readonly #authenticatorOf: (project: Project) => Promise<Authenticate>;
+  readonly #limitRate = createRateLimiter();
 
-  constructor(host: Host, authenticate: Authenticate) {
+  constructor(host: Host) {
     this.#host = host;
-    this.#invoker = new Invoker(host);
-    this.#authenticate = authenticate;
-    this.#limitRate = createRateLimiter(host.project.settings.http.rate_limit);
+    this.#authenticatorOf = perProject(({ credentials }) => createAuthenticator(credentials, host.storage));
   }
 
   async call(request: FastifyRequest, reply: FastifyReply, path: string): Promise<FastifyReply> {
@@ -39,39 +41,50 @@ export class DirectRoutes {
     if (!payload.ok) return sendProblem(reply, payload.failure);
     const { key, caller } = admitted.value;
     const answer = await this.#invoke(request, reply, path, { key, caller }, payload.value);
-    const { project, services } = this.#host;
+    const { project, deployments } = this.#host;
     if (answer.kind === "problem" && project.settings.http.response_control.echo_input_on_error) {
-      const members = { ...answer.failure.members, input: services.redactor.json(payload.value) };
+      const members = { ...answer.failure.members, input: deployments.redactor.json(payload.value) };
       return sendProblem(reply, { ...answer.failure, members });
     }
     return this.#send(reply, key, answer);
   }
 
   async poll(request: FastifyRequest, reply: FastifyReply, written: string): Promise<FastifyReply> {
-    const invalid: Failure = {
-      code: "invalid_invocation_id",
-      detail: "The path must end in the run's Idempotency-Key, a UUID.",
-    };
-    const admitted = await this.#admit(request, reply, parseKey(written) ?? invalid);
+    const admitted = await this.#admit(request, reply, parseKey(written) ?? NO_KEY_IN_PATH);
     if (!admitted.ok) return sendProblem(reply, admitted.failure);
     const { key, caller } = admitted.value;
-    return this.#send(reply, key, await this.#invoker.poll(key, caller, request.id));
+    return this.#send(reply, key, await pollCall(this.#host, key, caller, request.id));
+  }
+
+  async cancel(request: FastifyRequest, reply: FastifyReply, written: string): Promise<FastifyReply> {
+    const admitted = await this.#admit(request, reply, parseKey(written) ?? NO_KEY_IN_PATH);
+    if (!admitted.ok) return sendProblem(reply, admitted.failure);
+    const { key, caller } = admitted.value;
+    const cancelled = await cancelRun(
+      this.#host.storage,
+      key,
+      { cause: "caller", by: caller.name },
+      caller.id,
+    );
+    if (!cancelled.ok) return sendProblem(reply, cancelled.failure);
+    return sendJson(reply.header("location", cancelled.value.location), 202, cancelled.value);
   }
 
   async #admit(
     request: FastifyRequest,
     reply: FastifyReply,
     key: string | Failure,
-  ): Promise<Read<{ key: string; caller: Caller }>> {
-    const caller = await this.#authenticate(request.headers.authorization);
+  ): Promise<Attempt<{ key: string; caller: Caller }>> {
+    const { project } = this.#host;
+    const caller = await (await this.#authenticatorOf(project))(request.headers.authorization);
     if ("code" in caller) return { ok: false, failure: caller };
     if (typeof key === "string") reply.header("idempotency-key", key);
-    const limited = this.#limitRate(caller.id);
+    const limited = this.#limitRate(caller.id, project.settings.http.rate_limit);
     if (limited) return { ok: false, failure: limited };
     return typeof key === "string" ? { ok: true, value: { key, caller } } : { ok: false, failure: key };
   }
 
-  async #readPayload({ raw, headers, method, url }: FastifyRequest): Promise<Read<Json>> {
+  async #readPayload({ raw, headers, method, url }: FastifyRequest): Promise<Attempt<Json>> {
     const { settings, credentials } = this.#host.project;
     const wrongType = jsonTypeFailure(headers);
     if (wrongType) return { ok: false, failure: wrongType };
@@ -106,14 +119,13 @@ export class DirectRoutes {
     }
     const input = { payload, headers: forwardedHeaders(routing, headers) };
     const call: DirectCall = { key, caller, requestId, origin: "direct", target, agent, input };
-    if (RESPOND_ASYNC.test(String(headers.prefer))) return this.#invoker.submit(call);
+    if (RESPOND_ASYNC.test(String(headers.prefer))) return submitCall(this.#host, call);
 
-    const control = new RunControl();
-    const cancel = (): void =>
-      control.kill(failure("cancelled", "The caller disconnected before the run ended."));
+    const control = this.#host.runner.newControl();
+    const cancel = (): void => control.cancel({ cause: "disconnect", by: caller.name });
     if (response.destroyed) cancel();
     response.on("close", cancel);
-    return this.#invoker.call(call, control).finally(() => response.off("close", cancel));
+    return runCall(this.#host, call, control).finally(() => response.off("close", cancel));
   }
 
   #send(reply: FastifyReply, key: string, answer: Reply): FastifyReply {

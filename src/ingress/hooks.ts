@@ -2,10 +2,10 @@ import { randomUUID } from "node:crypto";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { createIntake, type Intake } from "../admission/deliveries.ts";
 import { newRun, QUEUE_FULL } from "../admission/new-run.ts";
-import { type Read, readBody } from "../http/body.ts";
+import { readBody } from "../http/body.ts";
 import { sendProblem } from "../http/send.ts";
 import type { Host } from "../lifecycle/host.ts";
-import type { Failure } from "../problems/render.ts";
+import type { Attempt, Failure } from "../problems/render.ts";
 import type { MountedHook } from "../project/project.ts";
 import { uuidFromDigest } from "../protocol/ids.ts";
 import type { HookEvent, HookReply, HookRequest, Refused } from "../senders/hook.ts";
@@ -27,13 +27,11 @@ export class HookRoutes {
   readonly #host: Host;
   readonly #intakes = new Map<string, Intake>();
   /** Anyone can send these bytes, so all requests together may hold only so many. */
-  #unverifiedBytesLeft: number;
+  #unverifiedBytes = 0;
   #beingStored = 0;
 
   constructor(host: Host) {
     this.#host = host;
-    const limits = host.project.hooks.map(({ settings }) => settings.max_body_bytes);
-    this.#unverifiedBytesLeft = Math.max(UNVERIFIED_BYTES, ...limits) + KEPT_FOR_SMALL_BODIES;
   }
 
   async deliver(request: FastifyRequest, reply: FastifyReply, mounted: MountedHook): Promise<FastifyReply> {
@@ -46,12 +44,12 @@ export class HookRoutes {
     if (reception.kind === "refused") return sendProblem(reply, failureOf(reception));
     if (reception.kind === "handshake") return send(reply, reception.reply);
 
-    const { storage, services } = this.#host;
+    const { storage, deployments } = this.#host;
     const route = `hook:${settings.name}`;
     // PostgreSQL cannot store a NUL, which would fail every attempt at this delivery.
     const deliveryId =
       reception.deliveryId &&
-      visible(services.redactor.text(reception.deliveryId).slice(0, LONGEST_DELIVERY_ID));
+      visible(deployments.redactor.text(reception.deliveryId).slice(0, LONGEST_DELIVERY_ID));
     if (reception.kind === "ignored") {
       const { reason } = reception;
       await storage.store.recordDelivery({
@@ -72,16 +70,18 @@ export class HookRoutes {
     );
   }
 
-  async #readWithinBudget({ raw }: FastifyRequest, limit: number): Promise<Read<Buffer>> {
+  async #readWithinBudget({ raw }: FastifyRequest, limit: number): Promise<Attempt<Buffer>> {
+    const limits = this.#host.project.hooks.map(({ settings }) => settings.max_body_bytes);
+    const budget = Math.max(UNVERIFIED_BYTES, ...limits) + KEPT_FOR_SMALL_BODIES;
     let held = 0;
     const body = await readBody(raw, limit, (bytes) => {
       const kept = held + bytes > SMALL_BODY_BYTES ? KEPT_FOR_SMALL_BODIES : 0;
-      if (bytes > this.#unverifiedBytesLeft - kept) return OVER_BUDGET;
-      this.#unverifiedBytesLeft -= bytes;
+      if (this.#unverifiedBytes + bytes > budget - kept) return OVER_BUDGET;
+      this.#unverifiedBytes += bytes;
       held += bytes;
       return undefined;
     });
-    this.#unverifiedBytesLeft += held;
+    this.#unverifiedBytes -= held;
     return body;
   }
 
@@ -91,14 +91,14 @@ export class HookRoutes {
     event: HookEvent,
     requestId: string,
   ): Promise<Admission | "full"> {
-    const { storage, storedSources } = this.#host;
+    const { storage, runner } = this.#host;
     const marks = event.marks.map(({ value, ...rest }) => ({
       mark: storage.digest("mark", route, value),
       ...rest,
     }));
     const identity = marks.find(({ ttlMs }) => ttlMs === undefined)?.mark;
     const { payload, headers, facts, coalesce } = event;
-    const { redacted: _, ...run } = newRun(this.#host, {
+    const { stored: run } = newRun(this.#host, {
       key: identity === undefined ? randomUUID() : uuidFromDigest(identity),
       requestId,
       origin: "hook",
@@ -112,10 +112,10 @@ export class HookRoutes {
     const arrival = { marks, deliveryId: event.deliveryId ?? null, coalesce: burst, ...run };
     const intake = this.#intakes.get(route) ?? createIntake(this.#host);
     this.#intakes.set(route, intake);
-    if (this.#beingStored++ > 0) this.#host.precedence.deliveriesOverlapped();
+    if (this.#beingStored++ > 0) runner.executions.precedence.deliveriesOverlapped();
     const admission = await intake(arrival).finally(() => this.#beingStored--);
     if (admission !== "full" && admission.status !== "duplicate")
-      for (const { hash } of run.sources) storedSources.add(hash);
+      for (const { hash } of run.sources) storage.storedSources.add(hash);
     return admission;
   }
 }

@@ -2,14 +2,15 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { createApp } from "../http/app.ts";
 import { methodNotAllowed, sendProblem } from "../http/send.ts";
 import type { Host } from "../lifecycle/host.ts";
+import { perProject } from "../project/per-project.ts";
+import type { Project } from "../project/project.ts";
 import { SetupError } from "../system/setup-error.ts";
-import { createAuthenticator } from "./authenticate.ts";
 import { applyCors } from "./cors.ts";
 import { DirectRoutes } from "./direct.ts";
 import { HookRoutes } from "./hooks.ts";
 import { isUnder } from "./routing.ts";
 
-const POLL_PATH = /^\/invocations\/([^/]+)$/;
+const RUN_PATH = /^\/invocations\/([^/]+)$/;
 const SHUTTING_DOWN = {
   code: "unavailable",
   detail: "The server is shutting down, and takes no new work.",
@@ -21,20 +22,20 @@ interface Route {
 }
 
 /** The listener that outside systems call. `isDraining` says that the server has begun to shut down. */
-export async function createIngress(host: Host, isDraining: () => boolean): Promise<FastifyInstance> {
-  const { http } = host.project.settings;
-  const { logger } = host;
-  const routesAt = await createRouter(host);
-  const app = createApp({
-    logger,
-    readTimeoutMs: http.read_timeout_seconds * 1000,
-    errorStatus: http.response_control.error_status,
-  });
+export function createIngress(host: Host, isDraining: () => boolean): FastifyInstance {
+  const [direct, hooks] = [new DirectRoutes(host), new HookRoutes(host)];
+  const routerOf = perProject((project) => createRouter(project, direct, hooks));
+  const app = createApp(
+    host.logger,
+    host.project.settings.http.read_timeout_seconds,
+    () => host.project.settings.http.response_control.error_status,
+  );
 
   // Paths are matched as they were sent. A router that decodes them could disagree with the routing rules.
   async function dispatch(request: FastifyRequest, reply: FastifyReply): Promise<FastifyReply> {
-    const routes = routesAt(pathOf(request));
-    if (applyCors(http, request, reply) && routes.length > 0) return reply.code(204).send();
+    const { project } = host;
+    const routes = routerOf(project)(pathOf(request));
+    if (applyCors(project.settings.http, request, reply) && routes.length > 0) return reply.code(204).send();
     if (isDraining()) return sendProblem(reply, SHUTTING_DOWN);
     const route = routes.find(({ methods }) => methods.includes(request.method));
     if (route) return route.handle(request, reply);
@@ -48,18 +49,18 @@ export async function createIngress(host: Host, isDraining: () => boolean): Prom
     if (isDraining()) reply.header("connection", "close");
     done();
   });
-  if (http.audit_enabled) {
-    app.addHook("onResponse", (request, reply, done) => {
+  app.addHook("onResponse", (request, reply, done) => {
+    if (host.project.settings.http.audit_enabled) {
       const { id: request_id, method, ip } = request;
       const outcome = {
         status: reply.statusCode,
         code: reply.problemCode,
         ms: Math.round(reply.elapsedTime),
       };
-      logger.info({ request_id, method, path: pathOf(request), ip, ...outcome }, "request");
-      done();
-    });
-  }
+      host.logger.info({ request_id, method, path: pathOf(request), ip, ...outcome }, "request");
+    }
+    done();
+  });
   return app;
 }
 
@@ -67,16 +68,24 @@ function pathOf({ url }: FastifyRequest): string {
   return url.split("?", 1)[0] as string;
 }
 
-async function createRouter(host: Host): Promise<(path: string) => Route[]> {
-  const { credentials, hooks, routing, settings } = host.project;
-  const takesCalls = credentials.token !== undefined || credentials.jwt !== undefined;
-  if (!takesCalls && hooks.length === 0) {
-    throw new SetupError(
-      "The ingress has no credential and no hook, so nobody could call it. Set [http] auth_header or jwt_public_key_path, pass --http.token, or add a hook.",
-    );
-  }
-  const direct = new DirectRoutes(host, await createAuthenticator(credentials, host.storage));
-  const hookRoutes = new HookRoutes(host);
+function takesDirectCalls({ credentials }: Project): boolean {
+  return credentials.token !== undefined || credentials.jwt !== undefined;
+}
+
+export function refuseIfUnreachable(project: Project): void {
+  if (takesDirectCalls(project) || project.hooks.length > 0) return;
+  throw new SetupError(
+    "The ingress has no credential and no hook, so nobody could call it. Set [http] auth_header or jwt_public_key_path, pass --http.token, or add a hook.",
+  );
+}
+
+function createRouter(
+  project: Project,
+  direct: DirectRoutes,
+  hookRoutes: HookRoutes,
+): (path: string) => Route[] {
+  const { hooks, routing, settings } = project;
+  const takesCalls = takesDirectCalls(project);
   const hooksByPath = new Map(hooks.map((mounted) => [mounted.settings.path, mounted]));
   const prefixes = [settings.http.path, ...routing.rules.flatMap((rule) => rule.path_prefix ?? [])];
   return (path) => {
@@ -89,9 +98,11 @@ async function createRouter(host: Host): Promise<(path: string) => Route[]> {
         },
       ];
     const routes: Route[] = [];
-    const key = POLL_PATH.exec(path)?.[1];
-    if (takesCalls && key !== undefined)
+    const key = RUN_PATH.exec(path)?.[1];
+    if (takesCalls && key !== undefined) {
       routes.push({ methods: ["GET"], handle: (request, reply) => direct.poll(request, reply, key) });
+      routes.push({ methods: ["DELETE"], handle: (request, reply) => direct.cancel(request, reply, key) });
+    }
     if (takesCalls && prefixes.some((prefix) => isUnder(path, prefix))) {
       routes.push({ methods: ["POST"], handle: (request, reply) => direct.call(request, reply, path) });
     }

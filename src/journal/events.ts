@@ -1,3 +1,4 @@
+import type { CancelCause } from "../problems/failure-reasons.ts";
 import type { Effects } from "../problems/problem.ts";
 import type { ToolProblem } from "../problems/tool-problems.ts";
 import type { Json } from "../protocol/json.ts";
@@ -124,13 +125,24 @@ export interface Terminated {
   result_hash: string;
 }
 
-export type SuspensionCause = "approval" | "outage" | "shutdown";
+export type SuspensionCause = "approval" | "pause" | "outage" | "shutdown";
+
+/** Who stopped a run: its caller as policies see it, or an operator. */
+export interface Cancellation {
+  cause: CancelCause;
+  by: string;
+}
 
 export type JournalEvent =
   | Started
   | {
       type: "resumed";
       /** The sources in force today, which the run must pass too. */
+      current?: Partial<DefinitionHashes>;
+    }
+  | {
+      /** The project was reloaded while the run executed. */
+      type: "reloaded";
       current?: Partial<DefinitionHashes>;
     }
   | Screened
@@ -145,6 +157,7 @@ export type JournalEvent =
   | Outcome
   | { type: "clock_read"; time: string }
   | { type: "suspended"; cause: SuspensionCause }
+  | ({ type: "cancelled" } & Cancellation)
   | Terminated;
 
 export interface LinePayload {

@@ -19,6 +19,7 @@ export function payloadText(
   runId: string,
   head: ChainHead,
   events: JournalEvent[],
+  atMs: number,
 ): string {
   return stringifyJson({
     version: 1,
@@ -26,7 +27,7 @@ export function payloadText(
     key_id: keyIdOf(publicKey),
     sequence: head.sequence,
     previous_hash: head.previousHash,
-    timestamp: new Date().toISOString(),
+    timestamp: new Date(atMs).toISOString(),
     events,
   } satisfies LinePayload);
 }

@@ -1,7 +1,7 @@
 import { type CopyState, journalCopyPath, keepJournalCopy } from "../journal/copy.ts";
 import type { Started } from "../journal/events.ts";
 import type { AuditReference } from "../protocol/results.ts";
-import type { Host } from "./host.ts";
+import type { Machinery } from "./machinery.ts";
 import type { Storage } from "./storage.ts";
 
 /** Checks the journal's copy, and writes it again if need be. Undefined where the file says something else. */
@@ -17,7 +17,7 @@ export function auditOf(
 
 /** The same for a run that this process has just ended, and that so has no copy yet. */
 export async function auditOfEnded(
-  { storage, sideThread }: Host,
+  { storage, sideThread }: Machinery,
   { agent_id, run_id }: Started,
   journal: string,
 ): Promise<AuditReference | undefined> {

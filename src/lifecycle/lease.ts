@@ -1,42 +1,48 @@
 import { randomUUID } from "node:crypto";
-import type { RunControl } from "../run/control.ts";
 import type { Store } from "../store/store.ts";
+import type { Clock } from "../system/clock.ts";
 import type { Logger } from "../system/logger.ts";
+import type { Executions } from "./executions.ts";
 
 const BEATS_PER_LEASE = 5;
+const RENEWAL_FAILED = "the lease could not be updated";
 
 /** The run has changed hands. Whoever meets this must leave the run alone. */
 export class LeaseLostError extends Error {}
 
 /** One identity under which this process owns runs. Once lost, it is lost for good. */
-export interface Term {
-  readonly owner: string;
+export interface Owner {
+  readonly id: string;
   lost: boolean;
   /** On this process's monotonic clock, counted from before the renewal was sent, so never late. */
   validUntil: number;
 }
 
-interface Execution {
-  key: string;
-  term: Term;
-  detached: boolean;
-  control: RunControl;
+interface LeaseOptions {
+  store: Store;
+  executions: Executions;
+  durationMs: number;
+  clock: Clock;
+  logger: Logger;
 }
 
 /** Keeps this process's lease alive, and takes runs away from processes that have lost theirs. */
 export class Lease {
-  readonly executions = new Set<Execution>();
+  readonly #executions: Executions;
+  readonly #clock: Clock;
   readonly durationMs: number;
   readonly #store: Store;
   readonly #logger: Logger;
-  #term: Term = { owner: "", lost: true, validUntil: 0 };
+  #owner: Owner = { id: "", lost: true, validUntil: 0 };
   #renewal: Promise<void> | undefined;
   #tidying: Promise<void> | undefined;
   #timer: NodeJS.Timeout | undefined;
   #idleHolds = new Set<string>();
   #reapFrom = 0;
 
-  constructor(store: Store, durationMs: number, logger: Logger) {
+  constructor({ store, executions, durationMs, clock, logger }: LeaseOptions) {
+    this.#executions = executions;
+    this.#clock = clock;
     this.#store = store;
     this.durationMs = durationMs;
     this.#logger = logger;
@@ -50,34 +56,43 @@ export class Lease {
   async stop(): Promise<void> {
     clearInterval(this.#timer);
     await Promise.allSettled([this.#renewal, this.#tidying]);
-    await this.#store.retireOwner(this.#term.owner).catch((error) => this.#warn(error));
+    await this.#store.retireOwner(this.#owner.id).catch((error) => this.#warn(error, RENEWAL_FAILED));
   }
 
-  /** The term under which to take a new run. */
-  async currentTerm(): Promise<Term> {
-    if (!holds(this.#term)) await this.#renew();
-    return this.#term;
+  /** The owner under which to take a new run. */
+  async currentOwner(): Promise<Owner> {
+    if (!this.holds(this.#owner)) await this.#renew();
+    return this.#owner;
   }
 
-  /** Resolves once `term` is known to hold, which after a pause of this process means asking the store. */
-  async confirm(term: Term): Promise<void> {
-    while (!term.lost && term.validUntil - performance.now() < this.durationMs / BEATS_PER_LEASE)
+  holds(owner: Owner): boolean {
+    return !owner.lost && this.#clock.monotonic() < owner.validUntil;
+  }
+
+  /** Resolves once `owner` is known to hold, which after a freeze of this process means asking the store. */
+  async confirm(owner: Owner): Promise<void> {
+    while (!owner.lost && owner.validUntil - this.#clock.monotonic() < this.durationMs / BEATS_PER_LEASE)
       await this.#renew();
-    if (term.lost) throw new LeaseLostError("This process lost its lease.");
+    if (owner.lost) throw new LeaseLostError("This process lost its lease.");
   }
 
   /** Never takes this process's own runs, nor those of others that have had no chance to renew. */
   async reap(): Promise<void> {
-    const { owner } = await this.currentTerm();
-    if (performance.now() >= this.#reapFrom) await this.#store.reap(owner);
+    const { id } = await this.currentOwner();
+    if (this.#clock.monotonic() >= this.#reapFrom) await this.#store.reap(id);
   }
 
   #beat(): void {
     const renewal = this.#renew();
-    renewal.catch((error) => this.#warn(error));
+    renewal.catch((error) => this.#warn(error, RENEWAL_FAILED));
     this.#tidying ??= renewal
-      .then(() => this.#tidy())
-      .catch(() => {})
+      .then(
+        () =>
+          this.#tidy().catch((error) =>
+            this.#warn(error, "the runs of lost processes could not be taken over"),
+          ),
+        () => {},
+      )
       .finally(() => {
         this.#tidying = undefined;
       });
@@ -91,23 +106,23 @@ export class Lease {
   }
 
   async #extend(): Promise<void> {
-    const validUntil = performance.now() + this.durationMs;
-    const term = this.#term;
-    if (!term.lost) {
-      if (await this.#store.renewOwner(term.owner, this.durationMs)) {
+    const validUntil = this.#clock.monotonic() + this.durationMs;
+    const owner = this.#owner;
+    if (!owner.lost) {
+      if (await this.#store.renewOwner(owner.id, this.durationMs)) {
         // If it was the store that was away, every lease has run out. The others get time to renew theirs too.
-        if (!holds(term)) this.#reapFrom = performance.now() + this.durationMs / 2;
-        term.validUntil = validUntil;
+        if (!this.holds(owner)) this.#reapFrom = this.#clock.monotonic() + this.durationMs / 2;
+        owner.validUntil = validUntil;
         return;
       }
-      term.lost = true;
-      this.#logger.error({ owner: term.owner }, "lease lost; its runs have been taken over");
+      owner.lost = true;
+      this.#logger.error({ owner: owner.id }, "lease lost; its runs have been taken over");
       const lost = new LeaseLostError("This process lost its lease.");
-      for (const execution of this.executions) if (execution.term === term) execution.control.kill(lost);
+      for (const execution of this.#executions) if (execution.owner === owner) execution.control.kill(lost);
     }
-    const owner = randomUUID();
-    await this.#store.registerOwner(owner, this.durationMs);
-    this.#term = { owner, lost: false, validUntil };
+    const id = randomUUID();
+    await this.#store.registerOwner(id, this.durationMs);
+    this.#owner = { id, lost: false, validUntil };
   }
 
   /**
@@ -116,8 +131,8 @@ export class Lease {
    */
   async #tidy(): Promise<void> {
     await this.reap();
-    const held = await this.#store.heldRuns(this.#term.owner);
-    const executing = new Set(Array.from(this.executions, ({ key }) => key));
+    const held = await this.#store.heldRuns(this.#owner.id);
+    const executing = new Set(Array.from(this.#executions, ({ key }) => key));
     const seenBefore = this.#idleHolds;
     this.#idleHolds = new Set();
     for (const hold of held.filter(({ key }) => !executing.has(key))) {
@@ -127,11 +142,7 @@ export class Lease {
     }
   }
 
-  #warn(error: Error): void {
-    this.#logger.warn({ error: error.message }, "the lease could not be updated");
+  #warn(error: Error, message: string): void {
+    this.#logger.warn({ error: error.message }, message);
   }
-}
-
-export function holds(term: Term): boolean {
-  return !term.lost && performance.now() < term.validUntil;
 }

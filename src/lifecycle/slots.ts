@@ -1,12 +1,22 @@
 /** Counts the runs that execute at once in this process. */
 export class Slots {
-  readonly capacity: number;
+  #capacity: number;
   #used = 0;
   readonly #waiting: (() => void)[] = [];
   readonly #listeners = new Set<() => void>();
 
   constructor(capacity: number) {
-    this.capacity = capacity;
+    this.#capacity = capacity;
+  }
+
+  get capacity(): number {
+    return this.#capacity;
+  }
+
+  /** Runs that are over a lower limit go on. */
+  resize(capacity: number): void {
+    this.#capacity = capacity;
+    this.#handOn();
   }
 
   get used(): number {
@@ -24,12 +34,13 @@ export class Slots {
   }
 
   release(): void {
-    const next = this.#waiting.shift();
-    if (next) next();
-    else {
-      this.#used--;
-      for (const listener of this.#listeners) listener();
-    }
+    this.#used--;
+    this.#handOn();
+  }
+
+  #handOn(): void {
+    while (this.#waiting.length > 0 && this.tryTake()) this.#waiting.shift()?.();
+    if (this.#used < this.#capacity) for (const listener of this.#listeners) listener();
   }
 
   onFree(listener: () => void): void {

@@ -3,6 +3,7 @@ import { Keyring, Signer } from "../journal/keys.ts";
 import type { Site } from "../project/site.ts";
 import { prepareStateFolder } from "../project/state-folder.ts";
 import { openStore } from "../store/open.ts";
+import type { StoredRun } from "../store/operations/runs.ts";
 import type { Store } from "../store/store.ts";
 import { SetupError } from "../system/setup-error.ts";
 
@@ -14,6 +15,8 @@ export interface Storage {
   stateDir: string;
   /** The keys that must be kept out of logs and prompts. */
   secrets: string[];
+  /** The hashes of the shared sources that the store is known to have. */
+  storedSources: Set<string>;
   /** Takes runs from the processes whose leases have run out. */
   reap(): Promise<void>;
   /** A hex digest under the store's secret, which no caller can predict or reverse. */
@@ -40,6 +43,7 @@ export async function openStorage(site: Site): Promise<Storage> {
       keyring,
       stateDir: site.stateDir,
       secrets: [signingKey, joining.secret],
+      storedSources: new Set(),
       reap: () => store.reap(),
       digest,
     };
@@ -47,4 +51,16 @@ export async function openStorage(site: Site): Promise<Storage> {
     await store.close();
     throw error;
   }
+}
+
+/** Reads a run, first taking it from an owner that is gone, so that its state is true. */
+export async function reapAndReadRun(
+  { store, reap }: Storage,
+  key: string,
+  withUnsettledJournal = false,
+): Promise<StoredRun | undefined> {
+  const run = await store.readRun(key, withUnsettledJournal);
+  if (!run?.ownerLost) return run;
+  await reap();
+  return store.readRun(key, withUnsettledJournal);
 }

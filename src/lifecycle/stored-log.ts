@@ -1,161 +1,180 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import type { RunLog } from "../gate/run-log.ts";
+import type { DailyGrant, Found, RunLog, Verdict } from "../gate/run-log.ts";
 import type { JournalEvent, Started } from "../journal/events.ts";
-import { type ChainHead, FIRST_PREVIOUS_HASH, joinLine, payloadText } from "../journal/line.ts";
-import { RunState } from "../journal/run-state.ts";
+import { type ChainHead, joinLine, payloadText } from "../journal/line.ts";
+import type { RunState } from "../journal/run-state.ts";
 import { newOrderedId } from "../protocol/ids.ts";
 import { type Json, stringifyJson } from "../protocol/json.ts";
 import type { ApprovalCall } from "../protocol/results.ts";
 import { openBlob } from "../store/blob.ts";
+import type { ClaimRefusal } from "../store/operations/runs.ts";
 import type { Blob, Hold, NewInvocation, Step } from "../store/records.ts";
-import { StoreError } from "../store/store.ts";
 import { sha256 } from "../system/hash.ts";
-import type { Host } from "./host.ts";
-import { holds, LeaseLostError, type Term } from "./lease.ts";
+import { LeaseLostError, type Owner } from "./lease.ts";
+import type { Machinery } from "./machinery.ts";
+import { messageFor } from "./messages.ts";
+import { PATIENCE_MS, patiently } from "./patience.ts";
+import { verdictOf } from "./verdict.ts";
 
-/** Another request spent the key first. Nothing of this one was stored. */
-export class KeySpentError extends Error {}
+/** A journal as far as it is stored. A new waiting call has no `hold` until it has claimed its key. */
+export interface StoredJournal {
+  hold?: Hold;
+  text: string;
+  state: RunState;
+  head: ChainHead;
+}
 
-/** A waiting call claims its key with its first line. A detached run comes from the queue, already held. */
-type LogStart =
-  | { claim: NewInvocation; onClaimSettled(): void }
-  | { hold: Hold; journal: string; state: RunState; head: ChainHead };
-
-export const EMPTY_HEAD: ChainHead = { sequence: 0, previousHash: FIRST_PREVIOUS_HASH };
-
-// How long a line waits for the store to come back. Nothing else happens meanwhile, and an outcome that gets
-// stored is one less doubt.
-const PATIENCE_MS = { waiting: 2000, detached: 30_000 };
-const RETRY_MS = 250;
-
-type Attachments = Pick<Step, "sources" | "payloads" | "messages" | "approval">;
+type Attachments = Pick<Step, "sources" | "payloads" | "messages" | "approval" | "dailyTokens">;
 const nothingAttached = (): Attachments => ({ sources: [], payloads: [], messages: [] });
 
-/** One run's journal in the store. */
+/** One run's journal in the store. Every store call that a run makes goes through here. */
 export class StoredLog implements RunLog {
   readonly state: RunState;
   /** The lines that are durable. */
-  journal: string;
+  text: string;
   /** Whether the store may hold an intent of this run. */
   mayHaveActed = false;
-  readonly #host: Host;
-  readonly #term: Term;
-  readonly #start: LogStart;
+  readonly #machinery: Machinery;
+  readonly #owner: Owner;
   #hold: Hold | undefined;
   #head: ChainHead;
   #events: JournalEvent[] = [];
   #attached = nothingAttached();
   #fault: Error | undefined;
 
-  constructor(host: Host, term: Term, start: LogStart) {
-    this.#host = host;
-    this.#term = term;
-    this.#start = start;
-    const resumed = "hold" in start ? start : undefined;
-    this.#hold = resumed?.hold;
-    this.#head = resumed?.head ?? EMPTY_HEAD;
-    this.state = resumed?.state ?? new RunState();
-    this.journal = resumed?.journal ?? "";
+  constructor(machinery: Machinery, owner: Owner, { hold, text, state, head }: StoredJournal) {
+    this.#machinery = machinery;
+    this.#owner = owner;
+    this.#hold = hold;
+    this.#head = head;
+    this.state = state;
+    this.text = text;
   }
 
-  get #started(): Started {
+  get started(): Started {
     return this.state.started as Started;
   }
 
+  get hasFailed(): boolean {
+    return this.#fault !== undefined;
+  }
+
   record(event: JournalEvent): void {
-    this.state.apply(event, Date.now());
+    this.state.apply(event, this.#machinery.clock.now());
     this.#events.push(event);
   }
 
   keep(blob: Blob, scope: "shared" | "own"): void {
     if (scope === "own") this.#attached.payloads.push(blob);
-    else if (!this.#host.storedSources.has(blob.hash)) this.#attached.sources.push(blob);
+    else if (!this.#machinery.storage.storedSources.has(blob.hash)) this.#attached.sources.push(blob);
   }
 
   async read<Value>(hash: string): Promise<Value> {
-    return openBlob<Value>(hash, await this.#host.storage.store.readBlob((this.#hold as Hold).id, hash));
+    return openBlob<Value>(hash, await this.readText(hash));
+  }
+
+  readText(hash: string): Promise<string | null> {
+    return this.patiently(() => this.#machinery.storage.store.readBlob((this.#hold as Hold).id, hash));
   }
 
   publish(topic: string, message: Json): string {
     return this.send(`topic:${topic}`, "topic.published", { topic, message }, topic);
   }
 
-  /** Adds a message for the outbox. With no such destination, only a topic's message is kept. */
-  send(destination: string, type: string, data: object, topic: string | null = null): string {
-    const id = `msg_${newOrderedId()}`;
-    const isDelivered = this.#host.project.destinations.has(destination);
-    if (!isDelivered && topic === null) return id;
-    const { agent, invocation_id } = this.#started;
-    const body = stringifyJson({
-      type,
-      timestamp: new Date().toISOString(),
-      data: { agent, invocation_id, ...data },
-    });
-    this.#attached.messages.push({ id, topic, destination: isDelivered ? destination : null, body });
-    return id;
+  /** Adds a message for the outbox, and gives its id. */
+  send(destination: string, type: string, data: object, topic?: string): string {
+    const { agent, invocation_id } = this.started;
+    const message = messageFor(this.#machinery, destination, type, { agent, invocation_id, ...data }, topic);
+    if (message) this.#attached.messages.push(message);
+    return message?.id ?? "";
   }
 
   requestApproval(call: ApprovalCall): void {
-    const { agent, detached } = this.#started;
-    const { park_seconds, wait_seconds } = this.#host.project.settings.approvals;
+    const { agent, detached } = this.started;
+    const { deployments, clock } = this.#machinery;
+    const { park_seconds, wait_seconds } = deployments.project.settings.approvals;
     const lifetimeMs = Math.ceil((detached ? park_seconds : wait_seconds) * 1000);
     const approval_id = newOrderedId();
-    const expires_at = new Date(Date.now() + lifetimeMs).toISOString();
+    const expires_at = new Date(clock.now() + lifetimeMs).toISOString();
     this.#attached.approval = { id: approval_id, agent, call: stringifyJson(call), lifetimeMs };
     this.record({ type: "approval_requested", call: call.call, approval_id, expires_at });
     this.send("approvals", "approval.requested", { approval_id, expires_at, ...call });
   }
 
+  async checkApproval(id: string): Promise<Found<Verdict>> {
+    const unstored = this.#attached.approval;
+    if (unstored?.id === id) return { waitMs: unstored.lifetimeMs };
+    return verdictOf(await this.patiently(() => this.#machinery.storage.store.checkApproval(id)));
+  }
+
+  /** A repeat after a lost answer reserves twice, which errs on the side of spending less. */
+  async reserveDailyTokens(
+    amounts: Parameters<RunLog["reserveDailyTokens"]>[0],
+  ): Promise<DailyGrant | undefined> {
+    const { agent } = this.started;
+    const grant = await this.patiently(() =>
+      this.#machinery.storage.store.reserveDailyTokens(agent, amounts),
+    );
+    if (!grant) return undefined;
+    const settle = (spent: number): void => {
+      this.#attached.dailyTokens = { agent, day: grant.day, tokens: spent - grant.tokens };
+    };
+    return { tokens: grant.tokens, settle };
+  }
+
+  /** Spends the key, with all that has been recorded as the first line. Gives the reason where it could not. */
+  async claim(invocation: NewInvocation): Promise<ClaimRefusal | undefined> {
+    let refusal: ClaimRefusal | undefined;
+    await this.#write(undefined, async (step) => {
+      const claimed = await this.#machinery.storage.store.claim(invocation, this.#owner.id, step);
+      if (typeof claimed === "string") refusal = claimed;
+      else this.#hold = claimed;
+      return refusal === undefined;
+    });
+    return refusal;
+  }
+
   async commit(release?: Step["release"]): Promise<void> {
     if (this.#fault) throw this.#fault;
     if (this.#events.length === 0) return;
-    const events = this.#events;
-    const { sources, payloads, messages, approval } = this.#attached;
+    await this.#write(release, async (step) => {
+      if (await this.#machinery.storage.store.append(this.#hold as Hold, step)) return true;
+      throw new LeaseLostError("The run has changed hands.");
+    });
+  }
+
+  async confirmLease(): Promise<() => boolean> {
+    const { lease } = this.#machinery;
+    await this.patiently(() => lease.confirm(this.#owner));
+    return () => lease.holds(this.#owner);
+  }
+
+  patiently<Result>(ask: () => Promise<Result>): Promise<Result> {
+    // Only a run from the queue asks before its `started` is recorded.
+    const kind = this.state.started?.detached === false ? "waiting" : "detached";
+    return patiently(this.#machinery.clock, PATIENCE_MS[kind], ask);
+  }
+
+  /** Signs what has gathered as one line. `store` says whether it was stored. */
+  async #write(release: Step["release"], store: (step: Step) => Promise<boolean>): Promise<void> {
+    const { storage, sideThread, clock, lines } = this.#machinery;
+    const [events, attached] = [this.#events, this.#attached];
     this.#events = [];
     this.#attached = nothingAttached();
     this.mayHaveActed ||= events.some(({ type }) => type === "intent");
-    const { storage, sideThread, storedSources, observers } = this.#host;
+    const isProgress = events.some(({ type }) => type === "model_replied" || type === "outcome");
     const { sequence } = this.#head;
     try {
-      const payload = payloadText(storage.signer.publicKey, this.#started.run_id, this.#head, events);
+      const { publicKey } = storage.signer;
+      const payload = payloadText(publicKey, this.started.run_id, this.#head, events, clock.now());
       const line = joinLine(payload, await sideThread.run("sign", payload));
-      const step: Step = { sequence, line, sources, payloads, messages, approval, release };
-      await (this.#hold ? this.#append(this.#hold, step) : this.#claim(step));
+      if (!(await this.patiently(() => store({ sequence, line, release, isProgress, ...attached })))) return;
       this.#head = { sequence: sequence + 1, previousHash: sha256(line) };
-      this.journal += line;
+      this.text += line;
     } catch (error) {
       this.#fault = error as Error;
       throw error;
     }
-    for (const { hash } of sources) storedSources.add(hash);
-    for (const observe of observers) observe(this.#started, events);
-  }
-
-  async confirmLease(): Promise<() => boolean> {
-    await this.#host.lease.confirm(this.#term);
-    return () => this.leaseHolds;
-  }
-
-  get leaseHolds(): boolean {
-    return holds(this.#term);
-  }
-
-  async #claim(step: Step): Promise<void> {
-    const { claim, onClaimSettled } = this.#start as Extract<LogStart, { claim: unknown }>;
-    this.#hold = await this.#host.storage.store.claim(claim, this.#term.owner, step).finally(onClaimSettled);
-    if (!this.#hold) throw new KeySpentError("The key is already spent.");
-  }
-
-  async #append(hold: Hold, step: Step): Promise<void> {
-    const giveUpAt = performance.now() + PATIENCE_MS[this.#started.detached ? "detached" : "waiting"];
-    for (;;) {
-      try {
-        if (await this.#host.storage.store.append(hold, step)) return;
-        throw new LeaseLostError("The run has changed hands.");
-      } catch (error) {
-        if (!(error instanceof StoreError) || performance.now() > giveUpAt) throw error;
-        await sleep(RETRY_MS);
-      }
-    }
+    for (const { hash } of attached.sources) storage.storedSources.add(hash);
+    lines.emit("stored", this.started, events);
   }
 }

@@ -1,17 +1,25 @@
 import type { JournalEvent } from "../journal/events.ts";
+import { isSettled, TRANSITIONS } from "../protocol/states.ts";
 import type { Logger } from "../system/logger.ts";
-import type { LineObserver } from "./host.ts";
+import type { Machinery } from "./machinery.ts";
 
 type Entry = [level: keyof Logger, message: string, fields: object];
 
-/** Logs the loop by `request_id`. Arguments, results and prompts stay in the journal. */
-export function traceTo(logger: Logger): LineObserver {
-  return ({ request_id, agent }, events) => {
+/** Logs each run by `request_id`. Arguments, results and prompts stay in the journal. */
+export function logRuns({ lines, storage, logger }: Machinery): void {
+  lines.on("stored", ({ request_id, agent }, events) => {
     for (const event of events) {
       const entry = entryOf(event);
       if (entry) logger[entry[0]]({ request_id, agent, ...entry[2] }, entry[1]);
     }
-  };
+  });
+  storage.store.events.on("transition", ({ transition, request_id, agent, reason, effects }) => {
+    const { to } = TRANSITIONS[transition];
+    const fields = { request_id, agent, reason: reason ?? undefined, effects: effects ?? undefined };
+    if (isSettled(to)) logger[to === "failed" || to === "unresolved" ? "warn" : "info"](fields, `run ${to}`);
+    else if (transition === "requeue") logger.info({ request_id, agent }, "run is back in the queue");
+  });
+  storage.store.events.on("fault", (error) => logger.warn({ error }, "the store met a fault, and went on"));
 }
 
 function entryOf(event: JournalEvent): Entry | undefined {
@@ -48,12 +56,6 @@ function entryOf(event: JournalEvent): Entry | undefined {
     }
     case "suspended":
       return ["info", "run suspended", { cause: event.cause }];
-    case "terminated":
-      return [
-        event.status === "completed" ? "info" : "warn",
-        `run ${event.status}`,
-        { reason: event.reason, effects: event.effects },
-      ];
     default:
       return undefined;
   }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { ProblemCode } from "../problems/catalogue.ts";
 import type { MountedHook, Project } from "../project/project.ts";
 import type { HttpSettings } from "../project/settings.ts";
-import { acceptedSchema, anyJson, completedSchema } from "../protocol/results.ts";
+import { acceptedSchema, anyJson, cancellingSchema, completedSchema } from "../protocol/results.ts";
 import type { RouteSpec, Success } from "./route-spec.ts";
 
 export type IngressFacts = Pick<Project, "settings" | "credentials" | "hooks">;
@@ -19,7 +19,12 @@ const OF_A_KEY: ProblemCode[] = [
   "audit_mismatch",
   "rate_limited",
 ];
-const OF_A_NEW_RUN: ProblemCode[] = ["queue_full", "provider_not_configured", "agent_unavailable"];
+const OF_A_NEW_RUN: ProblemCode[] = [
+  "queue_full",
+  "provider_not_configured",
+  "agent_unavailable",
+  "agent_paused",
+];
 const OF_A_SIGNATURE: ProblemCode[] = ["invalid_signature", "timestamp_out_of_range", "malformed_body"];
 const SEND_FORMS = ["github", "slack", "twilio", "custom"];
 const BODILESS = [204, 205];
@@ -56,7 +61,7 @@ const acknowledgement = z.object({
 export function ingressOperations({ settings: { http }, credentials, hooks }: IngressFacts): RouteSpec[] {
   const takesCalls = credentials.token !== undefined || credentials.jwt !== undefined;
   const paths = new Set([http.path, ...http.routing_rules.flatMap((rule) => rule.path_prefix ?? [])]);
-  const direct = [...Array.from(paths, (path, index) => call(http, path, index)), poll(http)];
+  const direct = [...Array.from(paths, (path, index) => call(http, path, index)), poll(http), CANCEL];
   return [...(takesCalls ? direct : []), ...hooks.flatMap(deliveries)];
 }
 
@@ -96,6 +101,24 @@ function poll(http: HttpSettings): RouteSpec {
     problems: [...OF_A_KEY, "not_found"],
   };
 }
+
+const CANCEL: RouteSpec = {
+  id: "cancel",
+  method: "DELETE",
+  path: "/invocations/:key",
+  summary: "Cancel a run that this caller started",
+  description: "A write that is under way finishes first. GET the same path for how the run ended.",
+  security: "caller",
+  parameters: { key: "The Idempotency-Key that started the run." },
+  successes: [
+    {
+      status: 202,
+      description: "The cancel is stored, and reaches the run within a second.",
+      schema: cancellingSchema,
+    },
+  ],
+  problems: ["invalid_invocation_id", "not_found", "conflict", "wrong_state", "rate_limited", "unavailable"],
+};
 
 function completed({ response_control }: HttpSettings): Success {
   const { default_status: status, agent_output_to_json } = response_control;

@@ -1,12 +1,15 @@
+import { pauseOf } from "../admin/pause.ts";
 import type { Agent } from "../project/agent.ts";
 import type { Project, Routing } from "../project/project.ts";
 import type { AgentSummary } from "../protocol/operator-status.ts";
+import type { PauseRow } from "../store/records.ts";
 
-export function describeAgents(project: Project): AgentSummary[] {
+export function describeAgents(project: Project, pauses: readonly PauseRow[]): AgentSummary[] {
   const agents = [...project.agents.values()].sort((left, right) => (left.name < right.name ? -1 : 1));
   const ownedFiles = new Set(agents.flatMap(filesOf));
   return agents.map((agent) => {
     const files = new Set(filesOf(agent));
+    const pause = pauses.find((each) => each.agent === agent.name);
     return {
       id: agent.id,
       name: agent.name,
@@ -26,6 +29,7 @@ export function describeAgents(project: Project): AgentSummary[] {
           requires_approval: requiresApproval,
         }),
       ),
+      paused: pause ? pauseOf(pause) : null,
       refusal: project.refusals.get(agent.name) ?? null,
       warnings: project.diagnostics
         .filter(({ file }) => files.has(file) || !ownedFiles.has(file))

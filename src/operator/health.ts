@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Attempt } from "../admin/inspect.ts";
+import type { Attempt } from "../problems/render.ts";
 import type { Store } from "../store/store.ts";
 
 const DEADLINE_MS = 3000;

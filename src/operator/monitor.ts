@@ -3,6 +3,7 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { PUBLISH } from "../gate/prepare.ts";
 import type { JournalEvent } from "../journal/events.ts";
 import type { Host } from "../lifecycle/host.ts";
+import { isSettled, TRANSITIONS } from "../protocol/states.ts";
 import { within } from "./health.ts";
 import { createMetrics } from "./metrics.ts";
 import { SeriesRing, STEP_SECONDS } from "./series.ts";
@@ -15,28 +16,32 @@ export class Monitor {
   readonly #host: Host;
   readonly #metrics = createMetrics();
   readonly #listeners = new Map<Listener, FastifyInstance>();
-  readonly #hookRoutes: Map<string, string>;
 
   constructor(host: Host, ingress: FastifyInstance, api: FastifyInstance) {
     this.#host = host;
-    this.#hookRoutes = new Map(
-      host.project.hooks.map(({ settings }) => [settings.path, `hook:${settings.name}`]),
-    );
     this.#watch("ingress", ingress);
     this.#watch("api", api);
-    host.observers.push(({ agent }, events) => {
-      this.series.noteConcurrency(host.slots.used);
+    const { slots } = host.runner.executions;
+    host.storage.store.events.on("transition", ({ transition, agent }) => {
+      const { to } = TRANSITIONS[transition];
+      if (!isSettled(to) || to === "reconciled") return;
+      this.#metrics.runs.inc({ agent, status: to });
+      this.series.countRun();
+    });
+    host.runner.lines.on("stored", ({ agent }, events) => {
+      this.series.noteConcurrency(slots.used);
       for (const event of events) this.#countEvent(agent, event);
     });
     const timer = setInterval(async () => {
-      this.series.endStep((await within(host.storage.store.queueDepth())) ?? null, host.slots.used);
+      this.series.endStep((await within(host.storage.store.queueDepth())) ?? null, slots.used);
     }, STEP_SECONDS * 1000).unref();
     api.addHook("onClose", async () => clearInterval(timer));
   }
 
   /** In Prometheus's text format. */
   async scrape(): Promise<string> {
-    const { storage, slots, project } = this.#host;
+    const { storage, runner, project } = this.#host;
+    const { slots } = runner.executions;
     const { store } = storage;
     const metrics = this.#metrics;
     for (const [listener, { server }] of this.#listeners) {
@@ -79,22 +84,21 @@ export class Monitor {
   }
 
   #routeOf({ url, method }: FastifyRequest, { problemCode }: FastifyReply): string {
-    const hook = this.#hookRoutes.get(url.split("?", 1)[0] as string);
-    if (hook) return hook;
+    const [path] = url.split("?", 1);
+    const hook = this.#host.project.hooks.find(({ settings }) => settings.path === path);
+    if (hook) return `hook:${hook.settings.name}`;
     if (method === "GET" && url.startsWith("/invocations/")) return "poll";
+    if (method === "DELETE" && url.startsWith("/invocations/")) return "cancel";
     return method === "POST" && problemCode !== "not_found" && problemCode !== "method_not_allowed"
       ? "direct"
       : "other";
   }
 
   #countEvent(agent: string, event: JournalEvent): void {
-    const { runs, toolCalls, tokens } = this.#metrics;
+    const { toolCalls, tokens } = this.#metrics;
     if (event.type === "decided") {
       const isKnown = event.tool === PUBLISH || this.#host.project.toolbox.tools.has(event.tool);
       toolCalls.inc({ agent, tool: isKnown ? event.tool : "(unknown)", decision: event.decision });
-    } else if (event.type === "terminated") {
-      runs.inc({ agent, status: event.status });
-      this.series.countRun();
     } else if (event.type === "model_replied" || event.type === "model_failed") {
       const usage = event.type === "model_replied" ? event.reply.usage : event.usage;
       if (!usage) return;

@@ -1,21 +1,23 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { createApp } from "../http/app.ts";
 import { bearerOf, tokenMatcher, unauthorized } from "../http/bearer.ts";
-import { jsonTypeFailure, parseJsonBody, type Read, readBody } from "../http/body.ts";
+import { jsonTypeFailure, parseJsonBody, readBody } from "../http/body.ts";
 import { methodNotAllowed, sendJson, sendProblem } from "../http/send.ts";
 import type { Host } from "../lifecycle/host.ts";
-import type { Failure } from "../problems/render.ts";
+import type { Attempt, Failure } from "../problems/render.ts";
+import { perProject } from "../project/per-project.ts";
 import type { Json } from "../protocol/json.ts";
 import { validate } from "../system/validate.ts";
 import { serveConsole } from "./console-files.ts";
+import { CONTROL_ROUTES } from "./control-routes.ts";
 import { createHealthCheck } from "./health.ts";
 import { Monitor } from "./monitor.ts";
 import { RECORD_ROUTES } from "./record-routes.ts";
-import type { Answer, Desk, Route } from "./route.ts";
+import type { Desk, Route, RouteResult } from "./route.ts";
 import { RUN_ROUTES } from "./run-routes.ts";
 import { STATUS_ROUTES } from "./status-routes.ts";
 
-const ROUTES: Route[] = [...STATUS_ROUTES, ...RUN_ROUTES, ...RECORD_ROUTES];
+const ROUTES: Route[] = [...STATUS_ROUTES, ...RUN_ROUTES, ...CONTROL_ROUTES, ...RECORD_ROUTES];
 const MAX_BODY_BYTES = 256 * 1024;
 
 /** The operators' listener. It also measures `ingress`, which must not be listening yet. */
@@ -24,26 +26,23 @@ export function createOperatorApi(
   ingress: FastifyInstance,
   isDraining: () => boolean,
 ): FastifyInstance {
-  const { settings, credentials } = host.project;
-  const app = createApp({ logger: host.logger, readTimeoutMs: settings.http.read_timeout_seconds * 1000 });
+  const app = createApp(host.logger, host.project.settings.http.read_timeout_seconds);
   const monitor = new Monitor(host, ingress, app);
   const checkHealth = createHealthCheck(host.storage.store, isDraining);
-  let document: Promise<object> | undefined;
-  const describeApi = (): Promise<object> => {
-    document ??= import("../openapi/document.ts").then(({ openApiDocument }) =>
-      openApiDocument({ project: host.project, operatorOperations: ROUTES }),
-    );
-    return document;
-  };
-  const desk: Desk = { host, monitor, checkHealth, describeApi };
-  const refusalOf = createGuard(credentials.apiToken);
-  if (settings.http.audit_enabled) logRequests(app, host);
+  const documentOf = perProject(async (project) => {
+    const { openApiDocument } = await import("../openapi/document.ts");
+    return openApiDocument({ project, operatorOperations: ROUTES });
+  });
+  const desk: Desk = { host, monitor, checkHealth, describeApi: () => documentOf(host.project) };
+  const guardOf = perProject(({ credentials }) => createGuard(credentials.apiToken));
+  logRequests(app, host);
   for (const route of ROUTES) {
     app.route({
       method: route.method,
       url: route.path,
       async handler(request, reply): Promise<FastifyReply> {
-        const refusal = route.security === "none" ? undefined : refusalOf(request.headers.authorization);
+        const refusal =
+          route.security === "none" ? undefined : guardOf(host.project)(request.headers.authorization);
         return refusal ? sendProblem(reply, refusal) : send(reply, route, await answer(desk, route, request));
       },
     });
@@ -60,7 +59,9 @@ export function createOperatorApi(
 function createGuard(token: string | undefined): (authorization: string | undefined) => Failure | undefined {
   if (token === undefined) {
     return () =>
-      unauthorized("This route is closed, because the settings have no [api] token. Set one, and restart.");
+      unauthorized(
+        "This route is closed, because the settings have no [api] token. Set one, and send the server SIGHUP.",
+      );
   }
   const matches = tokenMatcher(token);
   return (authorization) => {
@@ -75,12 +76,12 @@ function createGuard(token: string | undefined): (authorization: string | undefi
 }
 
 /** Reads that succeed are left out: the console, probes and scrapes would drown everything else. */
-function logRequests(app: FastifyInstance, { logger }: Host): void {
+function logRequests(app: FastifyInstance, host: Host): void {
   app.addHook("onResponse", ({ id: request_id, method, url, ip }, reply, done) => {
     const { statusCode: status, problemCode: code } = reply;
-    if (code !== undefined || method === "POST") {
+    if (host.project.settings.http.audit_enabled && (code !== undefined || method === "POST")) {
       const [path] = url.split("?", 1);
-      logger.info(
+      host.logger.info(
         { request_id, method, path, ip, status, code, ms: Math.round(reply.elapsedTime) },
         "operator request",
       );
@@ -89,7 +90,7 @@ function logRequests(app: FastifyInstance, { logger }: Host): void {
   });
 }
 
-async function answer(desk: Desk, route: Route, request: FastifyRequest): Promise<Answer> {
+async function answer(desk: Desk, route: Route, request: FastifyRequest): Promise<RouteResult> {
   // A form sends the filters that were left blank too.
   const given = Object.fromEntries(
     Object.entries(request.query as object).filter(([, value]) => value !== ""),
@@ -102,7 +103,7 @@ async function answer(desk: Desk, route: Route, request: FastifyRequest): Promis
   return route.answer({ ...desk, parameter, query: query?.value, body: body?.value ?? null });
 }
 
-async function bodyOf(request: FastifyRequest, isOptional = false): Promise<Read<Json>> {
+async function bodyOf(request: FastifyRequest, isOptional = false): Promise<Attempt<Json>> {
   const read = await readBody(request.raw, MAX_BODY_BYTES);
   if (!read.ok) return read;
   if (read.value.length === 0 && isOptional) return { ok: true, value: {} };
@@ -110,7 +111,7 @@ async function bodyOf(request: FastifyRequest, isOptional = false): Promise<Read
   return failure ? { ok: false, failure } : parseJsonBody(read.value);
 }
 
-function send(reply: FastifyReply, { successes: [success] }: Route, answered: Answer): FastifyReply {
+function send(reply: FastifyReply, { successes: [success] }: Route, answered: RouteResult): FastifyReply {
   if (!answered.ok) return sendProblem(reply, answered.failure);
   reply.headers({ "x-content-type-options": "nosniff", ...answered.headers });
   return success.mediaType ? reply.send(answered.value) : sendJson(reply, success.status, answered.value);

@@ -14,7 +14,6 @@ import {
 } from "../protocol/operator-records.ts";
 import { didYouMean } from "../protocol/suggest.ts";
 import {
-  type Answer,
   API_CREDENTIAL,
   BY_NAME,
   BY_NUMBER,
@@ -25,6 +24,7 @@ import {
   numericCursor,
   pageOf,
   type Route,
+  type RouteResult,
   route,
   SEARCH,
 } from "./route.ts";
@@ -44,7 +44,7 @@ function deciding(verb: string, verdict: Decision["verdict"], summary: string): 
       decideApproval(host.storage, {
         id,
         verdict,
-        written: host.services.redactor.json(body),
+        written: host.deployments.redactor.json(body),
         credential: API_CREDENTIAL,
       }),
   };
@@ -109,7 +109,7 @@ export const RECORD_ROUTES: Route[] = [
     exampleQuery: EXAMPLE_PAGE,
     successes: gives(z.array(messageSchema), "A page of messages, newest first."),
     problems: ["not_found", "unavailable"],
-    async answer({ host, parameter: topic, query: { cursor, limit: size } }): Promise<Answer> {
+    async answer({ host, parameter: topic, query: { cursor, limit: size } }): Promise<RouteResult> {
       const page = await pageOf(
         size,
         (limit) => host.storage.store.listTopic(topic, { cursor, limit }),

@@ -1,8 +1,10 @@
 import { z } from "zod";
-import type { Attempt } from "../admin/inspect.ts";
+import { NO_SUCH_RUN } from "../admin/inspect.ts";
 import type { Host } from "../lifecycle/host.ts";
 import type { RouteSpec, Success } from "../openapi/route-spec.ts";
+import type { Attempt } from "../problems/render.ts";
 import { SAMPLE_KEY } from "../problems/samples.ts";
+import { parseKey } from "../protocol/ids.ts";
 import type { Json, JsonObject } from "../protocol/json.ts";
 import { NEXT_CURSOR_HEADER } from "../protocol/operator-records.ts";
 import type { HealthCheck } from "./health.ts";
@@ -28,14 +30,14 @@ export interface Asked<Query> extends Desk {
 }
 
 /** The value is sent as JSON, unless the route's success has another media type. */
-export type Answer = Attempt<unknown> & { headers?: Record<string, string> };
+export type RouteResult = Attempt<unknown> & { headers?: Record<string, string> };
 
 /** One row of the table that both serves the operator API and describes it. */
 export interface Route<Query = unknown> extends RouteSpec {
   successes: readonly [Success];
   /** A value that passes for each member of `query`, to show a caller who sent a bad one. */
   exampleQuery?: JsonObject;
-  answer(asked: Asked<Query>): Promise<Answer> | Answer;
+  answer(asked: Asked<Query>): Promise<RouteResult> | RouteResult;
 }
 
 /** Types `answer` by the route's own query. */
@@ -43,6 +45,15 @@ export function route<Query extends z.ZodObject>(
   row: Route<z.output<Query>> & { query: Query; exampleQuery: JsonObject },
 ): Route {
   return row as Route;
+}
+
+export const RUN_PARAMETER = { id: "The run's key: its invocation_id." };
+
+export function onRun(act: (key: string, asked: Asked<unknown>) => Promise<RouteResult>): Route["answer"] {
+  return (asked) => {
+    const key = parseKey(asked.parameter);
+    return key === undefined ? NO_SUCH_RUN : act(key, asked);
+  };
 }
 
 export function gives(schema: z.ZodType, description: string, status = 200): [Success] {
@@ -67,7 +78,7 @@ export async function pageOf<Row extends { id: string | number }>(
   size: number,
   read: (limit: number) => Promise<Row[]>,
   view: (row: Row) => object,
-): Promise<Answer & { ok: true; value: object[] }> {
+): Promise<RouteResult & { ok: true; value: object[] }> {
   const rows = await read(size + 1);
   const headers = rows.length > size ? { [NEXT_CURSOR_HEADER]: String(rows[size - 1]?.id) } : undefined;
   return { ok: true, value: rows.slice(0, size).map(view), headers };

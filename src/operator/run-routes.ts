@@ -1,11 +1,9 @@
 import { z } from "zod";
 import { readRunDetail } from "../admin/detail.ts";
 import { dismissRun } from "../admin/dismiss.ts";
-import { NO_SUCH_RUN } from "../admin/inspect.ts";
 import { EXAMPLE_REVIEW, reconcileRun } from "../admin/reconcile.ts";
 import { retryRun } from "../admin/retry.ts";
 import { approvalOf, summaryOf } from "../admin/views.ts";
-import { parseKey } from "../protocol/ids.ts";
 import {
   type Inbox,
   inboxSchema,
@@ -16,29 +14,23 @@ import {
 } from "../protocol/operator.ts";
 import { resolutionSchema, reviewSchema } from "../protocol/results.ts";
 import {
-  type Answer,
   API_CREDENTIAL,
-  type Asked,
   BY_NUMBER,
   EXAMPLE_SEARCH,
   FILTER_TEXT,
   gives,
   numericCursor,
+  onRun,
   pageOf,
   type Route,
+  type RouteResult,
+  RUN_PARAMETER,
   route,
   SEARCH,
 } from "./route.ts";
 
 const INBOX_LENGTH = 50;
-const parameters = { id: "The run's key: its invocation_id." };
-
-function onRun(act: (key: string, asked: Asked<unknown>) => Promise<Answer>): Route["answer"] {
-  return (asked) => {
-    const key = parseKey(asked.parameter);
-    return key === undefined ? NO_SUCH_RUN : act(key, asked);
-  };
-}
+const parameters = RUN_PARAMETER;
 
 export const RUN_ROUTES: Route[] = [
   {
@@ -49,7 +41,7 @@ export const RUN_ROUTES: Route[] = [
     security: "operator",
     successes: gives(inboxSchema, `The oldest ${INBOX_LENGTH} of each kind, and how many there are.`),
     problems: ["unavailable"],
-    async answer({ host }): Promise<Answer> {
+    async answer({ host }): Promise<RouteResult> {
       const { counts, approvals, unresolved, failed } = await host.storage.store.readInbox(INBOX_LENGTH);
       const value: Inbox = {
         counts,
@@ -106,14 +98,15 @@ export const RUN_ROUTES: Route[] = [
     successes: gives(resolutionSchema, "The signed receipt."),
     problems: ["not_found", "wrong_state", "stale_snapshot", "already_decided", "unavailable"],
     answer: onRun((key, { host, body }) =>
-      reconcileRun(host.storage, key, host.services.redactor.json(body), API_CREDENTIAL),
+      reconcileRun(host.storage, key, host.deployments.redactor.json(body), API_CREDENTIAL),
     ),
   },
   {
     id: "retryInvocation",
     method: "POST",
     path: "/api/v1/invocations/:id/retry",
-    summary: "Queue a new run on the input of a detached one that failed with no effects",
+    summary:
+      "Queue a new run on the input of a detached one that failed with no effects, or was reconciled as having none",
     description: "A run is retried once: asking again gives the same new run.",
     security: "operator",
     parameters,

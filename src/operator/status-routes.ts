@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { agentSchema, healthSchema, type Series, seriesSchema } from "../protocol/operator-status.ts";
 import { describeAgents } from "./agents.ts";
-import { type Answer, gives, type Route, route } from "./route.ts";
+import { gives, type Route, type RouteResult, route } from "./route.ts";
 import { STEP_SECONDS } from "./series.ts";
 
 export const STATUS_ROUTES: Route[] = [
@@ -32,8 +32,11 @@ export const STATUS_ROUTES: Route[] = [
     summary: "List the agents, with their routes, tools and load warnings",
     security: "operator",
     successes: gives(z.array(agentSchema), "Every agent, by name."),
-    problems: [],
-    answer: ({ host }) => ({ ok: true, value: describeAgents(host.project) }),
+    problems: ["unavailable"],
+    answer: async ({ host }) => ({
+      ok: true,
+      value: describeAgents(host.project, await host.storage.store.listPauses()),
+    }),
   },
   route({
     id: "getSeries",
@@ -48,9 +51,13 @@ export const STATUS_ROUTES: Route[] = [
     exampleQuery: { after: "2026-01-31T09:00:00Z" },
     successes: gives(seriesSchema, "One point for each step, oldest first."),
     problems: [],
-    answer({ host, monitor, query }): Answer {
+    answer({ host, monitor, query }): RouteResult {
       const points = monitor.series.pointsAfter(query.after);
-      const value: Series = { step_seconds: STEP_SECONDS, concurrency_limit: host.slots.capacity, points };
+      const value: Series = {
+        step_seconds: STEP_SECONDS,
+        concurrency_limit: host.runner.executions.slots.capacity,
+        points,
+      };
       return { ok: true, value };
     },
   }),

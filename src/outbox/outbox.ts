@@ -1,4 +1,4 @@
-import type { Egress, OutboundResult } from "../egress/egress.ts";
+import type { OutboundResult } from "../egress/egress.ts";
 import type { Host } from "../lifecycle/host.ts";
 import type { Destination } from "../project/project.ts";
 import { parseRetryAfter } from "../protocol/retry-after.ts";
@@ -14,19 +14,17 @@ const LONGEST_WAIT_MS = 3_600_000;
 /** Delivers stored messages at least once. Each destination has its own lane, so a slow one holds up no other. */
 export class Outbox {
   readonly #host: Host;
-  readonly #egress: Egress;
   readonly #pump: Pump;
   readonly #lanes = new Map<string, Set<Promise<void>>>();
 
-  constructor(host: Host, egress: Egress) {
+  constructor(host: Host) {
     this.#host = host;
-    this.#egress = egress;
     this.#pump = new Pump("outbox", host.logger, () => this.#takeDue());
-    host.storage.store.onWake(this.#pump.nudge);
+    host.storage.store.events.on("wake", this.#pump.nudge);
   }
 
   start(): void {
-    if (this.#host.project.destinations.size > 0) this.#pump.start();
+    this.#pump.start();
   }
 
   async stop(): Promise<void> {
@@ -58,21 +56,23 @@ export class Outbox {
     { id, body, attempts, destination }: MessageRow,
     { url, secret }: Destination,
   ): Promise<void> {
-    const { storage, logger } = this.#host;
+    const { storage, deployments, logger } = this.#host;
     const signature = signStandardWebhook({
       id,
       body,
       secret,
       timestampSeconds: Math.floor(Date.now() / 1000),
     });
-    const result = await this.#egress.send({
-      method: "POST",
-      url,
-      headers: { "content-type": "application/json", "user-agent": "sekisho", ...signature },
-      body,
-      maxResponseBytes: 1024,
-      signal: AbortSignal.timeout(SEND_TIMEOUT_MS),
-    });
+    const result = await deployments.use(({ egress }) =>
+      egress.send({
+        method: "POST",
+        url,
+        headers: { "content-type": "application/json", "user-agent": "sekisho", ...signature },
+        body,
+        maxResponseBytes: 1024,
+        signal: AbortSignal.timeout(SEND_TIMEOUT_MS),
+      }),
+    );
     if (result.kind === "response" && result.status >= 200 && result.status < 300)
       return storage.store.markDelivered(id);
     const error = result.kind === "response" ? `The destination answered ${result.status}.` : result.detail;

@@ -59,7 +59,7 @@ export const CATALOGUE = {
     isState: true,
     effects: "unknown",
     nextAction:
-      "Stop: if this was a retry, the task may already have run. Read its outcome with GET /invocations/<key> and the original credential, or give request_id to an operator, who must look it up.",
+      "Stop: if this was a retry, the task may already have run. If the key was first sent with the credential that you hold now, read its outcome with GET /invocations/<key>. Otherwise give request_id to an operator, who must look it up.",
   },
   invalid_invocation_id: {
     status: 400,
@@ -186,7 +186,7 @@ export const CATALOGUE = {
     title: "No model provider is configured",
     fault: "operator",
     nextAction:
-      "Stop, and give request_id to an operator, who must set a model provider's API key and restart the server. Then send this request with the same Idempotency-Key.",
+      "Stop, and give request_id to an operator, who must set a model provider's API key and reload the server. Then send this request with the same Idempotency-Key.",
   },
   agent_unavailable: {
     status: 503,
@@ -194,6 +194,14 @@ export const CATALOGUE = {
     fault: "operator",
     nextAction:
       "Stop, and give request_id to an operator, who must run sekisho check and fix what it lists. Then send this request with the same Idempotency-Key.",
+  },
+  agent_paused: {
+    status: 503,
+    title: "The agent is paused",
+    fault: "operator",
+    waitSeconds: 30,
+    nextAction:
+      "Wait retry_after_seconds, then send this same request again, with the same Idempotency-Key. To have it queued until the agent is resumed, add Prefer: respond-async.",
   },
   audit_mismatch: {
     status: 500,
@@ -223,6 +231,13 @@ export const CATALOGUE = {
     title: "The review is of another snapshot",
     fault: "caller",
     nextAction: "Inspect the run again, review what it shows now, and send that snapshot_hash.",
+  },
+  reload_refused: {
+    status: 422,
+    title: "The project was not reloaded",
+    fault: "operator",
+    nextAction:
+      "Correct every problem listed in errors, then reload again. Until then the server keeps serving the project that it has.",
   },
   already_decided: {
     status: 409,

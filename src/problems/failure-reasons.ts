@@ -2,6 +2,32 @@ import type { Fault } from "./problem.ts";
 
 const ask = (task: string): string => `Give request_id to an operator, who must ${task}.`;
 
+/** Why a run was cancelled. For the reason `cancelled`, these decide the fault and the advice. */
+export const CANCEL_CAUSES = {
+  disconnect: {
+    fault: "caller",
+    detail: "The caller went away before the run ended.",
+    advice: "Keep the connection open, or send Prefer: respond-async.",
+  },
+  caller: {
+    fault: "caller",
+    detail: "Its caller cancelled the run.",
+    advice: "You cancelled it, so send the task again only if it is wanted after all.",
+  },
+  operator: {
+    fault: "operator",
+    detail: "An operator cancelled the run.",
+    advice: ask("say whether the task may be sent again"),
+  },
+  pause: {
+    fault: "operator",
+    detail: "An operator paused the agent while this call was waiting for it.",
+    advice: "Send Prefer: respond-async for runs that should wait out a pause.",
+  },
+} satisfies Record<string, { fault: Fault; detail: string; advice: string }>;
+
+export type CancelCause = keyof typeof CANCEL_CAUSES;
+
 /** Why a run ended as `failed`: whose fault that is, and what would make another attempt go differently. */
 export const FAILURE_REASONS = {
   policy_denied: { fault: "caller", advice: ask("change the policy if this input should be allowed") },
@@ -37,7 +63,7 @@ export const FAILURE_REASONS = {
     advice: ask("make the script do less, unless the input can be made smaller"),
   },
   agent_unavailable: { fault: "operator", advice: ask("run sekisho check and fix what it lists") },
-  cancelled: { fault: "caller", advice: "Keep the connection open, or send Prefer: respond-async." },
+  cancelled: CANCEL_CAUSES.disconnect,
   shutdown: { fault: "server", advice: "Send Prefer: respond-async for runs that must outlive a deploy." },
   internal: { fault: "server", advice: ask("read the server's log") },
 } satisfies Record<string, { fault: Fault; advice: string }>;

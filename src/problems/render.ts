@@ -1,7 +1,7 @@
 import type { Json } from "../protocol/json.ts";
 import type { AuditReference, Resolution, ToolRun } from "../protocol/results.ts";
 import { CATALOGUE, type CatalogueEntry, type ProblemCode } from "./catalogue.ts";
-import { FAILURE_REASONS, type FailureReason } from "./failure-reasons.ts";
+import { CANCEL_CAUSES, type CancelCause, FAILURE_REASONS, type FailureReason } from "./failure-reasons.ts";
 import { type CompactProblem, type Effects, type Fault, type FieldError, listErrors } from "./problem.ts";
 
 /** What a problem says of the run that it is about. */
@@ -21,10 +21,15 @@ export interface Failure {
   detail: string;
   effects?: Effects;
   retryAfterSeconds?: number;
+  /** For the reason `cancelled`. */
+  cause?: CancelCause;
   errors?: readonly FieldError[];
   members?: RunMembers;
   headers?: Record<string, string>;
 }
+
+/** A value, or a failure that a command or a route can show. */
+export type Attempt<Value> = { ok: true; value: Value } | { ok: false; failure: Failure };
 
 export interface Problem extends CompactProblem, RunMembers {
   type: string;
@@ -61,6 +66,7 @@ export function renderProblem(failure: Failure, options: RenderOptions): Rendere
   const effects = failure.effects ?? entry.effects ?? "none";
   const wait = entry.waitSeconds && Math.max(1, Math.ceil(failure.retryAfterSeconds ?? entry.waitSeconds));
   const reason = failure.members?.reason;
+  const ending = failure.cause ? CANCEL_CAUSES[failure.cause] : reason && FAILURE_REASONS[reason];
   const body: Problem = {
     type: `urn:sekisho:problem:${failure.code}`,
     title: entry.title,
@@ -68,10 +74,10 @@ export function renderProblem(failure: Failure, options: RenderOptions): Rendere
     instance: `urn:sekisho:request:${options.requestId}`,
     code: failure.code,
     detail: shorten(failure.detail),
-    fault: reason ? FAILURE_REASONS[reason].fault : entry.fault,
+    fault: (ending ?? entry).fault,
     retryable: wait !== undefined,
     ...(wait !== undefined && { retry_after_seconds: wait }),
-    next_action: reason ? adviseOnFailure(reason, effects) : entry.nextAction,
+    next_action: ending ? adviseOnFailure(ending.advice, effects) : entry.nextAction,
     effects,
     request_id: options.requestId,
     ...listErrors(failure.errors),
@@ -91,12 +97,12 @@ export function renderProblem(failure: Failure, options: RenderOptions): Rendere
   return { status, headers, body };
 }
 
-function adviseOnFailure(reason: FailureReason, effects: Effects): string {
+function adviseOnFailure(advice: string, effects: Effects): string {
   const afterwards =
     effects === "none"
       ? "Nothing was changed, so a new key is then safe."
       : "A new key could repeat its effects.";
-  return `Do not retry with this key. ${FAILURE_REASONS[reason].advice} ${afterwards}`;
+  return `Do not retry with this key. ${advice} ${afterwards}`;
 }
 
 function shorten(detail: string): string {

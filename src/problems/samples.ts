@@ -87,6 +87,19 @@ export const SAMPLES: Record<ProblemCode, Omit<Failure, "code">> = {
   queue_full: { detail: "The queue holds as many runs or bytes as it may, so this one was not stored." },
   provider_not_configured: { detail: "The agent clerk needs a model, and the server has no provider key." },
   agent_unavailable: { detail: "No routing rule matches this request, and [http] agent is not set." },
+  agent_paused: { detail: "An operator has paused the agent triage." },
+  reload_refused: {
+    detail: "The project has a problem, listed in errors, so nothing was changed.",
+    errors: [
+      {
+        field: "http.port",
+        code: "needs_restart",
+        message:
+          "http.port has changed, which needs a restart. Restart the server, or put the old value back.",
+        example: null,
+      },
+    ],
+  },
   audit_mismatch: {
     detail: "The journal's copy on disk differs from the stored journal. It was left as it is.",
     members: run,

@@ -15,7 +15,7 @@ import { type ExtraSources, factsOf, readSources, warnOfUnreadPolicies } from ".
 import { TierProbes } from "./tiers.ts";
 import { checkSchedules } from "./timetable.ts";
 
-interface ProjectOptions extends SiteOptions {
+export interface ProjectOptions extends SiteOptions {
   provider?: Provider;
   /** Sources beside those on disk. */
   extra?: ExtraSources;
@@ -23,7 +23,7 @@ interface ProjectOptions extends SiteOptions {
   callbacks?: readonly string[];
 }
 
-interface Examination {
+export interface Examination {
   /** Absent where `diagnostics` has an error. */
   project?: Project;
   agents: string[];

@@ -36,7 +36,7 @@ export interface Routing {
   forwardHeaders: string[];
 }
 
-/** A project that loaded without errors. Nothing in it changes while the process lives. */
+/** A project that loaded without errors. Nothing in it changes: a reload makes another. */
 export interface Project extends Site {
   agents: ReadonlyMap<string, Agent>;
   /** By name, or by the file stem of a file's only agent. */

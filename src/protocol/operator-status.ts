@@ -14,6 +14,23 @@ const loadWarningSchema = z.object({
   message: z.string(),
 });
 
+/** POST /api/v1/reload */
+export const reloadedSchema = z.object({
+  status: z.literal("reloaded"),
+  servers: count.describe("How many servers reloaded."),
+  agents: z.array(z.string()),
+  warnings: z.array(loadWarningSchema.omit({ severity: true })),
+});
+export type Reloaded = z.infer<typeof reloadedSchema>;
+
+const pauseSchema = z.object({ by: z.string(), at: z.iso.datetime() });
+export type Pause = z.infer<typeof pauseSchema>;
+const paused = pauseSchema.nullable().describe("Who paused the agent and when. Null where it is not paused.");
+
+/** POST /api/v1/agents/:name/pause and /resume */
+export const pauseStateSchema = z.object({ agent: z.string(), paused });
+export type PauseState = z.infer<typeof pauseStateSchema>;
+
 /** GET /api/v1/agents gives all of these, by name. */
 export const agentSchema = z.object({
   id: z.uuid(),
@@ -39,6 +56,7 @@ export const agentSchema = z.object({
       requires_approval: z.boolean(),
     }),
   ),
+  paused,
   refusal: z.string().nullable().describe("Why the agent may not run, where it may not."),
   warnings: z.array(loadWarningSchema).describe("About its file, its tools, or the project as a whole."),
 });

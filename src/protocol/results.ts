@@ -83,3 +83,7 @@ export const approvalCallSchema = z.object({
   policies: z.array(z.string()).describe("The rules that ask for approval; empty where the manifest does."),
 });
 export type ApprovalCall = z.infer<typeof approvalCallSchema>;
+
+/** The 202 of a cancel. `location` is where the run's caller reads how it ended. */
+export const cancellingSchema = acceptedSchema.extend({ status: z.literal("cancelling") });
+export type Cancelling = z.infer<typeof cancellingSchema>;

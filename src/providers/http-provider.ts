@@ -1,6 +1,5 @@
 import { memberOf, stringifyJson } from "../protocol/json.ts";
 import { MAX_JSON_DEPTH, parseJson } from "../protocol/parse-json.ts";
-import type { StopSignal } from "../system/stopper.ts";
 import { embeddedFailure, httpFailure } from "./errors.ts";
 import { post, type RawReply } from "./post.ts";
 import type { ModelOutcome, ModelRequest, Provider } from "./provider.ts";
@@ -31,7 +30,7 @@ export function httpProvider({ name, format, baseUrl, headers, defaultModel }: E
     name,
     format: format.name,
     defaultModel,
-    async complete(request: ModelRequest, signal: StopSignal): Promise<ModelOutcome> {
+    async complete(request: ModelRequest, signal: AbortSignal): Promise<ModelOutcome> {
       const reply = await post(target, stringifyJson(format.write(request)), signal);
       return "kind" in reply ? { ok: false, failure: reply } : interpret(reply, format, request);
     },

@@ -1,7 +1,6 @@
 import type { Dispatcher } from "undici";
 import type { OutboundResult, ResponseHeaders } from "../egress/egress.ts";
 import { sendThrough } from "../egress/send.ts";
-import type { StopSignal } from "../system/stopper.ts";
 import { loadUndici } from "../system/undici.ts";
 import type { ModelFailure } from "./provider.ts";
 
@@ -22,7 +21,7 @@ let agent: Dispatcher | undefined;
 export async function post(
   { url, headers }: { url: string; headers: Record<string, string> },
   body: string,
-  signal: StopSignal,
+  signal: AbortSignal,
 ): Promise<RawReply | ModelFailure> {
   agent ??= new (loadUndici().Agent)({ headersTimeout: 0, bodyTimeout: 0 });
   const request = { method: "POST", url, headers, body, maxResponseBytes: MAX_REPLY_BYTES, signal };

@@ -1,5 +1,4 @@
 import type { Json, JsonObject } from "../protocol/json.ts";
-import type { StopSignal } from "../system/stopper.ts";
 
 export interface ToolSchema {
   /** 1 to 64 letters, digits, underscores or hyphens. */
@@ -76,5 +75,5 @@ export interface Provider {
   readonly format: string;
   readonly defaultModel: string;
   /** Makes one attempt. It resolves for every failure, and as `unavailable` once `signal` aborts. */
-  complete(request: ModelRequest, signal: StopSignal): Promise<ModelOutcome>;
+  complete(request: ModelRequest, signal: AbortSignal): Promise<ModelOutcome>;
 }

@@ -5,7 +5,7 @@ import { uuidFromDigest } from "../protocol/ids.ts";
 import { sha256 } from "../system/hash.ts";
 import type { Run } from "./context.ts";
 import { dispatch, inDoubt } from "./dispatch.ts";
-import { failure } from "./ending.ts";
+import { failRun } from "./ending.ts";
 import { type Feedback, feedbackOf } from "./feedback.ts";
 
 const MAX_CALLS = 1000;
@@ -23,17 +23,17 @@ export async function performCall(
   const call = prepare(run.agent, proposal);
   if (recorded && recorded.decided.fingerprint !== call.fingerprint) {
     const detail = `On resuming, the run proposed another call ${id} than the one that its journal holds, so it stopped.`;
-    throw failure("internal", detail);
+    throw failRun("internal", detail);
   }
   if (recorded && isInDoubt(recorded)) {
     if (recorded.intent?.effect === "write") throw inDoubt(recorded);
   } else {
     const known = recorded && feedbackOf(recorded);
     if (known) return known;
-    run.control.signal.throwIfAborted();
+    await run.waits.forTurn();
   }
   if (!recorded && calls.size >= MAX_CALLS)
-    throw failure("tool_loop", `The run made ${MAX_CALLS} tool calls.`);
+    throw failRun("tool_loop", `The run made ${MAX_CALLS} tool calls.`);
 
   const previous = recorded ? undefined : lastAttemptAt(run, call);
   const refusal =
@@ -70,7 +70,7 @@ async function repeatRefusal(run: Run, previous: CallRecord): Promise<ToolProble
   }
   if (!retryable)
     return toolProblem("repeated_call", `This same call already failed with ${code}, so it was not run.`);
-  const waitMs = (previous.finishedAtMs ?? 0) + retry_after_seconds * 1000 - Date.now();
+  const waitMs = (previous.finishedAtMs ?? 0) + retry_after_seconds * 1000 - run.clock.now();
   if (waitMs >= run.control.remainingMs) {
     return toolProblem(
       "repeated_call",
@@ -79,7 +79,8 @@ async function repeatRefusal(run: Run, previous: CallRecord): Promise<ToolProble
   }
   if (waitMs > 0) {
     await run.log.commit();
-    await run.control.pause(waitMs + 1);
+    await run.control.sleep(waitMs + 1);
+    await run.waits.forTurn();
   }
   return undefined;
 }
@@ -87,7 +88,7 @@ async function repeatRefusal(run: Run, previous: CallRecord): Promise<ToolProble
 function refuse(run: Run, id: string, call: Prepared, problem: ToolProblem): void {
   run.gate.refuse(id, call, problem);
   if ([...run.log.state.calls.values()].filter(isRefusedRepeat).length < MAX_REFUSED_REPEATS) return;
-  throw failure(
+  throw failRun(
     "tool_loop",
     `Calls that could not succeed were repeated unchanged ${MAX_REFUSED_REPEATS} times.`,
   );

@@ -1,34 +1,47 @@
-import type { Gate, Verdict } from "../gate/gate.ts";
+import type { Gate } from "../gate/gate.ts";
 import type { Rules } from "../gate/judge.ts";
-import type { RunInput, RunLog } from "../gate/run-log.ts";
-import type { Started } from "../journal/events.ts";
+import type { Found, RunInput, RunLog } from "../gate/run-log.ts";
+import type { Started, SuspensionCause } from "../journal/events.ts";
 import type { Authorize } from "../policy/cedar/authorize.ts";
 import type { Agent } from "../project/agent.ts";
 import type { Provider } from "../providers/provider.ts";
 import type { Redactor } from "../secrets/redactor.ts";
+import type { Clock } from "../system/clock.ts";
 import type { Dispatcher } from "../tools/dispatcher.ts";
 import type { RunControl } from "./control.ts";
+import type { Interruption } from "./ending.ts";
 
-/** Tokens set aside from an agent's daily allowance, until `settle` says how many were spent. */
-export interface DailyGrant {
-  tokens: number;
-  settle(spent: number): Promise<void>;
-}
-
-/** What runs need of the process around them. */
+/** What runs need of the process around them. After a reload, each of these is the new project's. */
 export interface RunServices {
-  provider?: Provider;
-  dispatcher: Dispatcher;
+  readonly provider: Provider | undefined;
+  dispatcher: Pick<Dispatcher, "dispatch">;
   redactor: Redactor;
   askCedar: Authorize;
-  /** Undefined where the allowance has fewer than `least` left. */
-  reserveDailyTokens(
-    agent: string,
-    amounts: { least: number; wanted: number; limit: number },
-  ): Promise<DailyGrant | undefined>;
-  /** The decision, or how much longer it may take. */
-  checkApproval(id: string): Promise<Verdict | { openForMs: number }>;
   logScript(started: Started, level: string, message: string): void;
+}
+
+/** A provider or a sandbox that the run needs is not there. */
+export interface Outage {
+  /** What ends the run, if it waits no longer. */
+  giveUp: Interruption;
+  /** How often it has just been tried. Absent where trying again at once could not help. */
+  tries?: number;
+  retryAfterMs?: number;
+}
+
+/**
+ * How a run waits, which the runner decides. A waiting call stays where it is. A detached run throws an
+ * `Interruption` that sends it back to the store, and comes to the same place again when it resumes.
+ */
+export interface Waits {
+  /** Resolves where the run may begin its next model or tool call. */
+  forTurn(): Promise<void>;
+  /** Resolves with a signal that the store will hold, such as an approval's verdict. */
+  forSignal<Value>(cause: SuspensionCause, look: () => Promise<Found<Value>>): Promise<Value>;
+  /** Resolves when it is time to try again. */
+  throughOutage(outage: Outage): Promise<void>;
+  /** How long a model may be silent before that counts as an outage. Absent where only the run's time limit holds. */
+  modelPatienceMs?: number;
 }
 
 export interface RunSetup {
@@ -36,9 +49,11 @@ export interface RunSetup {
   agent: Agent;
   input: RunInput;
   /** The rules that the run started under and, after a deploy, today's. */
-  rules: readonly Rules[];
+  rules(): readonly Rules[];
   log: RunLog;
   control: RunControl;
+  waits: Waits;
+  clock: Clock;
   services: RunServices;
 }
 

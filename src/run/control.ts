@@ -1,31 +1,43 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { asAbortSignal, Stopper, type StopSignal } from "../system/stopper.ts";
-import { failure } from "./ending.ts";
+import type { Cancellation } from "../journal/events.ts";
+import { CANCEL_CAUSES } from "../problems/failure-reasons.ts";
+import { type Clock, sleep } from "../system/clock.ts";
+import { type Ending, failRun, Interruption } from "./ending.ts";
 
 /** The ways in which a run is stopped from outside, its time limit among them. Each gives the error to throw. */
 export class RunControl {
-  readonly #stop = new Stopper();
-  readonly #kill = new Stopper();
-  #pauseSignal: AbortSignal | undefined;
+  cancellation: Cancellation | undefined;
+  readonly #clock: Clock;
+  readonly #stop = new AbortController();
+  readonly #kill = new AbortController();
   #limitMs = 0;
-  #deadline = 0;
-  #timer: NodeJS.Timeout | undefined;
+  #loweredMs = Number.POSITIVE_INFINITY;
+  /** When the run would have begun, had it executed without a break. Undefined while its timer is stopped. */
+  #beganAt: number | undefined;
+  #timers: (() => void)[] = [];
 
-  /** Ends model calls, waits and scripts. */
-  get signal(): StopSignal {
-    return this.#stop;
+  constructor(clock: Clock) {
+    this.#clock = clock;
   }
 
-  /** Also ends a tool in the middle of its work. */
-  get toolSignal(): StopSignal {
-    return this.#kill;
+  /** Ends model calls, reads, waits and scripts. */
+  get signal(): AbortSignal {
+    return this.#stop.signal;
+  }
+
+  /** Also ends a write in the middle of its work. */
+  get toolSignal(): AbortSignal {
+    return this.#kill.signal;
   }
 
   get remainingMs(): number {
-    return this.#deadline - performance.now();
+    return Math.min(this.#limitMs, this.#loweredMs) - this.#usedMs;
   }
 
-  /** Stops the run once its present tool call is over, so that nothing is left in doubt. */
+  get #usedMs(): number {
+    return this.#beganAt === undefined ? 0 : this.#clock.monotonic() - this.#beganAt;
+  }
+
+  /** Stops the run once any write under way is over, so that nothing is left in doubt. */
   stop(reason: Error): void {
     this.#stop.abort(reason);
   }
@@ -35,34 +47,54 @@ export class RunControl {
     this.#kill.abort(reason);
   }
 
-  startClock(limitMs: number, usedMs: number): void {
-    this.#limitMs = limitMs;
-    this.#deadline = performance.now() + limitMs - usedMs;
-    this.#timer = setTimeout(
-      () => this.kill(failure("timeout", `The run used its ${limitMs / 1000} s of executing time.`)),
-      Math.max(0, limitMs - usedMs),
-    );
+  cancel(cancellation: Cancellation): void {
+    this.cancellation ??= cancellation;
+    this.stop(new Interruption(cancelledEnding(this.cancellation)));
   }
 
-  stopClock(): void {
-    clearTimeout(this.#timer);
+  startTimer(limitMs: number, usedMs: number): void {
+    this.stopTimer();
+    this.#limitMs = limitMs;
+    this.#beganAt = this.#clock.monotonic() - usedMs;
+    const limit = (ms: number, end: "stop" | "kill"): void => {
+      const expire = (): void =>
+        this[end](failRun("timeout", `The run used its ${ms / 1000} s of executing time.`));
+      if (ms <= usedMs) expire();
+      else this.#timers.push(this.#clock.after(ms - usedMs, expire));
+    };
+    if (this.#loweredMs < limitMs) limit(this.#loweredMs, "stop");
+    limit(limitMs, "kill");
+  }
+
+  stopTimer(): void {
+    for (const callOff of this.#timers.splice(0)) callOff();
+    this.#beganAt = undefined;
+  }
+
+  /** A limit that a deploy has lowered lets a write finish, since it began under the old one. */
+  lowerLimit(limitMs: number): void {
+    this.#loweredMs = limitMs;
+    if (this.#beganAt !== undefined) this.startTimer(this.#limitMs, this.#usedMs);
   }
 
   /** Time spent waiting for a person is not executing time. */
   async offTheClock<Result>(wait: () => Promise<Result>): Promise<Result> {
-    const usedMs = this.#limitMs - this.remainingMs;
-    this.stopClock();
+    const usedMs = this.#usedMs;
+    this.stopTimer();
     try {
       return await wait();
     } finally {
-      this.startClock(this.#limitMs, usedMs);
+      this.startTimer(this.#limitMs, usedMs);
     }
   }
 
   /** Throws the reason if the run is stopped meanwhile. */
-  async pause(ms: number): Promise<void> {
-    this.#pauseSignal ??= asAbortSignal(this.signal);
-    await sleep(Math.ceil(ms), undefined, { signal: this.#pauseSignal }).catch(() => {});
+  async sleep(ms: number): Promise<void> {
+    await sleep(this.#clock, ms, this.signal);
     this.signal.throwIfAborted();
   }
+}
+
+export function cancelledEnding({ cause }: Cancellation): Ending {
+  return { kind: "failed", reason: "cancelled", cause, detail: CANCEL_CAUSES[cause].detail };
 }

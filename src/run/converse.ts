@@ -1,34 +1,36 @@
+import { limitOf } from "../gate/limits.ts";
 import type { Prompted } from "../journal/events.ts";
 import type { Exchange, ModelReply, ModelRequest, Provider, ToolResult } from "../providers/provider.ts";
 import { performCall } from "./call.ts";
 import type { Run } from "./context.ts";
-import { failure, outage } from "./ending.ts";
+import { failRun } from "./ending.ts";
 import { textOf } from "./feedback.ts";
-import { infer } from "./infer.ts";
+import { infer, todaysProvider } from "./infer.ts";
 import { briefingOf, callerSystemPrompt, stored } from "./prompt.ts";
 
-type Opening = Pick<ModelRequest, "model" | "system" | "user" | "tools"> & { provider: Provider };
+/** How a conversation begins, and whom it is with. */
+export interface Opening extends Pick<ModelRequest, "model" | "system" | "user" | "tools"> {
+  provider: { name: string; format: string };
+}
 
 /** The loop: observe, reason, gate, act, until the model answers. */
-export async function converse(run: Run, userMessage: () => string): Promise<string> {
+export async function converse(run: Run, open: () => Promise<Opening>): Promise<string> {
   const { state } = run.log;
-  const { max_iterations } = run.agent.settings;
-  const firstTurn = run.nextTurn;
   const history: Exchange[] = [];
   let opening: Opening | undefined;
   for (;;) {
     const turn = run.nextTurn++;
     let reply = state.replies.get(turn);
     if (!reply) {
+      const max_iterations = limitOf(run.rules(), "max_iterations");
       if (state.replies.size >= max_iterations) {
-        throw failure(
+        throw failRun(
           "max_iterations",
           `The model gave no answer within max_iterations, which is ${max_iterations}.`,
         );
       }
-      opening ??= await open(run, firstTurn, userMessage);
-      const { provider, model, system, user, tools } = opening;
-      reply = await infer(run, provider, turn, { model, system, user, tools, history });
+      opening ??= await open();
+      reply = await infer(run, turn, opening, history);
     }
     const results = await act(run, turn, reply);
     if (results.length === 0 && reply.stop_reason !== "pause_turn") {
@@ -39,7 +41,7 @@ export async function converse(run: Run, userMessage: () => string): Promise<str
 }
 
 async function act(run: Run, turn: number, reply: ModelReply): Promise<ToolResult[]> {
-  const maxBytes = run.agent.settings.max_result_bytes;
+  const maxBytes = limitOf(run.rules(), "max_result_bytes");
   const results: ToolResult[] = [];
   for (const block of reply.content) {
     if (block.type !== "tool_use") continue;
@@ -49,19 +51,19 @@ async function act(run: Run, turn: number, reply: ModelReply): Promise<ToolResul
   return results;
 }
 
-async function open(run: Run, firstTurn: number, userMessage: () => string): Promise<Opening> {
-  const { log, started } = run;
+/** Asks the gate, then records the prompt of the conversation that begins at `firstTurn`, or reads it back. */
+export async function openConversation(
+  run: Run,
+  firstTurn: number,
+  userMessage: () => string,
+): Promise<Opening> {
+  const { log } = run;
   const refusal = await run.gate.screen("llm");
-  if (refusal) throw failure("policy_denied", `The model was not called. ${refusal}`);
-  const { provider } = run.services;
-  if (!provider) {
-    const giveUp = failure("provider_error", "The run needs a model, and no provider is configured.");
-    throw started.detached ? outage(log.state.outageSinceMs, giveUp) : giveUp;
-  }
+  if (refusal) throw failRun("policy_denied", `The model was not called. ${refusal}`);
   const prompted = log.state.conversations.get(firstTurn);
   return prompted && log.state.replies.has(firstTurn)
-    ? reopen(run, provider, prompted)
-    : begin(run, provider, firstTurn, userMessage());
+    ? reopen(run, prompted)
+    : begin(run, await todaysProvider(run), firstTurn, userMessage());
 }
 
 function begin(
@@ -94,15 +96,9 @@ function begin(
 }
 
 /** Providers sign their replies over the prompt, so a conversation goes on with the stored bytes. */
-async function reopen({ log }: Run, provider: Provider, prompted: Prompted): Promise<Opening> {
-  if (prompted.format !== provider.format || prompted.provider !== provider.name) {
-    throw failure(
-      "provider_error",
-      `The run began with ${prompted.provider}, and another provider is configured now.`,
-    );
-  }
+async function reopen({ log }: Run, prompted: Prompted): Promise<Opening> {
   return {
-    provider,
+    provider: { name: prompted.provider, format: prompted.format },
     model: prompted.model,
     system: await log.read(prompted.system),
     user: await log.read(prompted.user),

@@ -1,11 +1,10 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { ToolCall } from "../gate/prepare.ts";
 import type { Outcome } from "../journal/events.ts";
 import { type CallRecord, isInDoubt } from "../journal/run-state.ts";
 import { type ToolProblem, toolProblem, withEffects } from "../problems/tool-problems.ts";
 import { stringifyJson } from "../protocol/json.ts";
+import { sleep } from "../system/clock.ts";
 import { sha256 } from "../system/hash.ts";
-import { asAbortSignal, type StopSignal } from "../system/stopper.ts";
 import type { ToolOutcome } from "../tools/effects.ts";
 import type { Run } from "./context.ts";
 import { Interruption } from "./ending.ts";
@@ -39,7 +38,7 @@ export async function dispatch(run: Run, id: string, call: ToolCall, maxResultBy
 
     // Only a success clears a doubt: a refused resend says nothing of the attempt before it.
     const doubted = isResend || (outcome.kind !== "error" && !isRead);
-    log.record(failure(id, outcome.problem, doubted));
+    log.record(unsuccessful(id, outcome.problem, doubted));
     if (outcome.kind === "cleanup_failed") {
       const detail = `A process of the tool ${call.name} may still be alive, so the run stopped.`;
       throw new Interruption({ kind: "unresolved", reason: "cleanup_failed", detail });
@@ -49,7 +48,8 @@ export async function dispatch(run: Run, id: string, call: ToolCall, maxResultBy
     const waitMs = Math.max(backoffMs, outcome.resendAfterMs);
     if (waitMs >= control.remainingMs) return;
     requireKeyRemembered(run, call, record, waitMs);
-    await wait(waitMs, control.toolSignal);
+    // A timer may fire a millisecond early, and a service that named a wait would refuse again.
+    await sleep(run.clock, waitMs + 1, control.toolSignal);
   }
 }
 
@@ -65,18 +65,13 @@ const NOT_STARTED: ToolOutcome = {
 
 /** A service that has forgotten a key would act again. After a deploy, the shorter of the two limits holds. */
 function requireKeyRemembered(run: Run, call: ToolCall, record: CallRecord, afterMs: number): void {
-  const today = run.rules.at(-1)?.toolbox.tools.get(call.name) ?? call.tool;
+  const today = run.rules().at(-1)?.toolbox.tools.get(call.name) ?? call.tool;
   const seconds = Math.min(call.tool.idempotencySeconds, today.idempotencySeconds);
-  if (Date.now() + afterMs < (record.firstIntentAtMs ?? 0) + seconds * 1000) return;
+  if (run.clock.now() + afterMs < (record.firstIntentAtMs ?? 0) + seconds * 1000) return;
   throw inDoubt(
     record,
     ` It was not sent again, since the service may forget its key after idempotency_seconds (${seconds}).`,
   );
-}
-
-async function wait(ms: number, signal: StopSignal): Promise<void> {
-  // A timer may fire a millisecond early, and a service that named a wait would refuse again.
-  await sleep(ms + 1, undefined, { signal: asAbortSignal(signal) }).catch(() => undefined);
 }
 
 function success(id: string, whole: string, maxBytes: number): Outcome {
@@ -85,7 +80,7 @@ function success(id: string, whole: string, maxBytes: number): Outcome {
   return { type: "outcome", call: id, result: "ok", content, cut };
 }
 
-function failure(id: string, problem: ToolProblem, doubted: boolean): Outcome {
+function unsuccessful(id: string, problem: ToolProblem, doubted: boolean): Outcome {
   if (!doubted) return { type: "outcome", call: id, result: "error", problem };
   return { type: "outcome", call: id, result: "in_doubt", problem: withEffects(problem, "unknown") };
 }

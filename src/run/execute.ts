@@ -1,41 +1,52 @@
 import { Gate } from "../gate/gate.ts";
 import type { Json } from "../protocol/json.ts";
-import { awaitVerdict } from "./approval.ts";
 import type { Run, RunSetup } from "./context.ts";
-import { converse } from "./converse.ts";
-import { type Ending, failure, Interruption } from "./ending.ts";
+import { converse, openConversation } from "./converse.ts";
+import { type Ending, failRun, Interruption } from "./ending.ts";
 import { userMessageOf } from "./prompt.ts";
 import { runScript } from "./script/run-script.ts";
 import { scriptHostOf } from "./script-host.ts";
 
 /** Runs an agent from where its journal stands. It rejects only for a fault of the store or of this program. */
-export async function execute(setup: RunSetup): Promise<Ending> {
-  const { agent, started, input, rules, log, control, services } = setup;
-  const askedEarlier = new Set(Array.from(log.state.calls.values(), (call) => call.approvalRequest));
+export type Execute = () => Promise<Ending>;
+
+/**
+ * Records what can be decided before anything leaves the process, so that it shares the run's first commit.
+ * It stores nothing itself.
+ */
+export async function prepareRun(setup: RunSetup): Promise<Execute> {
+  const run: Run = { gate: gateOf(setup), nextTurn: 1, ...setup };
+  const { agent, started, input, log } = run;
+  if (agent.settings.mode === "script") return () => execute(run, () => interpret(run));
+  const open = (): ReturnType<typeof openConversation> =>
+    openConversation(run, 1, () => userMessageOf(agent, started.origin, input));
+  const opening = log.state.replies.size === 0 ? open() : undefined;
+  // Where it fails, the run ends with that failure once it executes.
+  await opening?.catch(() => {});
+  return () => execute(run, () => converse(run, () => opening ?? open()));
+}
+
+function gateOf({ agent, started, input, rules, log, waits, services }: RunSetup): Gate {
   const circumstances = { agent, caller: started.caller, input, rules, askCedar: services.askCedar };
-  const gate = new Gate(circumstances, log, (request) =>
-    awaitVerdict(setup, request, !askedEarlier.has(request)),
+  return new Gate(circumstances, log, ({ approval_id }) =>
+    waits.forSignal("approval", () => log.checkApproval(approval_id)),
   );
-  const run: Run = { gate, nextTurn: 1, ...setup };
-  control.startClock(agent.timeoutMs, log.state.executedMs);
+}
+
+async function execute({ gate }: Run, respond: () => Promise<Json>): Promise<Ending> {
   try {
-    const response = await respond(run);
+    const response = await respond();
     const refusal = await gate.screen("respond");
-    if (refusal) throw failure("policy_denied", `The answer was withheld. ${refusal}`);
+    if (refusal) throw failRun("policy_denied", `The answer was withheld. ${refusal}`);
     return { kind: "completed", response };
   } catch (error) {
     if (error instanceof Interruption) return error.ending;
     throw error;
-  } finally {
-    control.stopClock();
   }
 }
 
-async function respond(run: Run): Promise<Json> {
-  const { agent, started, input, services } = run;
-  if (agent.settings.mode === "reason")
-    return converse(run, () => userMessageOf(agent, started.origin, input));
-  const result = await runScript(agent.declaration, input.payload, scriptHostOf(run));
-  if (!result.ok) throw failure(result.reason, result.detail);
-  return services.redactor.json(result.value);
+async function interpret(run: Run): Promise<Json> {
+  const result = await runScript(run.agent.declaration, run.input.payload, scriptHostOf(run));
+  if (!result.ok) throw failRun(result.reason, result.detail);
+  return run.services.redactor.json(result.value);
 }

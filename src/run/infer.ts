@@ -1,6 +1,9 @@
+import { limitOf } from "../gate/limits.ts";
+import type { DailyGrant } from "../gate/run-log.ts";
 import type { FailureReason } from "../problems/failure-reasons.ts";
 import { type Json, stringifyJson } from "../protocol/json.ts";
 import type {
+  Exchange,
   ModelFailure,
   ModelOutcome,
   ModelReply,
@@ -8,16 +11,14 @@ import type {
   Provider,
   Usage,
 } from "../providers/provider.ts";
-import { Stopper } from "../system/stopper.ts";
-import type { DailyGrant, Run } from "./context.ts";
-import { failure, type Interruption, outage } from "./ending.ts";
+import type { Run } from "./context.ts";
+import type { Opening } from "./converse.ts";
+import { failRun, type Interruption } from "./ending.ts";
 
 // Generous for English and about right for other scripts, so that an estimate errs on the high side.
 const MAX_PROVIDER_MESSAGE_LENGTH = 500;
 const BYTES_PER_TOKEN = 3;
 const LEAST_OUTPUT_TOKENS = 16;
-const LEAST_PATIENCE_MS = 240_000;
-const RETRY_WAITS_MS = [500, 1000, 2000];
 
 type Question = Omit<ModelRequest, "maxOutputTokens">;
 
@@ -30,49 +31,56 @@ interface Reservation {
 /** Gets and records one model reply, within the run's budgets, retrying what time can mend. */
 export async function infer(
   run: Run,
-  provider: Provider,
   turn: number,
-  question: Question,
+  opening: Opening,
+  history: Exchange[],
 ): Promise<ModelReply> {
-  const { log, control, started } = run;
+  const { log, control, waits } = run;
+  const { model, system, user, tools } = opening;
+  const question = { model, system, user, tools, history };
   const promptTokens = estimateTokens(question);
-  const retryWaitsMs = [...RETRY_WAITS_MS];
-  for (;;) {
+  for (let tries = 1; ; tries++) {
     await log.commit();
-    control.signal.throwIfAborted();
+    await waits.forTurn();
+    const provider = await todaysProvider(run);
+    const { name, format } = opening.provider;
+    if (provider.name !== name || provider.format !== format)
+      throw failRun("provider_error", `The run began with ${name}, and another provider is configured now.`);
     const reservation = await reserve(run, promptTokens);
-    const outcome = await attempt(run, provider, { maxOutputTokens: reservation.outputTokens, ...question });
-    const recorded = await settle(run, turn, reservation, outcome);
+    const outcome = await attempt(run, provider, { ...question, maxOutputTokens: reservation.outputTokens });
+    const recorded = settle(run, turn, reservation, outcome);
     if (recorded.ok) return recorded.reply;
     control.signal.throwIfAborted();
 
-    const { kind, retryAfterMs } = recorded.failure;
     const giveUp = asEnding(run, recorded.failure, reservation);
-    if (kind !== "unavailable") throw giveUp;
-    if (started.detached) throw outage(log.state.outageSinceMs, giveUp, retryAfterMs);
-    const backoffMs = retryWaitsMs.shift();
-    const waitMs = retryAfterMs ?? (backoffMs ?? 0) * (0.75 + Math.random() / 2);
-    if (backoffMs === undefined || waitMs >= control.remainingMs) throw giveUp;
-    await control.pause(waitMs);
+    if (recorded.failure.kind !== "unavailable") throw giveUp;
+    await waits.throughOutage({ giveUp, tries, retryAfterMs: recorded.failure.retryAfterMs });
   }
 }
 
-/** A provider that hangs is an outage too, so a detached run gives an attempt up before its own time is over. */
+export async function todaysProvider({ services, waits }: Run): Promise<Provider> {
+  while (!services.provider) {
+    const giveUp = failRun("provider_error", "The run needs a model, and no provider is configured.");
+    await waits.throughOutage({ giveUp });
+  }
+  return services.provider;
+}
+
 async function attempt(
-  { agent, started, control }: Run,
+  { control, waits, clock }: Run,
   provider: Provider,
   request: ModelRequest,
 ): Promise<ModelOutcome> {
-  if (!started.detached) return provider.complete(request, control.signal);
-  const patience = new Stopper();
+  if (waits.modelPatienceMs === undefined) return provider.complete(request, control.signal);
+  const patience = new AbortController();
   const giveUp = (): void => patience.abort();
-  const timer = setTimeout(giveUp, Math.max(LEAST_PATIENCE_MS, agent.timeoutMs * 0.8));
+  const callOff = clock.after(waits.modelPatienceMs, giveUp);
   if (control.signal.aborted) giveUp();
   control.signal.addEventListener("abort", giveUp);
   try {
-    return await provider.complete(request, patience);
+    return await provider.complete(request, patience.signal);
   } finally {
-    clearTimeout(timer);
+    callOff();
     control.signal.removeEventListener("abort", giveUp);
   }
 }
@@ -86,32 +94,28 @@ function estimateTokens({ system, user, tools, history }: Question): number {
   return Math.ceil(bytes / BYTES_PER_TOKEN);
 }
 
-async function reserve({ agent, rules, log, services }: Run, promptTokens: number): Promise<Reservation> {
-  const { max_total_tokens, max_output_tokens } = agent.settings;
+async function reserve({ agent, rules, log }: Run, promptTokens: number): Promise<Reservation> {
+  const max_total_tokens = limitOf(rules(), "max_total_tokens");
+  const max_output_tokens = limitOf(rules(), "max_output_tokens");
   const available = max_total_tokens - log.state.usedTokens - log.state.uncertainTokens;
   const least = promptTokens + Math.min(LEAST_OUTPUT_TOKENS, max_output_tokens);
   if (available < least) {
     const left = `${Math.max(0, available)} of the run's ${max_total_tokens} are left`;
-    throw failure("budget_exhausted", `The next model call needs about ${least} tokens, and ${left}.`);
+    throw failRun("budget_exhausted", `The next model call needs about ${least} tokens, and ${left}.`);
   }
   const wanted = Math.min(available, promptTokens + max_output_tokens);
   // The allowance is the agent's and not the run's, so today's setting holds.
-  const limit = (rules.at(-1)?.agent ?? agent).settings.daily_tokens;
+  const limit = (rules().at(-1)?.agent ?? agent).settings.daily_tokens;
   if (limit === undefined) return { promptTokens, outputTokens: wanted - promptTokens };
-  const daily = await services.reserveDailyTokens(agent.name, { least, wanted, limit });
+  const daily = await log.reserveDailyTokens({ least, wanted, limit });
   if (daily) return { promptTokens, outputTokens: daily.tokens - promptTokens, daily };
-  throw failure(
+  throw failRun(
     "budget_exhausted",
     `The agent's daily_tokens of ${limit} are spent or reserved until 00:00 UTC.`,
   );
 }
 
-async function settle(
-  run: Run,
-  turn: number,
-  reservation: Reservation,
-  raw: ModelOutcome,
-): Promise<ModelOutcome> {
+function settle(run: Run, turn: number, reservation: Reservation, raw: ModelOutcome): ModelOutcome {
   const outcome = run.services.redactor.json(raw as unknown as Json) as unknown as ModelOutcome;
   const reserved = reservation.promptTokens + reservation.outputTokens;
   const usage: Usage | undefined = outcome.ok ? outcome.reply.usage : outcome.failure.usage;
@@ -132,19 +136,17 @@ async function settle(
   }
   // Charging the day for each attempt that an outage swallows would keep the agent down long after it.
   const isOutage = !outcome.ok && outcome.failure.kind === "unavailable" && !run.control.signal.aborted;
-  await reservation.daily?.settle(
-    usage ? usage.prompt_tokens + usage.completion_tokens : isOutage ? 0 : uncertain,
-  );
+  reservation.daily?.settle(usage ? usage.prompt_tokens + usage.completion_tokens : isOutage ? 0 : uncertain);
   return outcome;
 }
 
 function asEnding(
-  { agent }: Run,
+  { rules }: Run,
   { kind, detail }: ModelFailure,
   { outputTokens }: Reservation,
 ): Interruption {
-  if (kind === "truncated" && outputTokens < agent.settings.max_output_tokens) {
-    return failure(
+  if (kind === "truncated" && outputTokens < limitOf(rules(), "max_output_tokens")) {
+    return failRun(
       "budget_exhausted",
       `The token budget left ${outputTokens} for the model's reply, which was cut off.`,
     );
@@ -153,5 +155,5 @@ function asEnding(
     truncated: "model_truncated",
     refused: "model_refused",
   };
-  return failure(reasons[kind] ?? "provider_error", detail);
+  return failRun(reasons[kind] ?? "provider_error", detail);
 }

@@ -1,6 +1,6 @@
 import type { Started } from "../journal/events.ts";
 import type { RunState } from "../journal/run-state.ts";
-import type { FailureReason } from "../problems/failure-reasons.ts";
+import type { CancelCause, FailureReason } from "../problems/failure-reasons.ts";
 import type { Completed } from "../protocol/results.ts";
 import { inDoubt } from "./dispatch.ts";
 import type { Ending, FinalEnding } from "./ending.ts";
@@ -11,7 +11,7 @@ type Summary = Omit<Completed, "status" | "response" | "termination_reason" | "a
 /** A run's stored result, whose hash ends its journal. */
 export type RunResult =
   | Omit<Completed, "audit" | "replayed">
-  | (Summary & { status: "failed"; reason: FailureReason; detail: string })
+  | (Summary & { status: "failed"; reason: FailureReason; cause?: CancelCause; detail: string })
   | (Summary & { status: "unresolved"; reason: string; detail: string });
 
 /** Whatever stopped a run, it is neither completed nor failed while one of its calls is in doubt. */
@@ -22,7 +22,7 @@ export function truthfulEnding(ending: Ending, state: RunState): Ending {
   return resumesWithRetry ? ending : inDoubt(doubted).ending;
 }
 
-export function resultOf(ending: FinalEnding, state: RunState, tokenLimit: number): RunResult {
+export function resultOf(ending: FinalEnding, state: RunState, tokenLimit: number, nowMs: number): RunResult {
   const { agent_id, agent, invocation_id } = state.started as Started;
   const { usedTokens: used, uncertainTokens: uncertain } = state;
   const { prompt_tokens, completion_tokens } = state.usage;
@@ -38,8 +38,8 @@ export function resultOf(ending: FinalEnding, state: RunState, tokenLimit: numbe
     budget: { limit: tokenLimit, used, uncertain, available: Math.max(0, tokenLimit - used - uncertain) },
     model: prompted?.model ?? null,
     provider: prompted?.provider ?? null,
-    latency_ms: Math.max(0, Date.now() - state.startedAtMs),
-    timestamp: new Date().toISOString(),
+    latency_ms: Math.max(0, nowMs - state.startedAtMs),
+    timestamp: new Date(nowMs).toISOString(),
   };
   if (ending.kind === "completed") {
     return { status: "completed", response: ending.response, termination_reason: "Completed", ...summary };

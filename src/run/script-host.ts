@@ -4,8 +4,8 @@ import type { Json, JsonObject } from "../protocol/json.ts";
 import { parseStoredJson } from "../protocol/parse-json.ts";
 import { performCall } from "./call.ts";
 import type { Run } from "./context.ts";
-import { converse } from "./converse.ts";
-import { failure } from "./ending.ts";
+import { converse, openConversation } from "./converse.ts";
+import { failRun } from "./ending.ts";
 import type { ScriptHost } from "./script/host.ts";
 
 // A script needs a result whole, where a model can do with its start.
@@ -33,14 +33,18 @@ export function scriptHostOf(run: Run): ScriptHost {
       const detail = `The call succeeded, but its result is over the ${MAX_RESULT_BYTES} bytes that a script can take.`;
       return { ok: false, problem: toolProblem("tool_limit_exceeded", detail, { effects }) };
     },
-    reason: (prompt: string) => converse(run, () => services.redactor.text(prompt.trim() ? prompt : '""')),
+    reason(prompt: string) {
+      const firstTurn = run.nextTurn;
+      const message = (): string => services.redactor.text(prompt.trim() ? prompt : '""');
+      return converse(run, () => openConversation(run, firstTurn, message));
+    },
     now(): string {
       if (clockReadings >= MAX_CLOCK_READINGS) {
-        throw failure("script_limit", `The script read the clock ${MAX_CLOCK_READINGS} times.`);
+        throw failRun("script_limit", `The script read the clock ${MAX_CLOCK_READINGS} times.`);
       }
       const { clockReadings: recorded } = log.state;
       if (clockReadings === recorded.length)
-        log.record({ type: "clock_read", time: new Date().toISOString() });
+        log.record({ type: "clock_read", time: new Date(run.clock.now()).toISOString() });
       return recorded[clockReadings++] as string;
     },
     log(level: string, message: string): void {

@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { join, resolve } from "node:path";
 import { SetupError } from "../system/setup-error.ts";
-import type { StopSignal } from "../system/stopper.ts";
 import { WorkerGroups } from "./cgroups.ts";
 import type { Job, Launch, Limits } from "./driver.ts";
 import { Pool } from "./pool.ts";
@@ -48,7 +47,7 @@ export function sandboxOver(
   const planner = new ViewPlanner(projectDir, stateDir);
   const mounts = configuredMounts(settings, projectDir);
 
-  async function start(request: WorkerRequest, signal: StopSignal): Promise<WorkerStart> {
+  async function start(request: WorkerRequest, signal: AbortSignal): Promise<WorkerStart> {
     checkWords(request);
     // A resumed run may ask for the tier of an older deploy.
     const { driver, groupParents } = await open(strongerTier(request.tier, settings.tier));

@@ -1,4 +1,3 @@
-import type { StopSignal } from "../system/stopper.ts";
 import type { PoolCapacity, WorkerLedger } from "./sandbox.ts";
 
 type Claim = Parameters<WorkerLedger["acquire"]>[0];
@@ -19,7 +18,7 @@ export class Pool {
   }
 
   /** False where `signal` aborted first. Rejects where the ledger does. */
-  async enter(claim: Claim, signal: StopSignal): Promise<boolean> {
+  async enter(claim: Claim, signal: AbortSignal): Promise<boolean> {
     let woken = false;
     let resume = (): void => {};
     const wake = (): void => {

@@ -1,5 +1,4 @@
 import type { Readable, Writable } from "node:stream";
-import type { StopSignal } from "../system/stopper.ts";
 
 export type SandboxTier = "none" | "tier1" | "tier2";
 
@@ -62,7 +61,7 @@ export type WorkerStart =
 
 export interface Sandbox {
   /** Waits for room in the pool until `signal` aborts, then starts the program without a shell. */
-  start(request: WorkerRequest, signal: StopSignal): Promise<WorkerStart>;
+  start(request: WorkerRequest, signal: AbortSignal): Promise<WorkerStart>;
 }
 
 /** The ledger of workers that every process on one state folder shares. The store keeps it. */

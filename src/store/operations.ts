@@ -1,4 +1,4 @@
-import { acquireWorker, addDailyTokens, releaseWorker, reserveDailyTokens } from "./operations/allowances.ts";
+import { acquireWorker, releaseWorker, reserveDailyTokens } from "./operations/allowances.ts";
 import { checkApproval, decideApproval } from "./operations/approvals.ts";
 import {
   countInbox,
@@ -21,10 +21,28 @@ import {
 import { advanceCursor, join, lockMeta, ping } from "./operations/meta.ts";
 import { markDelivered, postponeMessage, takeMessages } from "./operations/outbox.ts";
 import { abandonRun, heldRuns, reap, registerOwner, renewOwner, retireOwner } from "./operations/owners.ts";
-import { enqueue, enqueueRetry, quarantineRun, returnRun, takeRuns } from "./operations/queue.ts";
+import {
+  enqueue,
+  enqueueRetry,
+  quarantineRun,
+  returnRun,
+  takeCancelledRun,
+  takeRuns,
+} from "./operations/queue.ts";
 import { hasLiveOwner, holdUnfinished } from "./operations/restore.ts";
 import { clock, pruneDeliveries, prunedAmong, pruneMarks, pruneRuns } from "./operations/retention.ts";
 import { append, claim, readBlob, readRun, reconcile } from "./operations/runs.ts";
+import {
+  cancelRun,
+  listPauses,
+  pauseAgent,
+  readReloadReports,
+  readSignals,
+  reportReload,
+  requestReload,
+  resumeAgent,
+} from "./operations/signals.ts";
+import type { StateChange } from "./records.ts";
 import type { Operation } from "./sql.ts";
 
 /** These change nothing, so they take no lock and still work on a full disk. */
@@ -35,6 +53,7 @@ const READS = {
   heldRuns,
   listApprovals,
   listDeliveries,
+  listPauses,
   listRuns,
   listTopic,
   ping,
@@ -43,8 +62,10 @@ const READS = {
   readBlob,
   readInbox,
   readOutbox,
+  readReloadReports,
   readRun,
   readRunRecords,
+  readSignals,
   readWholeRun,
   walkRuns,
 };
@@ -54,9 +75,9 @@ const WRITES = {
   abandonRun,
   acceptDelivery,
   acquireWorker,
-  addDailyTokens,
   advanceCursor,
   append,
+  cancelRun,
   checkApproval,
   claim,
   decideApproval,
@@ -67,6 +88,7 @@ const WRITES = {
   join,
   lockMeta,
   markDelivered,
+  pauseAgent,
   postponeMessage,
   probeWrite,
   pruneDeliveries,
@@ -79,9 +101,13 @@ const WRITES = {
   registerOwner,
   releaseWorker,
   renewOwner,
+  reportReload,
+  requestReload,
   reserveDailyTokens,
+  resumeAgent,
   retireOwner,
   returnRun,
+  takeCancelledRun,
   takeMessages,
   takeRuns,
 };
@@ -93,6 +119,26 @@ export function isRead(name: OperationName): boolean {
   return name in READS;
 }
 
-export function startOperation(name: OperationName, args: unknown[]): Operation<unknown> {
-  return (OPERATIONS[name] as (...args: unknown[]) => Operation<unknown>)(...args);
+/** An operation's result, with the changes of state that it made. */
+export interface Performed {
+  value: unknown;
+  changes: StateChange[];
+}
+
+export function* startOperation(name: OperationName, args: unknown[]): Operation<Performed> {
+  const operation = (OPERATIONS[name] as (...args: unknown[]) => Operation<unknown>)(...args);
+  const changes: StateChange[] = [];
+  let step = operation.next([]);
+  while (!step.done) {
+    const { transition } = step.value;
+    const rows = yield step.value;
+    if (transition) changes.push(...rows.map((row) => changeOf(transition, row)));
+    step = operation.next(rows);
+  }
+  return { value: step.value, changes };
+}
+
+export function changeOf(transition: StateChange["transition"], row: unknown): StateChange {
+  const { key, request_id, agent, route, reason, effects } = row as StateChange;
+  return { transition, key, request_id, agent, route, reason, effects };
 }

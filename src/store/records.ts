@@ -1,8 +1,6 @@
 import type { Origin } from "../journal/events.ts";
 import type { Effects } from "../problems/problem.ts";
-import type { APPROVAL_STATES, INVOCATION_STATES } from "../protocol/states.ts";
-
-type InvocationState = (typeof INVOCATION_STATES)[number];
+import type { APPROVAL_STATES, InvocationState, Transition } from "../protocol/states.ts";
 
 /** Text stored under its SHA-256. It is always JSON, which keeps NUL and lone surrogates out of the database. */
 export interface Blob {
@@ -40,6 +38,14 @@ export interface InvocationRow extends NewInvocation {
   line_count: number;
   /** Set exactly while the run is queued or parked. */
   not_before: number | null;
+  /** When its owner last took it or stored a step. */
+  stepped_at: number | null;
+  /** How often it has lost its process since it last made progress. */
+  losses: number;
+  /** Executing time that ended in a crash, and so is between no two of its lines. */
+  lost_ms: number;
+  /** `Cancellation`, as JSON. */
+  cancellation: string | null;
   retried_as: string | null;
   reason: string | null;
   /** Null where the run has not settled, or lost its owner; the journal then tells. */
@@ -53,6 +59,18 @@ export interface InvocationRow extends NewInvocation {
   pruned_at: number | null;
 }
 
+/** A transition that has been committed. */
+export interface StateChange
+  extends Pick<InvocationRow, "key" | "request_id" | "agent" | "route" | "reason" | "effects"> {
+  transition: Transition;
+}
+
+export interface PauseRow {
+  agent: string;
+  paused_by: string;
+  paused_at: number;
+}
+
 /** A process's right to append to one run. */
 export interface Hold {
   id: number;
@@ -60,7 +78,7 @@ export interface Hold {
   epoch: number;
 }
 
-interface NewMessage {
+export interface NewMessage {
   id: string;
   topic: string | null;
   /** `topic:<name>`, `hook:<name>` or `approvals`; null where it is only stored. The settings give its URL. */
@@ -115,7 +133,7 @@ export interface Settlement {
   reason: string | null;
   effects: Effects;
   tokens: number;
-  resultHash: string;
+  result_hash: string;
 }
 
 interface Suspension {
@@ -133,6 +151,10 @@ export interface Step {
   payloads: Blob[];
   messages: NewMessage[];
   approval?: NewApproval;
+  /** Corrects what was reserved of an agent's daily allowance, now that the spending is known. */
+  dailyTokens?: { agent: string; day: number; tokens: number };
+  /** It holds a new model reply or tool outcome. */
+  isProgress?: boolean;
   /** Set on the step after which the process no longer holds the run. */
   release?: Settlement | Suspension;
 }

@@ -1,5 +1,6 @@
 import { SetupError } from "../system/setup-error.ts";
 import { readMeta, setMeta } from "./operations/meta.ts";
+import { BEING_CANCELLED } from "./operations/signals.ts";
 import { type Operation, run } from "./sql.ts";
 
 export type Dialect = "sqlite" | "postgres";
@@ -121,6 +122,16 @@ function migrations(dialect: Dialect): string[] {
       id TEXT PRIMARY KEY, pool TEXT NOT NULL, owner TEXT NOT NULL,
       memory_mb BIGINT NOT NULL, millicpus BIGINT NOT NULL
     )`,
+
+    `ALTER TABLE owners ADD COLUMN renewed_at BIGINT;
+    ALTER TABLE owners ADD COLUMN reloads BIGINT;
+    ALTER TABLE owners ADD COLUMN reload_report TEXT;
+    ALTER TABLE invocations ADD COLUMN stepped_at BIGINT;
+    ALTER TABLE invocations ADD COLUMN losses INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE invocations ADD COLUMN lost_ms BIGINT NOT NULL DEFAULT 0;
+    ALTER TABLE invocations ADD COLUMN cancellation TEXT;
+    CREATE INDEX invocations_cancelled ON invocations (key) WHERE ${BEING_CANCELLED};
+    CREATE TABLE pauses (agent TEXT PRIMARY KEY, paused_by TEXT NOT NULL, paused_at BIGINT NOT NULL)`,
   ];
 }
 

@@ -1,3 +1,5 @@
+import type { Transition } from "../protocol/states.ts";
+
 /** Every numeric column is whole. */
 export type SqlValue = string | number | null;
 
@@ -10,6 +12,8 @@ export interface Statement {
   values: SqlValue[];
   /** Where false, the operation may go on before the statement has run. It still runs in its turn. */
   wantsRows: boolean;
+  /** Set where each of its rows is a run that has changed state in this way. */
+  transition?: Transition;
 }
 
 /**
@@ -26,11 +30,20 @@ export function* first<Row>(sql: string, ...values: SqlValue[]): Operation<Row |
   return (yield { sql, values, wantsRows: true })[0] as Row | undefined;
 }
 
+/** As `first`, for a statement that changes a run's state. Only `operations/transition.ts` has one. */
+export function* changing<Row>(
+  transition: Transition,
+  sql: string,
+  ...values: SqlValue[]
+): Operation<Row | undefined> {
+  return (yield { sql, values, wantsRows: true, transition })[0] as Row | undefined;
+}
+
 export function* run(sql: string, ...values: SqlValue[]): Operation<void> {
   yield { sql, values, wantsRows: false };
 }
 
-/** Tells every process, after the commit, that the queue, the outbox or an approval has news. */
+/** Tells every process, after the commit, that the queue, the outbox or a signal has news. */
 export function* wakeNodes(): Operation<void> {
   yield* run("SELECT wake_nodes()");
 }

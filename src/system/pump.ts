@@ -2,41 +2,46 @@ import type { Logger } from "./logger.ts";
 
 const POLL_MS = 250;
 
-/** Runs one piece of work whenever it is nudged and on a timer, never twice at once. */
+/** Runs one piece of work whenever it is nudged and, unless told otherwise, on a timer, never twice at once. */
 export class Pump {
   readonly #work: () => Promise<void>;
   readonly #logger: Logger;
   readonly #name: string;
+  readonly #polls: boolean;
+  #isStarted = false;
   #timer: NodeJS.Timeout | undefined;
   #running: Promise<void> | undefined;
   #again = false;
   #isFailing = false;
 
-  constructor(name: string, logger: Logger, work: () => Promise<void>) {
+  constructor(name: string, logger: Logger, work: () => Promise<void>, when?: "when nudged") {
+    this.#polls = when === undefined;
     this.#name = name;
     this.#logger = logger;
     this.#work = work;
   }
 
   start(): void {
+    this.#isStarted = true;
+    if (!this.#polls) return;
     this.#timer = setInterval(this.nudge, POLL_MS);
     this.nudge();
   }
 
   async stop(): Promise<void> {
     clearInterval(this.#timer);
-    this.#timer = undefined;
+    this.#isStarted = false;
     await this.#running;
   }
 
   readonly nudge = (): void => {
-    if (!this.#timer) return;
+    if (!this.#isStarted) return;
     this.#again = true;
     this.#running ??= this.#drain();
   };
 
   async #drain(): Promise<void> {
-    while (this.#again && this.#timer) {
+    while (this.#again && this.#isStarted) {
       this.#again = false;
       try {
         await this.#work();

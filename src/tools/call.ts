@@ -2,7 +2,6 @@ import type { Egress } from "../egress/egress.ts";
 import type { CallOrder } from "../gate/authorized-call.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
-import type { StopSignal } from "../system/stopper.ts";
 import type { McpServer } from "../toolclad/mcp-config.ts";
 import { type Failure, failed, type Particulars } from "./report.ts";
 
@@ -31,7 +30,7 @@ export interface Call {
   scanId: string;
   startedAtMs: number;
   /** Aborts at the call's deadline, or when its run is cancelled. */
-  signal: StopSignal;
+  signal: AbortSignal;
   timedOut: boolean;
 }
 

@@ -1,5 +1,4 @@
 import { stringifyJson } from "../protocol/json.ts";
-import { asAbortSignal } from "../system/stopper.ts";
 import { type Call, interrupted, untilAborted } from "./call.ts";
 import { quoted, rawOutput } from "./raw-output.ts";
 import { failed, type Report } from "./report.ts";
@@ -13,7 +12,7 @@ export async function callCallback(call: Call): Promise<Report> {
     return failed("not_sent", "tool_misconfigured", `The server was given no callback for ${tool.name}.`);
   // The copy keeps a callback from editing the arguments that a retry will send.
   const invoke = async (): Promise<{ value: unknown }> => ({
-    value: await callback({ ...prepared.arguments }, { signal: asAbortSignal(call.signal), idempotencyKey }),
+    value: await callback({ ...prepared.arguments }, { signal: call.signal, idempotencyKey }),
   });
   let returned: { value: unknown } | undefined;
   try {

@@ -1,6 +1,5 @@
 import { randomUUID } from "node:crypto";
 import type { AuthorizedCall } from "../gate/gate.ts";
-import { Stopper, type StopSignal } from "../system/stopper.ts";
 import { type Call, type DispatcherOptions, neverBegan } from "./call.ts";
 import { callCallback } from "./callback.ts";
 import { callCommand } from "./command.ts";
@@ -10,7 +9,7 @@ import { failed, type Report } from "./report.ts";
 
 export interface Dispatcher {
   /** Throws only `AuthorizationError`. */
-  dispatch(authorized: AuthorizedCall, signal: StopSignal): Promise<ToolOutcome>;
+  dispatch(authorized: AuthorizedCall, signal: AbortSignal): Promise<ToolOutcome>;
   /** Cancels the calls under way, and waits for their cleanup. */
   close(): Promise<void>;
 }
@@ -21,10 +20,10 @@ export function createDispatcher(host: DispatcherOptions): Dispatcher {
   return {
     async dispatch(authorized, signal) {
       const order = authorized.redeem();
-      const stopper = new Stopper();
+      const stopper = new AbortController();
       const startedAtMs = Date.now();
       const scanId = `${Math.floor(startedAtMs / 1000)}-${randomUUID().replaceAll("-", "")}`;
-      const call: Call = { host, order, scanId, startedAtMs, signal: stopper, timedOut: false };
+      const call: Call = { host, order, scanId, startedAtMs, signal: stopper.signal, timedOut: false };
       if (signal.aborted || closed) return outcomeOf(neverBegan(call), order.tool.effect);
       const cancel = (): void => stopper.abort();
       const deadline = setTimeout(() => {

@@ -1,6 +1,5 @@
 import { isJsonObject, type Json, type JsonObject, memberOf, stringifyJson } from "../protocol/json.ts";
 import { parseJson } from "../protocol/parse-json.ts";
-import { asAbortSignal } from "../system/stopper.ts";
 import { type McpPlan, upstreamArguments } from "../toolclad/mcp-plan.ts";
 import { type Call, interrupted, neverBegan } from "./call.ts";
 import { linkOverHttp } from "./mcp-http.ts";
@@ -27,7 +26,7 @@ export async function callMcp(call: Call, plan: McpPlan): Promise<Report> {
 
   const client = new sdk.Client({ name: "sekisho", version: "1" });
   // The call's own signal ends it, so the SDK's timeout must never come first.
-  const options = { signal: asAbortSignal(call.signal), timeout: call.order.timeoutMs + 1000 };
+  const options = { signal: call.signal, timeout: call.order.timeoutMs + 1000 };
   const state = { callSent: false, replied: false };
   let refusal: Failure | undefined;
   try {

@@ -233,7 +233,8 @@ test("after SIGKILL during a write, the key is unresolved, then reconciled, and 
 });
 
 test("a caller's disconnect cancels its run, and the key stays spent", async () => {
-  const service = await startService(never);
+  const paying = latch();
+  const service = await startService(() => paying.opened);
   const model = await startModel(({ user }) => (user === "pay" ? PAY[0] : never()));
   const server = await up(await payProject(service), { env: model.env });
   const disconnect = async (prompt, isUnderWay) => {
@@ -243,6 +244,9 @@ test("a caller's disconnect cancels its run, and the key stays spent", async () 
     await until(isUnderWay);
     caller.abort();
     await call;
+    // The server has seen the connection close by the time that it answers a later one.
+    await server.poll(key);
+    if (prompt === "pay") paying.open();
     await server.settled(key);
     return server.call({ prompt }, { key });
   };
@@ -252,10 +256,12 @@ test("a caller's disconnect cancels its run, and the key stays spent", async () 
     body: { status: "failed", reason: "cancelled", effects: "none" },
   });
   expect((await disconnect("pay", () => service.requests.length === 1)).body).toMatchObject({
-    status: "unresolved",
-    effects: "unknown",
+    status: "failed",
+    reason: "cancelled",
+    fault: "caller",
+    effects: "applied",
   });
-  expect(model.requests).toHaveLength(2);
+  expect([model.requests.length, service.requests.length]).toEqual([2, 1]);
 });
 
 test("SIGTERM stops intake, lets a run finish, and stops one that outlasts the grace period", async () => {

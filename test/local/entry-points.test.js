@@ -36,6 +36,6 @@ test.each(Object.keys(EXPORTS))("%s exports only its public names", (entry) => {
 
 test.each(Object.keys(EXPORTS))("the types of %s reach none of the server's inner parts", (entry) => {
   const allowed =
-    /^(zod|dist\/(index|project\/settings|providers\/provider|secrets\/resolve[rd]|system\/(logger|stopper)|(client|testing|problems|protocol)\/.*)\.d\.ts)$/;
+    /^(zod|dist\/(index|project\/settings|providers\/provider|secrets\/resolve[rd]|system\/logger|(client|testing|problems|protocol)\/.*)\.d\.ts)$/;
   expect([...reachedFrom(`dist/${entry}.d.ts`)].filter((name) => !allowed.test(name))).toEqual([]);
 });

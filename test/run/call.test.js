@@ -3,6 +3,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { prepare } from "../../src/gate/prepare.ts";
 import { performCall } from "../../src/run/call.ts";
 import { RunControl } from "../../src/run/control.ts";
+import { systemClock } from "../../src/system/clock.ts";
 import { toolOf } from "../toolclad/support.js";
 import { gatedRun, serve, setUp } from "../tools/support.js";
 
@@ -13,11 +14,13 @@ async function resumed(outcome) {
   const run = {
     ...gatedRun(["balance", "refund"].map((name) => ({ ...tool, name }))),
     started: { run_id: "run-1" },
-    control: new RunControl(),
+    control: new RunControl(systemClock),
+    clock: systemClock,
+    waits: { forTurn: async () => {} },
     services: setUp({ allowPrivate: [service.host] }),
   };
-  run.control.startClock(100_000, 0);
-  onTestFinished(() => run.control.stopClock());
+  run.control.startTimer(100_000, 0);
+  onTestFinished(() => run.control.stopTimer());
   const { fingerprint } = prepare(run.agent, { name: "balance", input: {} });
   const about = { call: "1.0", tool: "balance" };
   run.log.record({ type: "decided", ...about, arguments: {}, fingerprint, decision: "allow", policies: [] });

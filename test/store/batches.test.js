@@ -32,7 +32,7 @@ describeWithPostgres("batches", () => {
       const seen = [];
       const look = async () => {
         const { invocation: row, ...rest } = await store.readRun(invocation.key, true);
-        const { id, key, run_id, created_at, settled_at, ...columns } = row;
+        const { id, key, run_id, created_at, settled_at, stepped_at, ...columns } = row;
         seen.push({
           ...columns,
           ...rest,
@@ -40,15 +40,19 @@ describeWithPostgres("batches", () => {
           input: await store.readBlob(id, input.hash),
         });
       };
-      const hold = await perform(
+      const { value: hold, changes } = await perform(
         "claim",
         invocation,
         owner,
         step(0, { payloads: [input], line: '"\\u0000 ? 関"\n' }),
       );
+      const told = (each) => each.map(({ key, ...change }) => ({ ...change, isItsKey: key === hold.key }));
+      seen.push(told(changes));
       await look();
       for (const next of [step(1, { payloads: [input, blobOf("more")] }), lastStep(2)]) {
-        expect(await perform("append", hold, next)).toBe(true);
+        const appended = await perform("append", hold, next);
+        expect(appended.value).toBe(true);
+        seen.push(told(appended.changes));
         await look();
       }
       return seen;
@@ -87,7 +91,7 @@ describeWithPostgres("batches", () => {
       claim({ key }),
       claim({ key }),
     );
-    expect([...won.values()]).toMatchObject([{ key }]);
+    expect([...won.values()]).toMatchObject([{ value: { key } }]);
     expect([...(await batched("readRun", [key], ["unspent"], [good.key])).keys()]).toEqual([1]);
   });
 });

@@ -53,7 +53,23 @@ function runs() {
       const run = newRun({ key });
       return index % 2 ? each.claim(run.invocation, owner, step(0)) : each.enqueue(run, ROOMY);
     });
-    expect(outcomes.filter((outcome) => outcome !== undefined && outcome !== "spent")).toHaveLength(1);
+    expect(outcomes.filter((outcome) => outcome !== "spent")).toHaveLength(1);
+  });
+
+  test("a claim or an offer whose answer was lost can be repeated, and tells of one transition", async () => {
+    const told = [];
+    store.events.on("transition", ({ transition }) => told.push(transition));
+    const [waiting, detached] = [newRun(), newRun()];
+    const hold = await store.claim(waiting.invocation, owner, step(0));
+    expect(await store.claim(waiting.invocation, owner, step(0))).toEqual(hold);
+    expect([await store.enqueue(detached, ROOMY), await store.enqueue(detached, ROOMY)]).toEqual([
+      "queued",
+      "queued",
+    ]);
+    await store.append(hold, lastStep(1));
+    await until(() => told.includes("complete"));
+    expect(told).toEqual(["claim", "enqueue", "complete"]);
+    expect((await store.readRun(hold.key)).journal).toBe("line 0\nline 1\n");
   });
 
   test("text and large numbers come back as they were stored", async () => {
@@ -163,7 +179,7 @@ function leases() {
     await loseLease();
     expect(await store.renewOwner(owner, HOUR)).toBe(false);
     const { invocation } = newRun();
-    expect(await store.claim(invocation, owner, step(0))).toBeUndefined();
+    expect(await store.claim(invocation, owner, step(0))).toBe("lease_lost");
     expect(await store.readRun(invocation.key)).toBeUndefined();
     const hold = await taken(store, owner);
     expect(await store.append(hold, step(0))).toBe(false);
@@ -176,7 +192,11 @@ function leases() {
     await store.returnRun(earlier, 0);
     await store.takeRuns(owner, 1, "");
     expect(await store.append(earlier, step(0))).toBe(false);
-    await Promise.all([store.abandonRun(earlier), store.returnRun(earlier, 0), store.quarantineRun(earlier)]);
+    await Promise.all([
+      store.abandonRun(earlier),
+      store.returnRun(earlier, 0),
+      store.quarantineRun(earlier, "damaged", []),
+    ]);
     expect(await store.heldRuns(owner)).toEqual([{ ...earlier, epoch: earlier.epoch + 1 }]);
   });
 
@@ -231,7 +251,7 @@ function queue() {
 
   test("new work wakes a listener", async () => {
     let woken = false;
-    store.onWake(() => {
+    store.events.on("wake", () => {
       woken = true;
     });
     await until(async () => (await store.enqueue(newRun(), ROOMY)) && woken);

@@ -54,7 +54,11 @@ export function gatedRun(tools, { timeoutMs = 100_000, tier = "tier1", leaseHold
     commit: async () => undefined,
     confirmLease: async () => () => leaseHolds,
   };
-  return { agent, log, rules: [], gate: new Gate({ agent, caller: "tests", input: {}, rules: [] }, log) };
+  // No policy judges it, and the agent's own limits hold.
+  const allowing = { inline: { decide: () => ({ allowed: true, rules: [] }) }, ...agent };
+  const cedar = { decide: () => ({ allowed: true, policies: [], errors: [] }) };
+  const rules = () => [{ agent: allowing, toolbox: { tools: new Map(), cedar } }];
+  return { agent, log, rules, gate: new Gate({ agent, caller: "tests", input: {}, rules }, log) };
 }
 
 export async function authorize(tool, input = {}, options = {}) {

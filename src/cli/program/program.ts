@@ -1,5 +1,6 @@
 import { Command } from "commander";
 import { VERSION } from "../../system/version.ts";
+import { declareControl } from "./control.ts";
 import { declareMock } from "./mock.ts";
 import { declareRecords } from "./records.ts";
 import { declareServing } from "./serving.ts";
@@ -20,6 +21,7 @@ export function createProgram(): Command {
   for (const declare of [
     declareServing,
     declareRecords,
+    declareControl,
     declareUpkeep,
     declareTools,
     declareStore,

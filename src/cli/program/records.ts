@@ -66,8 +66,14 @@ function declareInvocation(program: Command): void {
     .addOption(json().hideHelp())
     .action(runs(async () => (await import("../invocation.ts")).reconcile));
   invocation
+    .command("cancel")
+    .description("end a run, once any write that it has under way is over")
+    .addOption(runKey())
+    .addOption(json().hideHelp())
+    .action(runs(async () => (await import("../invocation-cancel.ts")).cancel));
+  invocation
     .command("retry")
-    .description("queue a new run on the input of a detached one that failed with no effects")
+    .description("queue a new run on the input of a detached one that ended with no effects")
     .addOption(runKey())
     .addOption(json().hideHelp())
     .action(runs(async () => (await import("../invocation-retry.ts")).retry));

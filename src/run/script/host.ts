@@ -1,6 +1,5 @@
 import type { CompactProblem } from "../../problems/problem.ts";
 import type { Json, JsonObject } from "../../protocol/json.ts";
-import type { StopSignal } from "../../system/stopper.ts";
 
 /** A script's only way out. Whatever a method throws passes through the script uncaught. */
 export interface ScriptHost {
@@ -16,7 +15,7 @@ export interface ScriptHost {
   now(): string;
   /** `level` is `debug`, `info`, `warn` or `error`. The message may hold outside text, secrets included. */
   log(level: string, message: string): void;
-  signal: StopSignal;
+  signal: AbortSignal;
 }
 
 export type ScriptFailureReason = "script_error" | "script_limit" | "policy_denied" | "tool_failed";

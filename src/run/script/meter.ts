@@ -1,5 +1,4 @@
 import { setImmediate } from "node:timers/promises";
-import type { StopSignal } from "../../system/stopper.ts";
 import { ScriptFault } from "./faults.ts";
 
 const MIB = 1024 * 1024;
@@ -30,13 +29,13 @@ export function within(limit: keyof typeof LIMITS, amount: number): void {
 
 /** Whatever makes or visits an entry is a step, and whatever reads a text is charged, so both bound memory too. */
 export class Meter {
-  readonly #signal: StopSignal;
+  readonly #signal: AbortSignal;
   #steps = 0;
   #characters = 0;
   #hostCalls = 0;
   #workAtPause = 0;
 
-  constructor(signal: StopSignal) {
+  constructor(signal: AbortSignal) {
     this.#signal = signal;
   }
 

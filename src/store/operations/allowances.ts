@@ -36,8 +36,10 @@ export interface PooledWorker {
   cpus: number;
 }
 
+/** Safe to repeat when its answer was lost. */
 export function* acquireWorker(worker: PooledWorker, capacity: PoolCapacity): Operation<boolean> {
   yield* lockMeta("worker_pool", "");
+  if (yield* first("SELECT 1 FROM workers WHERE id = ?", worker.id)) return true;
   const millicpus = Math.round(worker.cpus * 1000);
   const used = (yield* first(
     `SELECT count(*) AS workers, CAST(coalesce(sum(memory_mb), 0) AS BIGINT) AS memory,

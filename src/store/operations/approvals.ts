@@ -1,5 +1,6 @@
 import type { ApprovalRow } from "../records.ts";
-import { first, type Operation, run, wakeNodes } from "../sql.ts";
+import { first, type Operation, run } from "../sql.ts";
+import { transition } from "./transition.ts";
 
 export interface ApprovalStatus extends ApprovalRow {
   /** The database's clock when this was read. */
@@ -15,7 +16,7 @@ export function* checkApproval(id: string): Operation<ApprovalStatus | undefined
   return yield* first<ApprovalStatus>("SELECT *, now_ms() AS read_at FROM approvals WHERE id = ?", id);
 }
 
-export interface Verdict {
+interface Decision {
   state: "approved" | "denied";
   approver: string;
   reason: string | null;
@@ -24,8 +25,13 @@ export interface Verdict {
 /** `decided` is false where the approval was no longer open; `approval` then says what stands. */
 export function* decideApproval(
   id: string,
-  { state, approver, reason }: Verdict,
+  { state, approver, reason }: Decision,
 ): Operation<{ decided: boolean; approval: ApprovalRow } | undefined> {
+  // The run is locked before its approval, as it is when it ends or is cancelled.
+  const asking = yield* first<{ id: number }>(
+    "SELECT id FROM invocations WHERE key = (SELECT key FROM approvals WHERE id = ?) FOR UPDATE",
+    id,
+  );
   const decided = yield* first<ApprovalRow>(
     `UPDATE approvals SET state = ?, approver = ?, reason = ?, decided_at = now_ms()
      WHERE id = ? AND state = 'pending' AND expires_at > now_ms() RETURNING *`,
@@ -38,10 +44,6 @@ export function* decideApproval(
     const approval = yield* checkApproval(id);
     return approval && { decided: false, approval };
   }
-  yield* run(
-    "UPDATE invocations SET state = 'queued', not_before = created_at WHERE key = ? AND state = 'parked'",
-    decided.key,
-  );
-  yield* wakeNodes();
+  if (asking) yield* transition("wake", asking);
   return { decided: true, approval: decided };
 }

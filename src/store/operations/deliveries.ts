@@ -1,7 +1,8 @@
 import type { DeliveryRow, InvocationRow } from "../records.ts";
 import { first, type Operation, run } from "../sql.ts";
 import { enqueueWithin, lockRoute, type QueuedRun, type QueueLimits } from "./queue.ts";
-import { addToBacklog, storePayloads, storeSources } from "./runs.ts";
+import { storePayloads, storeSources } from "./runs.ts";
+import { addToBacklog } from "./transition.ts";
 
 export type NewDelivery = Omit<DeliveryRow, "id" | "received_at">;
 

@@ -1,13 +1,8 @@
-import type { Blob, Hold, InvocationRow, NewInvocation } from "../records.ts";
+import type { Blob, Hold, InvocationRow, NewInvocation, NewMessage } from "../records.ts";
 import { all, first, type Operation, run, wakeNodes } from "../sql.ts";
-import {
-  addToBacklog,
-  insertInvocation,
-  readBlob,
-  readJournal,
-  storePayloads,
-  storeSources,
-} from "./runs.ts";
+import { readBlob, readJournal, storeMessages, storePayloads, storeSources } from "./runs.ts";
+import { BEING_CANCELLED } from "./signals.ts";
+import { addToBacklog, insertRun, transition } from "./transition.ts";
 
 /** How much unsettled work one route may hold. */
 export interface QueueLimits {
@@ -46,10 +41,12 @@ export function* enqueueWithin(
   coalesce?: { key: string; windowMs: number },
 ): Operation<Enqueued> {
   // Read first: an insert would wait for this key's run to settle, while that waits for the route.
-  if (yield* first("SELECT 1 FROM invocations WHERE key = ?", invocation.key)) return "spent";
+  const found = yield* first<InvocationRow>("SELECT run_id FROM invocations WHERE key = ?", invocation.key);
+  // It finds its own run where the answer to an earlier attempt was lost.
+  if (found) return found.run_id === invocation.run_id ? "queued" : "spent";
   if (room.runs < 1 || room.bytes < invocation.input_bytes) return "full";
   const start = { delayMs: coalesce?.windowMs ?? 0, coalesceKey: coalesce?.key ?? null };
-  const id = yield* insertInvocation(invocation, start);
+  const id = yield* insertRun(invocation, start);
   if (id === undefined) return "spent";
   yield* storeSources(sources);
   yield* storePayloads(id, [input]);
@@ -84,41 +81,39 @@ export function* takeRuns(owner: string, limit: number, lastRoute: string): Oper
   const turns = [...names.filter((name) => name > lastRoute), ...names.filter((name) => name <= lastRoute)];
   const taken: TakenRun[] = [];
   for (let route = turns.shift(); route !== undefined && taken.length < limit; route = turns.shift()) {
-    const invocation = yield* first<InvocationRow>(
-      `UPDATE invocations SET state = 'running', owner = ?, epoch = epoch + 1, not_before = NULL, coalesce_key = NULL
-       WHERE id = (SELECT id FROM invocations WHERE route = ? AND not_before <= now_ms()
-                   ORDER BY not_before, id LIMIT 1 FOR UPDATE SKIP LOCKED)
-       RETURNING *`,
+    const next = yield* takeFirst(
       owner,
+      `route = ? AND not_before <= now_ms() AND agent NOT IN (SELECT agent FROM pauses) ORDER BY not_before, id`,
       route,
     );
-    if (!invocation) continue;
-    const journal = invocation.line_count > 0 ? yield* readJournal(invocation.id) : "";
-    taken.push({ invocation, journal, input: yield* readBlob(invocation.id, invocation.input_hash) });
+    if (!next) continue;
+    taken.push(next);
     turns.push(route);
   }
   return taken;
 }
 
-/** Puts back a run that this process cannot continue and another may. */
-export function* returnRun({ id, epoch }: Hold, delayMs: number): Operation<void> {
-  yield* run(
-    `UPDATE invocations SET state = 'queued', owner = NULL, not_before = now_ms() + ?
-     WHERE id = ? AND epoch = ? AND state = 'running'`,
-    delayMs,
-    id,
-    epoch,
-  );
+/** Gives `owner` a cancelled run that nobody is executing, so that it can end it. */
+export function* takeCancelledRun(owner: string): Operation<TakenRun | undefined> {
+  return yield* takeFirst(owner, `${BEING_CANCELLED} AND owner IS NULL`);
 }
 
-/** Leaves to an operator a run whose stored state is damaged, so that no line can follow it. */
-export function* quarantineRun({ id, epoch }: Hold): Operation<void> {
-  const row = yield* first<InvocationRow>(
-    `UPDATE invocations SET state = 'unresolved', reason = 'damaged', effects = 'unknown', owner = NULL,
-       settled_at = now_ms()
-     WHERE id = ? AND epoch = ? AND state = 'running' RETURNING route, input_bytes`,
-    id,
-    epoch,
-  );
-  if (row) yield* addToBacklog(row.route, -1, -row.input_bytes);
+function* takeFirst(owner: string, condition: string, ...values: string[]): Operation<TakenRun | undefined> {
+  const sql = `SELECT id FROM invocations WHERE ${condition} LIMIT 1 FOR UPDATE SKIP LOCKED`;
+  const found = yield* first<{ id: number }>(sql, ...values);
+  const invocation = found && (yield* transition("take", found, { owner }));
+  if (!invocation) return undefined;
+  const journal = invocation.line_count > 0 ? yield* readJournal(invocation.id) : "";
+  return { invocation, journal, input: yield* readBlob(invocation.id, invocation.input_hash) };
+}
+
+/** Puts back a run that this process cannot continue and another may. */
+export function* returnRun(hold: Hold, delayMs: number): Operation<void> {
+  yield* transition("requeue", hold, { delayMs });
+}
+
+/** Leaves to an operator a run to whose journal no line can be added. */
+export function* quarantineRun(hold: Hold, reason: string, messages: NewMessage[]): Operation<void> {
+  if (yield* transition("strand", hold, { reason, effects: "unknown" }))
+    yield* storeMessages(hold.key, messages);
 }

@@ -1,5 +1,7 @@
-import type { Blob, Hold, InvocationRow, NewInvocation, Settlement, Step } from "../records.ts";
-import { all, first, type Operation, placeholders, run, wakeNodes } from "../sql.ts";
+import type { Blob, Hold, InvocationRow, NewInvocation, NewMessage, Step } from "../records.ts";
+import { all, first, type Operation, run, wakeNodes } from "../sql.ts";
+import { addDailyTokens } from "./allowances.ts";
+import { insertRun, transition } from "./transition.ts";
 
 export interface StoredRun {
   invocation: InvocationRow;
@@ -42,17 +44,24 @@ export function* readBlob(id: number, hash: string): Operation<string | null> {
   return row?.body ?? null;
 }
 
+export type ClaimRefusal = "spent" | "paused" | "lease_lost";
+
 /**
- * Spends the key on a waiting call and stores its first step. Undefined, with nothing stored, where the key was
- * already spent or the owner has lost its lease.
+ * Spends the key on a waiting call and stores its first step, or stores nothing and says why. Safe to repeat
+ * when its answer was lost.
  */
-export function* claim(invocation: NewInvocation, owner: string, step: Step): Operation<Hold | undefined> {
-  const id = yield* insertInvocation(invocation, { owner });
-  if (id === undefined) return undefined;
-  const hold = { id, key: invocation.key, epoch: 0 };
-  yield* storeStep(hold, step);
-  if (step.release && "resultHash" in step.release) yield* settle(hold, step.release);
-  return hold;
+export function* claim(invocation: NewInvocation, owner: string, step: Step): Operation<Hold | ClaimRefusal> {
+  const { key, run_id, agent } = invocation;
+  const id = yield* insertRun(invocation, { owner });
+  if (id !== undefined) {
+    const hold = { id, key, epoch: 0 };
+    yield* storeStep(hold, step);
+    return hold;
+  }
+  const found = yield* readInvocation(key);
+  if (found)
+    return found.run_id === run_id && found.owner === owner ? { id: found.id, key, epoch: 0 } : "spent";
+  return (yield* first("SELECT 1 FROM pauses WHERE agent = ?", agent)) ? "paused" : "lease_lost";
 }
 
 /**
@@ -60,12 +69,13 @@ export function* claim(invocation: NewInvocation, owner: string, step: Step): Op
  * when its answer was lost.
  */
 export function* append(hold: Hold, step: Step): Operation<boolean> {
-  const held = yield* first<Pick<InvocationRow, "detached" | "route" | "input_bytes">>(
-    `UPDATE invocations SET line_count = ?
+  const held = yield* first(
+    `UPDATE invocations SET line_count = ?, stepped_at = now_ms(), losses = losses * ?
      WHERE id = ? AND epoch = ? AND state = 'running' AND line_count = ?
        AND EXISTS (SELECT 1 FROM owners WHERE owners.id = invocations.owner)
-     RETURNING detached, route, input_bytes`,
+     RETURNING id`,
     step.sequence + 1,
+    step.isProgress ? 0 : 1,
     hold.id,
     hold.epoch,
     step.sequence,
@@ -75,65 +85,55 @@ export function* append(hold: Hold, step: Step): Operation<boolean> {
     return (yield* first(sql, hold.id, step.sequence, step.line)) !== undefined;
   }
   yield* storeStep(hold, step);
-  if (step.release && "delayMs" in step.release) {
-    yield* run(
-      "UPDATE invocations SET state = ?, owner = NULL, not_before = now_ms() + ? WHERE id = ?",
-      step.release.state,
-      step.release.delayMs,
-      hold.id,
-    );
-  } else if (step.release) {
-    yield* settle(hold, step.release);
-    if (held.detached) yield* addToBacklog(held.route, -1, -held.input_bytes);
-  }
   return true;
 }
 
-function* settle(hold: Hold, { state, reason, effects, tokens, resultHash }: Settlement): Operation<void> {
-  yield* run(
-    `UPDATE invocations SET state = ?, owner = NULL, reason = ?, effects = ?, tokens = ?, result_hash = ?,
-       settled_at = now_ms() WHERE id = ?`,
-    state,
-    reason,
-    effects,
-    tokens,
-    resultHash,
-    hold.id,
-  );
-  if (state !== "completed") yield* cancelApprovals(hold.key);
-}
+const RELEASES = {
+  queued: "requeue",
+  parked: "park",
+  completed: "complete",
+  failed: "fail",
+  unresolved: "strand",
+} as const;
 
-export function* cancelApprovals(key: string): Operation<void> {
-  yield* run("UPDATE approvals SET state = 'cancelled' WHERE key = ? AND state = 'pending'", key);
-}
-
-function* storeStep({ id, key }: Hold, step: Step): Operation<void> {
+function* storeStep(hold: Hold, step: Step): Operation<void> {
+  const { id, key } = hold;
+  const { approval, dailyTokens, release } = step;
   yield* run("INSERT INTO lines VALUES (?, ?, ?)", id, step.sequence, step.line);
   yield* storeSources(step.sources);
   yield* storePayloads(id, step.payloads);
-  for (const message of step.messages) {
-    const pending = message.destination !== null;
-    yield* run(
-      `INSERT INTO messages (id, key, topic, destination, body, state, not_before, created_at)
-       VALUES (?, ?, ?, ?, ?, ${pending ? "'pending', now_ms()" : "'stored', NULL"}, now_ms())`,
-      message.id,
-      key,
-      message.topic,
-      message.destination,
-      message.body,
-    );
-    if (pending) yield* wakeNodes();
-  }
-  if (step.approval) {
+  yield* storeMessages(key, step.messages);
+  if (approval) {
     yield* run(
       `INSERT INTO approvals (id, key, agent, call, state, created_at, expires_at)
        VALUES (?, ?, ?, ?, 'pending', now_ms(), now_ms() + ?)`,
-      step.approval.id,
+      approval.id,
       key,
-      step.approval.agent,
-      step.approval.call,
-      step.approval.lifetimeMs,
+      approval.agent,
+      approval.call,
+      approval.lifetimeMs,
     );
+  }
+  if (dailyTokens) yield* addDailyTokens(dailyTokens.agent, dailyTokens.day, dailyTokens.tokens);
+  if (release) {
+    const { state, ...changes } = release;
+    yield* transition(RELEASES[state], hold, changes);
+  }
+}
+
+export function* storeMessages(key: string, messages: readonly NewMessage[]): Operation<void> {
+  for (const { id, topic, destination, body } of messages) {
+    const pending = destination !== null;
+    yield* run(
+      `INSERT INTO messages (id, key, topic, destination, body, state, not_before, created_at)
+       VALUES (?, ?, ?, ?, ?, ${pending ? "'pending', now_ms()" : "'stored', NULL"}, now_ms())`,
+      id,
+      key,
+      topic,
+      destination,
+      body,
+    );
+    if (pending) yield* wakeNodes();
   }
 }
 
@@ -150,74 +150,8 @@ export function* storePayloads(id: number, payloads: readonly Blob[]): Operation
   }
 }
 
-export function* addToBacklog(route: string, runs: number, bytes: number): Operation<void> {
-  yield* run(
-    "UPDATE routes SET backlog = backlog + ?, backlog_bytes = backlog_bytes + ? WHERE route = ?",
-    runs,
-    bytes,
-    route,
-  );
-}
-
-export const CLAIM_COLUMNS = [
-  "key",
-  "run_id",
-  "request_id",
-  "agent",
-  "origin",
-  "route",
-  "caller",
-  "caller_id",
-  "fingerprint",
-  "definition",
-  "input_hash",
-  "input_bytes",
-  "retry_of",
-] as const satisfies (keyof NewInvocation)[];
-
-const insertWith = (columns: string, values: string, condition: string): string =>
-  `INSERT INTO invocations (${CLAIM_COLUMNS.join(", ")}, created_at, ${columns})
-   SELECT ${placeholders(CLAIM_COLUMNS)}, now_ms(), ${values} WHERE ${condition}
-   ON CONFLICT (key) DO NOTHING RETURNING id`;
-const INSERT_RUNNING = insertWith(
-  "detached, state, line_count, owner",
-  "0, 'running', 1, ?",
-  "EXISTS (SELECT 1 FROM owners WHERE id = ?)",
-);
-// A conflict waits for whoever is writing that run, who may in turn be waiting for the route that the caller
-// has locked. Looking first does not wait.
-const INSERT_QUEUED = insertWith(
-  "detached, state, not_before, coalesce_key",
-  "1, 'queued', now_ms() + ?, ?",
-  "NOT EXISTS (SELECT 1 FROM invocations WHERE key = ?)",
-);
-
-/** The unique key decides every race. Undefined for the loser. */
-export function* insertInvocation(
-  invocation: NewInvocation,
-  start: { owner: string } | { delayMs: number; coalesceKey: string | null },
-): Operation<number | undefined> {
-  const values = CLAIM_COLUMNS.map((column) => invocation[column]);
-  const row =
-    "owner" in start
-      ? yield* first<{ id: number }>(INSERT_RUNNING, ...values, start.owner, start.owner)
-      : yield* first<{ id: number }>(
-          INSERT_QUEUED,
-          ...values,
-          start.delayMs,
-          start.coalesceKey,
-          invocation.key,
-        );
-  return row?.id;
-}
-
 /** Stores a receipt on an unresolved run. False where the run is in another state. */
 export function* reconcile(key: string, resolution: string): Operation<boolean> {
-  const row = yield* first(
-    `UPDATE invocations SET state = 'reconciled', resolution = ?, epoch = epoch + 1
-     WHERE key = ? AND state = 'unresolved' RETURNING id`,
-    resolution,
-    key,
-  );
-  return row !== undefined;
+  const found = yield* readInvocation(key);
+  return Boolean(found && (yield* transition("reconcile", { id: found.id }, { resolution })));
 }

@@ -1,6 +1,8 @@
-import { CLAIM_COLUMNS } from "../operations/runs.ts";
+import { TRANSITIONS } from "../../protocol/states.ts";
+import { CLAIM_COLUMNS } from "../operations/transition.ts";
+import { changeOf, type Performed } from "../operations.ts";
 import type { Hold, NewInvocation, Step } from "../records.ts";
-import { all, type Operation } from "../sql.ts";
+import { all, type Operation, run } from "../sql.ts";
 
 /**
  * The commonest case of one operation, done for many runs in one statement. The shared operation stays the
@@ -10,11 +12,13 @@ export interface Batch<Args extends unknown[] = never> {
   mode: "read" | "write";
   takes(...args: Args): boolean;
   /** The results, by position. A call that has none was left untouched. */
-  perform(calls: Args[]): Operation<Map<number, unknown>>;
+  perform(calls: Args[]): Operation<Map<number, Performed>>;
 }
 
-const onlyWritesItsRun = ({ sources, messages, approval }: Step): boolean =>
-  sources.length === 0 && messages.length === 0 && approval === undefined;
+const onlyWritesItsRun = ({ sources, messages, approval, dailyTokens }: Step): boolean =>
+  sources.length === 0 && messages.length === 0 && !approval && !dailyTokens;
+
+const TOLD = "id, key, request_id, agent, route, reason, invocations.effects, state";
 
 /** Stores each step's line and payloads, for the runs that `stored` gives as `id` and `position`. */
 const STORE_STEPS = `
@@ -23,14 +27,15 @@ const STORE_STEPS = `
     INSERT INTO payloads SELECT id, hash, body
     FROM stored JOIN json_to_recordset(?) AS payload (position int, hash text, body text) USING (position)
     ON CONFLICT DO NOTHING)
-  SELECT id, position FROM stored`;
+  SELECT * FROM stored`;
 
 function* storeSteps(
   sql: string,
   rows: object[],
   steps: Step[],
-): Operation<{ id: number; position: number }[]> {
-  const described = steps.map(({ sequence, line }, position) => ({
+): Operation<{ id: number; key: string; state: string; position: number }[]> {
+  const described = steps.map(({ sequence, line, isProgress }, position) => ({
+    isProgress,
     position,
     sequence,
     line,
@@ -49,7 +54,7 @@ const unspentKeys: Batch<[key: string]> = {
        WHERE (SELECT id FROM invocations WHERE key = value) IS NULL`,
       JSON.stringify(calls.map(([key]) => key)),
     );
-    return new Map(rows.map(({ position }) => [position, undefined]));
+    return new Map(rows.map(({ position }) => [position, { value: undefined, changes: [] }]));
   },
 };
 
@@ -60,23 +65,30 @@ const CLAIM = `
       ${CLAIM_COLUMNS.map((name) => `${name} ${name === "input_bytes" ? "bigint" : "text"}`).join(", ")})),
   claimed AS (
     INSERT INTO invocations (${CLAIM_COLUMNS.join(", ")}, owner, created_at, detached, state, line_count)
-    SELECT ${CLAIM_COLUMNS.join(", ")}, owner, now_ms(), 0, 'running', 1 FROM steps
-    WHERE owner IN (SELECT id FROM owners) ORDER BY key
-    ON CONFLICT (key) DO NOTHING RETURNING id, run_id),
-  stored AS (SELECT id, position FROM claimed JOIN steps USING (run_id)),
+    SELECT ${CLAIM_COLUMNS.join(", ")}, owner, now_ms(), 0, '${TRANSITIONS.claim.to}', 1 FROM steps
+    WHERE owner IN (SELECT id FROM owners) AND agent NOT IN (SELECT agent FROM pauses) ORDER BY key
+    ON CONFLICT (key) DO NOTHING RETURNING ${TOLD}, run_id),
+  stored AS (SELECT claimed.*, position FROM claimed JOIN steps USING (run_id)),
   ${STORE_STEPS}`;
 
 const claims: Batch<[NewInvocation, owner: string, Step]> = {
   mode: "write",
   takes: (_invocation, _owner, step) => onlyWritesItsRun(step) && step.release === undefined,
   *perform(calls) {
+    // One key that another transaction holds must not keep all the others waiting.
+    yield* run("SET LOCAL lock_timeout = 20");
     const rows = calls.map(([invocation, owner]) => ({ owner, ...invocation }));
     const stored = yield* storeSteps(
       CLAIM,
       rows,
       calls.map(([, , step]) => step),
     );
-    return new Map(stored.map(({ id, position }) => [position, { id, key: rows[position]?.key, epoch: 0 }]));
+    return new Map(
+      stored.map((row) => [
+        row.position,
+        { value: { id: row.id, key: row.key, epoch: 0 }, changes: [changeOf("claim", row)] },
+      ]),
+    );
   },
 };
 
@@ -84,18 +96,20 @@ const claims: Batch<[NewInvocation, owner: string, Step]> = {
 const APPEND = `
   WITH steps AS (
     SELECT * FROM json_to_recordset(?) AS step (position int, sequence int, line text, run bigint, epoch int,
-      effects text, tokens bigint, "resultHash" text)),
+      "isProgress" boolean, effects text, tokens bigint, result_hash text)),
   held AS (
-    SELECT steps.* FROM steps, LATERAL (SELECT * FROM invocations WHERE id = run FOR UPDATE SKIP LOCKED) AS found
+    SELECT steps.*, steps.result_hash IS NOT NULL AS ends
+    FROM steps, LATERAL (SELECT * FROM invocations WHERE id = run FOR UPDATE SKIP LOCKED) AS found
     WHERE found.epoch = steps.epoch AND state = 'running' AND line_count = sequence
-      AND owner IN (SELECT id FROM owners) AND (detached = 0 OR "resultHash" IS NULL)),
+      AND owner IN (SELECT id FROM owners) AND (detached = 0 OR steps.result_hash IS NULL)),
   stored AS (
     UPDATE invocations SET line_count = sequence + 1, effects = held.effects, tokens = coalesce(held.tokens, 0),
-      result_hash = "resultHash",
-      state = CASE WHEN "resultHash" IS NULL THEN state ELSE 'completed' END,
-      owner = CASE WHEN "resultHash" IS NULL THEN owner END,
-      settled_at = CASE WHEN "resultHash" IS NOT NULL THEN now_ms() END
-    FROM held WHERE id = run AND id = ANY (ARRAY(SELECT run FROM held)) RETURNING id, position),
+      result_hash = held.result_hash, stepped_at = now_ms(),
+      losses = CASE WHEN "isProgress" THEN 0 ELSE losses END,
+      state = CASE WHEN ends THEN '${TRANSITIONS.complete.to}' ELSE state END,
+      owner = CASE WHEN NOT ends THEN owner END,
+      settled_at = CASE WHEN ends THEN now_ms() END
+    FROM held WHERE id = run AND id = ANY (ARRAY(SELECT run FROM held)) RETURNING ${TOLD}, position),
   ${STORE_STEPS}`;
 
 const appends: Batch<[Hold, Step]> = {
@@ -108,7 +122,12 @@ const appends: Batch<[Hold, Step]> = {
       rows,
       calls.map(([, step]) => step),
     );
-    return new Map(stored.map(({ position }) => [position, true]));
+    return new Map(
+      stored.map((row) => [
+        row.position,
+        { value: true, changes: row.state === "running" ? [] : [changeOf("complete", row)] },
+      ]),
+    );
   },
 };
 

@@ -1,6 +1,6 @@
 import type pg from "pg";
-import { isRead, type OperationName, startOperation } from "../operations.ts";
-import { createStore, type Driver, type Store, StoreError } from "../store.ts";
+import { isRead, type OperationName, type Performed, startOperation } from "../operations.ts";
+import { createStore, type Driver, type Store, StoreError, type StoreEvents } from "../store.ts";
 import { BATCHES } from "./batches.ts";
 import { Connections, causeOf } from "./connections.ts";
 import { GroupCommit } from "./group-commit.ts";
@@ -16,8 +16,8 @@ const MAX_ATTEMPTS = 4;
 const LEASE_OPERATIONS: OperationName[] = ["registerOwner", "renewOwner"];
 
 export function openPostgresStore(url: string): Promise<Store> {
-  return createStore(async (wake) => {
-    const driver = new PostgresDriver(url, wake);
+  return createStore(async (events) => {
+    const driver = new PostgresDriver(url, events);
     try {
       await driver.start();
       return driver;
@@ -36,13 +36,13 @@ class PostgresDriver implements Driver {
   readonly #listener: WakeListener;
   readonly #groups: Map<string, GroupCommit>;
 
-  constructor(url: string, wake: () => void) {
+  constructor(url: string, events: StoreEvents) {
     this.#connections = new Connections(url);
     this.#pool = this.#connections.pool(POOL_SIZE);
     this.#leasePool = this.#connections.pool(1);
-    this.#listener = new WakeListener(this.#connections.pool(1), wake);
+    this.#listener = new WakeListener(this.#connections.pool(1), () => events.emit("wake"));
     this.#groups = new Map(
-      Object.entries(BATCHES).map(([name, batch]) => [name, new GroupCommit(this.#pool, batch)]),
+      Object.entries(BATCHES).map(([name, batch]) => [name, new GroupCommit(this.#pool, batch, events)]),
     );
   }
 
@@ -51,12 +51,12 @@ class PostgresDriver implements Driver {
     void this.#listener.start();
   }
 
-  async perform(name: OperationName, args: unknown[]): Promise<unknown> {
+  async perform(name: OperationName, args: unknown[]): Promise<Performed> {
     const pool = LEASE_OPERATIONS.includes(name) ? this.#leasePool : this.#pool;
     for (let attempt = 1; ; attempt++) {
       try {
         const batched = attempt === 1 && (await this.#groups.get(name)?.offer(args));
-        if (batched) return batched.value;
+        if (batched) return batched;
         return await transact(pool, isRead(name) ? "read" : "write", startOperation(name, args));
       } catch (error) {
         if (LOST_A_LOCK.has((error as pg.DatabaseError).code ?? "") && attempt < MAX_ATTEMPTS) continue;

@@ -1,4 +1,6 @@
 import pg from "pg";
+import type { Performed } from "../operations.ts";
+import type { StoreEvents } from "../store.ts";
 import type { Batch } from "./batches.ts";
 import { transact } from "./transaction.ts";
 
@@ -6,7 +8,7 @@ const MAX_BATCH = 100;
 
 interface Waiting {
   args: unknown[];
-  resolve(result: { value: unknown } | undefined): void;
+  resolve(result: Performed | undefined): void;
   reject(error: unknown): void;
 }
 
@@ -14,16 +16,18 @@ interface Waiting {
 export class GroupCommit {
   readonly #pool: pg.Pool;
   readonly #batch: Batch<unknown[]>;
+  readonly #events: StoreEvents;
   readonly #waiting: Waiting[] = [];
   #isAtWork = false;
 
-  constructor(pool: pg.Pool, batch: Batch) {
+  constructor(pool: pg.Pool, batch: Batch, events: StoreEvents) {
+    this.#events = events;
     this.#pool = pool;
     this.#batch = batch as Batch<unknown[]>;
   }
 
   /** Undefined where the call must be made alone. */
-  offer(args: unknown[]): Promise<{ value: unknown } | undefined> | undefined {
+  offer(args: unknown[]): Promise<Performed | undefined> | undefined {
     if (!this.#batch.takes(...args)) return undefined;
     if (!this.#isAtWork) setImmediate(() => this.#drain());
     this.#isAtWork = true;
@@ -39,13 +43,12 @@ export class GroupCommit {
           this.#batch.mode,
           this.#batch.perform(calls.map(({ args }) => args)),
         );
-        for (const [position, { resolve }] of calls.entries()) {
-          resolve(results.has(position) ? { value: results.get(position) } : undefined);
-        }
+        for (const [position, { resolve }] of calls.entries()) resolve(results.get(position));
       } catch (error) {
         // What PostgreSQL refused it rolled back, and one call's fault must not fail the others. An outage
         // fails the whole line at once, which would otherwise grow by a timeout for each batch.
         const wasRefused = error instanceof pg.DatabaseError && !/^(08|57)/.test(error.code ?? "");
+        if (wasRefused) this.#events.emit("fault", `A batch was done one by one: ${error.message}`);
         if (wasRefused) for (const { resolve } of calls) resolve(undefined);
         else for (const { reject } of [...calls, ...this.#waiting.splice(0)]) reject(error);
       }

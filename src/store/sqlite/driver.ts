@@ -2,12 +2,12 @@ import { once } from "node:events";
 import { createRequire } from "node:module";
 import { Worker } from "node:worker_threads";
 import { SetupError } from "../../system/setup-error.ts";
-import type { OperationName } from "../operations.ts";
+import type { OperationName, Performed } from "../operations.ts";
 import { createStore, type Driver, type Store, StoreError } from "../store.ts";
-import type { Answer, FromWorker, Request, ToWorker } from "./messages.ts";
+import type { FromWorker, Request, Response, ToWorker } from "./messages.ts";
 
 export function openSqliteStore(path: string): Promise<Store> {
-  return createStore(async (wake) => {
+  return createStore(async (events) => {
     const worker = new Worker(createRequire(import.meta.url).resolve("#sqlite-worker"), {
       workerData: path,
       // Nothing in the thread outlives a batch, so a larger nursery would only hold memory.
@@ -24,14 +24,14 @@ export function openSqliteStore(path: string): Promise<Store> {
         `The store ${path} cannot be opened: ${greeting.openError.replace(/\.$/, "")}. Check that its folder is writable, that its disk has room, and that it is this release's database.`,
       );
     }
-    return new SqliteDriver(worker, wake);
+    return new SqliteDriver(worker, () => events.emit("wake"));
   });
 }
 
 class SqliteDriver implements Driver {
   readonly #worker: Worker;
   readonly #exited: Promise<void>;
-  readonly #waiting = new Map<number, (answer: Answer) => void>();
+  readonly #waiting = new Map<number, (answer: Response) => void>();
   #unsent: Request[] = [];
   #nextId = 0;
   #stopped: string | undefined;
@@ -55,12 +55,14 @@ class SqliteDriver implements Driver {
     });
   }
 
-  perform(name: OperationName, args: unknown[]): Promise<unknown> {
+  perform(name: OperationName, args: unknown[]): Promise<Performed> {
     return new Promise((resolve, reject) => {
       const fail = (cause: string): void => reject(new StoreError(`SQLite could not ${name}: ${cause}`));
       if (this.#stopped) return fail(this.#stopped);
       const id = this.#nextId++;
-      this.#waiting.set(id, (answer) => ("error" in answer ? fail(answer.error) : resolve(answer.value)));
+      this.#waiting.set(id, (answer) =>
+        "error" in answer ? fail(answer.error) : resolve(answer.value as Performed),
+      );
       if (this.#unsent.push({ id, name, args }) === 1) setImmediate(() => this.#send());
     });
   }
@@ -77,7 +79,7 @@ class SqliteDriver implements Driver {
     this.#unsent = [];
   }
 
-  #deliver(answer: Answer): void {
+  #deliver(answer: Response): void {
     this.#waiting.get(answer.id)?.(answer);
     this.#waiting.delete(answer.id);
   }

@@ -6,8 +6,8 @@ export interface Request {
   args: unknown[];
 }
 
-export type Answer = { id: number; value: unknown } | { id: number; error: string };
+export type Response = { id: number; value: unknown } | { id: number; error: string };
 
 export type ToWorker = Request[] | "close";
 export type FromWorker =
-  { opened: true } | { openError: string; namesTheFix: boolean } | { answers: Answer[]; wake: boolean };
+  { opened: true } | { openError: string; namesTheFix: boolean } | { answers: Response[]; wake: boolean };

@@ -3,7 +3,7 @@ import { type MessagePort, parentPort, receiveMessageOnPort, workerData } from "
 import { SetupError } from "../../system/setup-error.ts";
 import { isRead, startOperation } from "../operations.ts";
 import { Database, isBusy } from "./database.ts";
-import type { Answer, FromWorker, Request, ToWorker } from "./messages.ts";
+import type { FromWorker, Request, Response, ToWorker } from "./messages.ts";
 
 const port = parentPort as MessagePort;
 
@@ -12,7 +12,7 @@ function send(message: FromWorker): void {
 }
 
 /** Runs requests in one transaction. If that fails, each gets its own, so that one fault fails one request. */
-function answer(database: Database, mode: "DEFERRED" | "IMMEDIATE", requests: Request[]): Answer[] {
+function answer(database: Database, mode: "DEFERRED" | "IMMEDIATE", requests: Request[]): Response[] {
   try {
     return database.transaction(mode, () =>
       requests.map(({ id, name, args }) => ({ id, value: database.drive(startOperation(name, args)) })),

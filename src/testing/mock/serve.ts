@@ -11,7 +11,7 @@ import { type MockReply, parseStep } from "./steps.ts";
 
 const ON_DEMAND = "/mock/";
 const MAX_BODY_BYTES = 8 * 1024 * 1024;
-const READ_TIMEOUT_MS = 10_000;
+const READ_TIMEOUT_SECONDS = 10;
 const SILENT = { info(): void {}, warn(): void {}, error(): void {} };
 
 /** It is built on the server's own listener and renderer, so its errors cannot differ from the real ones. */
@@ -43,7 +43,7 @@ export async function serveMock(
     return answer(reply, step, key ?? SAMPLE_KEY, replayed);
   }
 
-  const app = createApp({ logger: SILENT, readTimeoutMs: READ_TIMEOUT_MS });
+  const app = createApp(SILENT, READ_TIMEOUT_SECONDS);
   app.all("*", handle);
   app.setNotFoundHandler(handle);
   const at = { bind_address: options.host ?? "127.0.0.1", port: options.port ?? 0 };

@@ -1,4 +1,5 @@
 // What the timeline reads of a journal's events. test/console/events-agree.ts holds these to the server's own.
+import type { CancelCause } from "../../../../src/problems/failure-reasons.ts";
 import type { Effects } from "../../../../src/problems/problem.ts";
 import type { ToolProblem } from "../../../../src/problems/tool-problems.ts";
 import type { Json } from "../../../../src/protocol/json.ts";
@@ -33,7 +34,9 @@ export type RunEvent =
   | CallEvent
   | { type: "started"; mode: string }
   | { type: "resumed"; current?: object }
-  | { type: "suspended"; cause: "approval" | "outage" | "shutdown" }
+  | { type: "reloaded"; current?: object }
+  | { type: "cancelled"; cause: CancelCause; by: string }
+  | { type: "suspended"; cause: "approval" | "pause" | "outage" | "shutdown" }
   | (Ruling & { type: "screened"; action: "llm" | "respond" })
   | { type: "prompted"; turn: number; provider: string; model: string }
   | { type: "model_replied"; turn: number; reply: Reply }

@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import { CANCEL_CAUSES } from "../../../../src/problems/failure-reasons.ts";
 import { type Json, memberOf } from "../../../../src/protocol/json.ts";
 import type { RunDetail } from "../../../../src/protocol/operator.ts";
 import { formatCount } from "../../format.ts";
@@ -12,6 +13,7 @@ import type { Step } from "./step.ts";
 
 const PAUSES = {
   approval: "Parked until someone decides",
+  pause: "Parked while its agent is paused",
   outage: "Back in the queue, to wait out an outage",
   shutdown: "Back in the queue, because the server stopped",
 };
@@ -38,6 +40,19 @@ function stepOf(event: RunEvent, run: RunDetail, decisions: Decisions): Step {
         icon: "play",
         title: "Resumed",
         aside: event.current && "under today's sources as well as its own",
+      };
+    case "reloaded":
+      return {
+        icon: "play",
+        title: "The project was reloaded",
+        aside: event.current && "so today's sources hold as well as its own",
+      };
+    case "cancelled":
+      return {
+        icon: "pause",
+        tone: "warn",
+        title: `Cancelled by ${event.by}`,
+        aside: CANCEL_CAUSES[event.cause].detail,
       };
     case "suspended":
       return { icon: "pause", tone: "warn", title: PAUSES[event.cause] };

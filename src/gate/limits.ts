@@ -1,0 +1,14 @@
+import type { Agent } from "../project/agent.ts";
+import type { AgentSettings } from "../project/settings.ts";
+import type { Rules } from "./judge.ts";
+
+type Limit = Extract<keyof AgentSettings, `max_${string}` | "tool_timeout_seconds">;
+
+/** A deploy can lower a run's limit, and never raises it. */
+export function lowestOf(rules: readonly Rules[], limit: (agent: Agent) => number): number {
+  return Math.min(...rules.flatMap(({ agent }) => (agent ? limit(agent) : [])));
+}
+
+export function limitOf(rules: readonly Rules[], name: Limit): number {
+  return lowestOf(rules, ({ settings }) => settings[name]);
+}

@@ -1,0 +1,28 @@
+import type { EventEmitter } from "node:events";
+import type { JournalEvent, Started } from "../journal/events.ts";
+import type { RunServices } from "../run/context.ts";
+import type { Clock } from "../system/clock.ts";
+import type { Logger } from "../system/logger.ts";
+import type { Deployments } from "./deployments.ts";
+import type { Executions } from "./executions.ts";
+import type { Lease } from "./lease.ts";
+import type { SideThread } from "./side-thread/side-thread.ts";
+import type { Signals } from "./signals.ts";
+import type { Storage } from "./storage.ts";
+
+/** Tells of each journal line once it is durable. */
+export type LineEvents = EventEmitter<{ stored: [Started, readonly JournalEvent[]] }>;
+
+/** What the runner works with. Nothing outside `lifecycle/` sees it whole. */
+export interface Machinery {
+  storage: Storage;
+  deployments: Deployments;
+  lease: Lease;
+  executions: Executions;
+  signals: Signals;
+  sideThread: SideThread;
+  services: RunServices;
+  lines: LineEvents;
+  clock: Clock;
+  logger: Logger;
+}

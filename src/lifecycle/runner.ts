@@ -1,0 +1,272 @@
+// A run's whole life in one process, whether its caller waits or it comes from the queue. Start at `#live`.
+import { AuthorizationError } from "../gate/authorized-call.ts";
+import { limitOf, lowestOf } from "../gate/limits.ts";
+import type { RunInput } from "../gate/run-log.ts";
+import type { Cancellation, Started } from "../journal/events.ts";
+import type { Effects } from "../problems/problem.ts";
+import type { Agent } from "../project/agent.ts";
+import { parseStoredJson } from "../protocol/parse-json.ts";
+import type { AuditReference } from "../protocol/results.ts";
+import type { RunSetup } from "../run/context.ts";
+import { cancelledEnding, RunControl } from "../run/control.ts";
+import { type Ending, type FinalEnding, failRun, Interruption } from "../run/ending.ts";
+import { type Execute, prepareRun } from "../run/execute.ts";
+import type { RunResult } from "../run/result.ts";
+import { resultOf, truthfulEnding } from "../run/result.ts";
+import { blobOf, DamagedBlobError, openBlob } from "../store/blob.ts";
+import type { QueuedRun, TakenRun } from "../store/operations/queue.ts";
+import type { ClaimRefusal } from "../store/operations/runs.ts";
+import type { InvocationRow, NewInvocation } from "../store/records.ts";
+import { StoreError } from "../store/store.ts";
+import { auditOfEnded } from "./audit.ts";
+import type { Execution, Executions, Seat } from "./executions.ts";
+import { LeaseLostError, type Owner } from "./lease.ts";
+import type { LineEvents, Machinery } from "./machinery.ts";
+import { messageFor } from "./messages.ts";
+import { emptyJournal, recoverAgent, recoverJournal, UnknownKeyError } from "./recover.ts";
+import { followRules } from "./rules.ts";
+import type { Signals } from "./signals.ts";
+import { StoredLog } from "./stored-log.ts";
+import { holding, parking } from "./waits.ts";
+
+/** A run that loses its process this often, with no progress between, is probably what kills it. */
+const MAX_LOSSES = 5;
+const UNKNOWN_KEY_DELAY_MS = 5000;
+
+/** A run that is not yet stored. */
+export interface NewRun {
+  stored: QueuedRun;
+  agent: Agent;
+  input: RunInput;
+}
+
+type Source = NewRun | TakenRun;
+type Setup = RunSetup & { log: StoredLog };
+
+/** How a run's stretch in this process ended. Without an `audit`, the journal's copy on disk differs. */
+export type RunOutcome =
+  | { kind: "settled"; result: RunResult; audit: AuditReference | undefined }
+  | { kind: "store_failed"; effects: Effects }
+  | { kind: "suspended" | "busy" | "stopped" | ClaimRefusal };
+
+export class Runner {
+  readonly executions: Executions;
+  readonly signals: Signals;
+  readonly lines: LineEvents;
+  readonly #machinery: Machinery;
+
+  constructor(machinery: Machinery) {
+    this.#machinery = machinery;
+    ({ executions: this.executions, signals: this.signals, lines: this.lines } = machinery);
+    machinery.deployments.on("deployed", () => {
+      this.executions.slots.resize(machinery.deployments.project.settings.http.concurrency);
+      for (const execution of this.executions) execution.onDeploy?.();
+    });
+  }
+
+  newControl(): RunControl {
+    return new RunControl(this.#machinery.clock);
+  }
+
+  /** A waiting call. Its key is spent only once it has a slot, and its caller is still there. */
+  async runNew(run: NewRun, control: RunControl): Promise<RunOutcome> {
+    const owner = await this.#machinery.lease.currentOwner();
+    if (control.signal.aborted) return { kind: "stopped" };
+    const execution = { key: run.stored.invocation.key, owner, detached: false, control };
+    const seat = await this.executions.enterNew(execution);
+    return typeof seat === "string" ? { kind: seat } : this.#live(run, execution, seat);
+  }
+
+  /** A detached run that the queue has given to `owner`. It never rejects. */
+  async runTaken(run: TakenRun, owner: Owner): Promise<void> {
+    const { key, request_id, cancellation } = run.invocation;
+    const execution = { key, owner, detached: true, control: this.newControl() };
+    try {
+      if (cancellation) execution.control.cancel(JSON.parse(cancellation) as Cancellation);
+      const seat = await this.executions.enterTaken(execution, !cancellation);
+      await this.#live(run, execution, seat).catch((error) => this.#setAside(run.invocation, error));
+    } catch (error) {
+      const fields = { request_id, error: (error as Error).message };
+      this.#machinery.logger.error(fields, "a detached run was interrupted, and will resume");
+    }
+  }
+
+  async #live(source: Source, execution: Execution, seat: Seat): Promise<RunOutcome> {
+    let log: StoredLog | undefined;
+    try {
+      log = this.#openJournal(source, execution.owner);
+      const setup = await this.#begin(source, log, execution);
+      const execute = await this.#prepare(source, setup);
+      const refusal = "stored" in source && (await log.claim(source.stored.invocation));
+      seat.claimSettled();
+      if (refusal) return { kind: refusal };
+      const ending = await this.#execute(execute, setup, source, execution);
+      if (ending.kind === "suspended") return await this.#suspend(log, ending);
+      return await this.#settle(setup, ending);
+    } catch (error) {
+      return this.#interrupted(error, source, log);
+    } finally {
+      seat.leave();
+    }
+  }
+
+  #openJournal(source: Source, owner: Owner): StoredLog {
+    const { keyring } = this.#machinery.storage;
+    if ("stored" in source) return new StoredLog(this.#machinery, owner, emptyJournal());
+    // Even the attempt to end it as a crash loop has crashed.
+    if (source.invocation.losses > MAX_LOSSES) throw new DamagedBlobError("The run cannot be read safely.");
+    return new StoredLog(this.#machinery, owner, recoverJournal(source, keyring));
+  }
+
+  /** Finds what the run is frozen to, and records that it starts or resumes. */
+  async #begin(source: Source, log: StoredLog, { detached, control }: Execution): Promise<Setup> {
+    const { deployments, signals, services, clock } = this.#machinery;
+    const isNew = "stored" in source;
+    const { invocation } = isNew ? source.stored : source;
+    const agent = isNew ? source.agent : await recoverAgent(invocation, log, deployments.project);
+    const isResuming = log.state.started !== undefined;
+    if (!isResuming) log.record(startedEventOf(invocation, agent, detached));
+    if (isNew) {
+      log.keep(source.stored.input, "own");
+      for (const blob of source.stored.sources) log.keep(blob, "shared");
+    }
+    const { started } = log;
+    return {
+      started,
+      agent,
+      input: isNew ? source.input : openBlob<RunInput>(started.input, source.input),
+      rules: followRules(agent, log, deployments, isResuming),
+      waits: (detached ? parking : holding)({ agent, log, control, signals, clock }),
+      log,
+      control,
+      clock,
+      services,
+    };
+  }
+
+  /** Gives the way to execute the run, or to end it where it must not execute. */
+  async #prepare(source: Source, setup: Setup): Promise<Execute> {
+    const { agent, control, waits } = setup;
+    const { cancellation } = control;
+    if (cancellation) return async () => cancelledEnding(cancellation);
+    if ("stored" in source) return prepareRun(setup);
+    if (source.invocation.losses === MAX_LOSSES) {
+      const detail = `The run lost its process ${MAX_LOSSES} times with no progress between, so it was stopped.`;
+      return async () => ({ kind: "unresolved", reason: "crash_loop", detail });
+    }
+    // A waiting call was refused for these before it got here.
+    const { refusals, tiers } = this.#machinery.deployments.project;
+    const lacksSandbox = (await tiers.probeFor(agent))?.available === false;
+    const refusal = lacksSandbox
+      ? `This host cannot give the ${agent.tier} sandbox.`
+      : refusals.get(agent.name);
+    if (refusal === undefined) return prepareRun(setup);
+    const giveUp = failRun("agent_unavailable", refusal);
+    return () => waits.throughOutage({ giveUp }).then(() => giveUp.ending);
+  }
+
+  /** Executes within the run's time, and gives the ending that the journal bears out. */
+  async #execute(execute: Execute, setup: Setup, source: Source, execution: Execution): Promise<Ending> {
+    const { agent, log, control, rules } = setup;
+    execution.onDeploy = () => control.lowerLimit(lowestOf(rules(), ({ timeoutMs }) => timeoutMs));
+    execution.onDeploy();
+    const lostMs = "stored" in source ? 0 : source.invocation.lost_ms;
+    control.startTimer(agent.timeoutMs, log.state.executedMs + lostMs);
+    let ending = await execute()
+      .catch((error) => this.#endingAfter(error, log, execution))
+      .finally(() => control.stopTimer());
+    if (control.cancellation) {
+      log.record({ type: "cancelled", ...control.cancellation });
+      if (ending.kind !== "unresolved") ending = cancelledEnding(control.cancellation);
+    }
+    return truthfulEnding(ending, log.state);
+  }
+
+  #endingAfter(error: Error, log: StoredLog, { detached, owner }: Execution): Ending {
+    if (error instanceof Interruption) return error.ending;
+    if (error instanceof StoreError || error instanceof LeaseLostError) throw error;
+    const isUnauthorized = error instanceof AuthorizationError;
+    // A freeze between the intent and its dispatch is no reason to fail a run that can resume.
+    if (isUnauthorized && detached && !this.#machinery.lease.holds(owner))
+      throw new LeaseLostError(error.message);
+    const { request_id } = log.started;
+    this.#machinery.logger.error({ request_id, error: error.stack }, "the run met an internal fault");
+    const detail = isUnauthorized ? error.message : "The run stopped on a fault in the server.";
+    return { kind: "failed", reason: "internal", detail };
+  }
+
+  async #suspend(log: StoredLog, { cause, delayMs }: Ending & { kind: "suspended" }): Promise<RunOutcome> {
+    log.record({ type: "suspended", cause });
+    await log.commit({ state: cause === "approval" || cause === "pause" ? "parked" : "queued", delayMs });
+    return { kind: "suspended" };
+  }
+
+  /** The result, the last line and the message that tells of them are stored together. */
+  async #settle({ log, rules, clock }: Setup, ending: FinalEnding): Promise<RunOutcome> {
+    const { state, started } = log;
+    const result = resultOf(ending, state, limitOf(rules(), "max_total_tokens"), clock.now());
+    const blob = blobOf(result);
+    const { effects, usedTokens: tokens } = state;
+    const reason = ending.kind === "completed" ? undefined : ending.reason;
+    log.keep(blob, "own");
+    log.send(started.route, `run.${ending.kind}`, { run_id: started.run_id, ...result });
+    log.record({ type: "terminated", status: ending.kind, reason, effects, result_hash: blob.hash });
+    await log.commit({ state: ending.kind, reason: reason ?? null, effects, tokens, result_hash: blob.hash });
+    this.#warnIfHookIsGone(log);
+    return { kind: "settled", result, audit: await auditOfEnded(this.#machinery, started, log.text) };
+  }
+
+  /** Nothing more can be stored. The lease hands the run on, and a waiting call's caller must be told. */
+  #interrupted(error: unknown, source: Source, log: StoredLog | undefined): RunOutcome {
+    if (!("stored" in source)) throw error;
+    if (error instanceof LeaseLostError) return { kind: "lease_lost" };
+    if (!(error instanceof StoreError)) throw error;
+    const { request_id } = source.stored.invocation;
+    this.#machinery.logger.error({ request_id, error: error.message }, "the store failed");
+    return { kind: "store_failed", effects: log?.mayHaveActed ? "unknown" : "none" };
+  }
+
+  /** A run that does not verify must neither execute nor hold up the runs behind it. */
+  async #setAside(invocation: InvocationRow, error: unknown): Promise<void> {
+    if (!(error instanceof DamagedBlobError)) throw error;
+    const { storage, logger } = this.#machinery;
+    const { id, epoch, key, run_id, request_id, agent, route, losses } = invocation;
+    logger.error({ request_id, invocation_id: key, error: error.message }, "a queued run cannot be verified");
+    if (error instanceof UnknownKeyError)
+      return storage.store.returnRun({ id, key, epoch }, UNKNOWN_KEY_DELAY_MS);
+    const reason = losses > MAX_LOSSES ? "crash_loop" : "damaged";
+    const told = { status: "unresolved", reason, detail: error.message, effects: "unknown" };
+    const data = { agent, invocation_id: key, run_id, ...told };
+    const message = messageFor(this.#machinery, route, "run.unresolved", data);
+    await storage.store.quarantineRun({ id, key, epoch }, reason, message ? [message] : []);
+  }
+
+  #warnIfHookIsGone({ started: { origin, route, request_id } }: StoredLog): void {
+    const { deployments, logger } = this.#machinery;
+    if (origin !== "hook" || deployments.project.hooks.some((hook) => route === `hook:${hook.settings.name}`))
+      return;
+    logger.warn({ request_id, route }, "the run's hook is gone, so its result is stored and sent nowhere");
+  }
+}
+
+function startedEventOf(invocation: NewInvocation, agent: Agent, detached: boolean): Started {
+  const { key, run_id, request_id, origin, route, caller, caller_id, fingerprint } = invocation;
+  return {
+    type: "started",
+    invocation_id: key,
+    run_id,
+    request_id,
+    origin,
+    route,
+    caller,
+    caller_id,
+    fingerprint,
+    detached,
+    retry_of: invocation.retry_of ?? undefined,
+    agent: agent.name,
+    agent_id: agent.id,
+    mode: agent.settings.mode,
+    input: invocation.input_hash,
+    definition: parseStoredJson(invocation.definition),
+  };
+}

@@ -1,0 +1,71 @@
+import { EventEmitter } from "node:events";
+import type { StoredSignals } from "../store/operations/signals.ts";
+import type { Store } from "../store/store.ts";
+import type { Logger } from "../system/logger.ts";
+import { Pump } from "../system/pump.ts";
+import type { Executions } from "./executions.ts";
+import type { Lease } from "./lease.ts";
+
+/** Brings the cancels, pauses and reloads that are stored to this process and its runs. */
+export class Signals extends EventEmitter<{
+  /** A cancelled run is queued or parked, so some process must take it and end it. */
+  cancelledInQueue: [];
+}> {
+  readonly pump: Pump;
+  readonly #store: Store;
+  readonly #executions: Executions;
+  readonly #lease: Lease;
+  readonly #logger: Logger;
+  #pausedAgents: string[] = [];
+  #onReloads: ((count: number) => void) | undefined;
+
+  constructor(store: Store, executions: Executions, lease: Lease, logger: Logger) {
+    super();
+    this.#store = store;
+    this.#executions = executions;
+    this.#lease = lease;
+    this.#logger = logger;
+    this.pump = new Pump("watch for signals", logger, async () => void (await this.deliver()));
+    store.events.on("wake", this.pump.nudge);
+  }
+
+  /** Once this resolves, every run here has heard all that was stored before the call. */
+  async deliver(): Promise<StoredSignals> {
+    const signals = await this.#store.readSignals();
+    const { cancelled, pausedAgents, reloads } = signals;
+    // Of a run's own cancellation and its agent's pause, the first stands.
+    const byKey = new Map(cancelled.toReversed().map(({ key, cancellation }) => [key, cancellation]));
+    for (const { key, control } of byKey.size > 0 ? this.#executions : []) {
+      const cancellation = byKey.get(key);
+      if (!cancellation || control.cancellation) continue;
+      control.cancel(cancellation);
+      this.#logger.info({ invocation_id: key, ...cancellation }, "run is being cancelled");
+    }
+    if (cancelled.some(({ isRunning }) => !isRunning)) this.emit("cancelledInQueue");
+    if (String(pausedAgents) !== String(this.#pausedAgents))
+      this.#logger.info({ agents: pausedAgents }, "paused agents");
+    this.#pausedAgents = pausedAgents;
+    this.#onReloads?.(reloads);
+    return signals;
+  }
+
+  /** Asks the store only where the agent was paused when last seen, so that a resume is never missed. */
+  async isPaused(agent: string): Promise<boolean> {
+    return this.#pausedAgents.includes(agent) && (await this.deliver()).pausedAgents.includes(agent);
+  }
+
+  /** From now on, calls `reload` whenever the nodes are asked to, and stores what it gives for whoever asked. */
+  async serveReloads(reload: () => Promise<object>): Promise<void> {
+    let answered = (await this.deliver()).reloads;
+    const report = async (reloads: number, outcome: object | null): Promise<void> =>
+      this.#store.reportReload((await this.#lease.currentOwner()).id, reloads, JSON.stringify(outcome));
+    await report(answered, null);
+    this.#onReloads = (reloads) => {
+      if (reloads <= answered) return;
+      answered = reloads;
+      reload()
+        .then((outcome) => report(reloads, outcome))
+        .catch((error) => this.#logger.error({ error: error.message }, "a reload could not be reported"));
+    };
+  }
+}

@@ -1,0 +1,121 @@
+// The one writer of a run's state.
+import { type InvocationState, isSettled, TRANSITIONS, type Transition } from "../../protocol/states.ts";
+import type { InvocationRow, NewInvocation } from "../records.ts";
+import { changing, type Operation, placeholders, run, wakeNodes } from "../sql.ts";
+
+type Columns = Partial<
+  Pick<InvocationRow, "owner" | "reason" | "effects" | "tokens" | "result_hash" | "resolution">
+>;
+
+/** `delayMs` is how long a queued or parked run waits. Without one, it has its first place in its queue. */
+type Changes = Columns & { delayMs?: number };
+
+/** With an epoch, the run must not have changed hands since. */
+type Target = { id: number; epoch?: number };
+
+/** Undefined, with nothing changed, where the run is not in a state that the transition starts from. */
+export function* transition(
+  name: Exclude<Transition, "claim" | "enqueue">,
+  { id, epoch }: Target,
+  { delayMs, ...columns }: Changes = {},
+): Operation<InvocationRow | undefined> {
+  const { from, to } = TRANSITIONS[name];
+  const assignments = [
+    `state = '${to}'`,
+    ...Object.keys(columns).map((column) => `${column} = ?`),
+    ...assignmentsFor(to),
+  ];
+  const row = yield* changing<InvocationRow>(
+    name,
+    `UPDATE invocations SET ${assignments.join(", ")}
+     WHERE id = ? AND epoch = coalesce(?, epoch) AND state IN ('${from.join("', '")}') RETURNING *`,
+    ...Object.values(columns),
+    ...(isWaiting(to) ? [delayMs || null] : []),
+    id,
+    epoch ?? null,
+  );
+  if (row && isWaiting(to) && !delayMs) yield* wakeNodes();
+  if (row && isSettled(to) && name !== "reconcile") yield* release(row);
+  return row;
+}
+
+const isWaiting = (state: InvocationState): boolean => state === "queued" || state === "parked";
+
+function assignmentsFor(state: InvocationState): string[] {
+  if (isWaiting(state)) return ["owner = NULL", "not_before = coalesce(now_ms() + ?, created_at)"];
+  if (state === "reconciled") return [];
+  const outOfTheQueue = ["not_before = NULL", "coalesce_key = NULL"];
+  // A new epoch fences out every earlier owner.
+  if (state === "running") return [...outOfTheQueue, "epoch = epoch + 1", "stepped_at = now_ms()"];
+  return [...outOfTheQueue, "owner = NULL", "settled_at = now_ms()"];
+}
+
+/** Gives back what a run held until it settled. */
+function* release({ id, key, state, reason, detached, route, input_bytes }: InvocationRow): Operation<void> {
+  if (state !== "completed") yield* cancelApprovals(key);
+  if (!detached) return;
+  yield* addToBacklog(route, -1, -input_bytes);
+  // Somebody meant it to end, so it needs no attention.
+  if (reason === "cancelled") yield* run("UPDATE invocations SET dismissed_at = now_ms() WHERE id = ?", id);
+}
+
+export function* cancelApprovals(key: string): Operation<void> {
+  yield* run("UPDATE approvals SET state = 'cancelled' WHERE key = ? AND state = 'pending'", key);
+}
+
+export function* addToBacklog(route: string, runs: number, bytes: number): Operation<void> {
+  yield* run(
+    "UPDATE routes SET backlog = backlog + ?, backlog_bytes = backlog_bytes + ? WHERE route = ?",
+    runs,
+    bytes,
+    route,
+  );
+}
+
+export const CLAIM_COLUMNS = [
+  "key",
+  "run_id",
+  "request_id",
+  "agent",
+  "origin",
+  "route",
+  "caller",
+  "caller_id",
+  "fingerprint",
+  "definition",
+  "input_hash",
+  "input_bytes",
+  "retry_of",
+] as const satisfies (keyof NewInvocation)[];
+
+const insertWith = (name: "claim" | "enqueue", columns: string, values: string, condition: string): string =>
+  `INSERT INTO invocations (${CLAIM_COLUMNS.join(", ")}, created_at, state, ${columns})
+   SELECT ${placeholders(CLAIM_COLUMNS)}, now_ms(), '${TRANSITIONS[name].to}', ${values} WHERE ${condition}
+   ON CONFLICT (key) DO NOTHING RETURNING id, key, request_id, agent, route, reason, effects`;
+const CLAIM = insertWith(
+  "claim",
+  "detached, line_count, owner",
+  "0, 1, ?",
+  "EXISTS (SELECT 1 FROM owners WHERE id = ?) AND NOT EXISTS (SELECT 1 FROM pauses WHERE agent = ?)",
+);
+// A conflict waits for whoever is writing that run, who may in turn be waiting for the route that the caller
+// has locked. Looking first does not wait.
+const ENQUEUE = insertWith(
+  "enqueue",
+  "detached, not_before, coalesce_key",
+  "1, now_ms() + ?, ?",
+  "NOT EXISTS (SELECT 1 FROM invocations WHERE key = ?)",
+);
+
+/** A run's first transition, which gives its id. The unique key decides every race, and the loser gets none. */
+export function* insertRun(
+  invocation: NewInvocation,
+  start: { owner: string } | { delayMs: number; coalesceKey: string | null },
+): Operation<number | undefined> {
+  const { key, agent } = invocation;
+  const values = CLAIM_COLUMNS.map((column) => invocation[column]);
+  const row = yield* "owner" in start
+    ? changing<{ id: number }>("claim", CLAIM, ...values, start.owner, start.owner, agent)
+    : changing<{ id: number }>("enqueue", ENQUEUE, ...values, start.delayMs, start.coalesceKey, key);
+  return row?.id;
+}
