@@ -1,5 +1,5 @@
-import { examineContent } from "../lifecycle/evidence.ts";
 import type { Storage } from "../lifecycle/storage.ts";
+import { examineContent } from "../lifecycle/storage.ts";
 import type { Attempt } from "../problems/render.ts";
 import type { Json } from "../protocol/json.ts";
 import type { RunDetail } from "../protocol/operator.ts";

@@ -1,7 +1,7 @@
+import { type Evidence, examineReceipt, examineRun } from "../journal/evidence.ts";
 import { snapshotHashOf } from "../journal/receipt.ts";
 import { describeDoubts } from "../journal/run-state.ts";
 import { auditOf } from "../lifecycle/audit.ts";
-import { type Evidence, examineReceipt, examineRun } from "../lifecycle/evidence.ts";
 import { reapAndReadRun, type Storage } from "../lifecycle/storage.ts";
 import type { Attempt } from "../problems/render.ts";
 import type { Inspection } from "../protocol/operator.ts";
@@ -35,7 +35,7 @@ export async function inspectRun(storage: Storage, key: string): Promise<Attempt
   const copyFault =
     audit === undefined ? "The journal's copy on disk differs from the stored journal." : null;
   // A receipt outlasts the journal, and a run that never started can have one.
-  const receipt = examineReceipt(storage, run);
+  const receipt = examineReceipt(storage.keyring, run);
   const failed = [evidence, receipt].find((examined) => examined?.ok === false);
   const inspection: Inspection = {
     ...summaryOf(invocation),
@@ -55,6 +55,6 @@ export async function inspectRun(storage: Storage, key: string): Promise<Attempt
 
 /** The last signature proves the whole chain. Checking each is slower, and names the line that was changed. */
 function examine(storage: Storage, run: StoredRun): Evidence {
-  const evidence = examineRun(storage, run, "last");
-  return evidence.ok ? evidence : examineRun(storage, run, "all");
+  const evidence = examineRun(storage.keyring, run, "last");
+  return evidence.ok ? evidence : examineRun(storage.keyring, run, "all");
 }

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { newRun, QUEUE_FULL, queueLimitsOf } from "../admission/new-run.ts";
 import type { RunInput } from "../gate/run-log.ts";
-import { examineContent } from "../lifecycle/evidence.ts";
 import type { Host } from "../lifecycle/host.ts";
+import { examineContent } from "../lifecycle/storage.ts";
 import type { ProblemCode } from "../problems/catalogue.ts";
 import type { Attempt } from "../problems/render.ts";
 import { newRequestId } from "../protocol/ids.ts";

@@ -1,12 +1,12 @@
 import type { Started } from "../journal/events.ts";
+import { examineReceipt, examineRun } from "../journal/evidence.ts";
+import type { RunResult } from "../journal/result.ts";
 import { auditOf } from "../lifecycle/audit.ts";
-import { examineReceipt, examineRun } from "../lifecycle/evidence.ts";
 import type { Storage } from "../lifecycle/storage.ts";
 import type { Effects } from "../problems/problem.ts";
 import type { Failure, RunMembers } from "../problems/render.ts";
 import type { AuditReference, Completed, Resolution } from "../protocol/results.ts";
 import { toolRunOf } from "../run/feedback.ts";
-import type { RunResult } from "../run/result.ts";
 import type { StoredRun } from "../store/operations/runs.ts";
 
 export type Reply =
@@ -58,12 +58,12 @@ function replay(storage: Storage, run: StoredRun): Reply {
     problem({ code: "audit_mismatch", detail, members: { invocation_id } });
   // A restore or damage to the store can leave a run unresolved before its first line.
   if (line_count === 0) {
-    const receipt = examineReceipt(storage, run);
+    const receipt = examineReceipt(storage.keyring, run);
     return receipt.ok
       ? replyWithoutResult({ invocation_id }, "unknown", receipt.resolution)
       : mismatch(receipt.fault);
   }
-  const evidence = examineRun(storage, run, "last");
+  const evidence = examineRun(storage.keyring, run, "last");
   if (!evidence.ok) return mismatch(evidence.fault);
   const { state, result, resolution, publicKey } = evidence;
   const audit = auditOf(storage, state.started as Started, run.journal, publicKey);

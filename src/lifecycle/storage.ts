@@ -1,7 +1,9 @@
 import { createHmac, randomBytes } from "node:crypto";
+import type { Examined } from "../journal/evidence.ts";
 import { Keyring, Signer } from "../journal/keys.ts";
 import type { Site } from "../project/site.ts";
 import { prepareStateFolder } from "../project/state-folder.ts";
+import { DamagedBlobError, openBlob } from "../store/blob.ts";
 import { openStore } from "../store/open.ts";
 import type { StoredRun } from "../store/operations/runs.ts";
 import type { Store } from "../store/store.ts";
@@ -63,4 +65,18 @@ export async function reapAndReadRun(
   if (!run?.ownerLost) return run;
   await reap();
   return store.readRun(key, withUnsettledJournal);
+}
+
+/** Reads what the run with this row `id` stored under `hash`. */
+export async function examineContent<Value>(
+  { store }: Storage,
+  id: number,
+  hash: string,
+): Promise<Examined<{ value: Value }>> {
+  try {
+    return { ok: true, value: openBlob<Value>(hash, await store.readBlob(id, hash)) };
+  } catch (error) {
+    if (error instanceof DamagedBlobError) return { ok: false, fault: error.message };
+    throw error;
+  }
 }

@@ -1,18 +1,9 @@
 import type { Started } from "../journal/events.ts";
+import type { RunResult, Summary } from "../journal/result.ts";
 import type { RunState } from "../journal/run-state.ts";
-import type { CancelCause, FailureReason } from "../problems/failure-reasons.ts";
-import type { Completed } from "../protocol/results.ts";
 import { inDoubt } from "./dispatch.ts";
 import type { Ending, FinalEnding } from "./ending.ts";
 import { toolRunOf } from "./feedback.ts";
-
-type Summary = Omit<Completed, "status" | "response" | "termination_reason" | "audit" | "replayed">;
-
-/** A run's stored result, whose hash ends its journal. */
-export type RunResult =
-  | Omit<Completed, "audit" | "replayed">
-  | (Summary & { status: "failed"; reason: FailureReason; cause?: CancelCause; detail: string })
-  | (Summary & { status: "unresolved"; reason: string; detail: string });
 
 /** Whatever stopped a run, it is neither completed nor failed while one of its calls is in doubt. */
 export function truthfulEnding(ending: Ending, state: RunState): Ending {

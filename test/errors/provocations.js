@@ -3,7 +3,7 @@ import { appendFileSync } from "node:fs";
 import { send } from "../support/http.js";
 import { reviewOf } from "../support/operator.js";
 import { latch, never, startModel, startService } from "../support/peers.js";
-import { httpTool, PERMIT_ALL, PLAIN_AGENT } from "../support/project.js";
+import { httpTool, PERMIT_ALL, PLAIN_AGENT, writeFiles } from "../support/project.js";
 import { sekisho } from "../support/sekisho.js";
 import { SENDER_SECRET, signedDelivery } from "../support/senders.js";
 import { until } from "../support/until.js";
@@ -45,7 +45,10 @@ export async function startServers() {
   });
   // On its own, since a busy machine could time out any other request to it.
   const impatient = await serve({ http: { read_timeout_seconds: 1 } });
-  return { main, busy, bare, impatient };
+  const paused = await serve({ env: model.env });
+  await paused.api("/api/v1/agents/clerk/pause", { method: "POST" });
+  writeFiles(paused.project.dir, { "policies/broken.cedar": "permit (" });
+  return { main, busy, bare, impatient, paused };
 }
 
 const deliver = (server, provider, payload, options) =>
@@ -199,6 +202,16 @@ export const PROVOCATIONS = {
     on: "bare",
     says: /routing rule/,
     provoke: (server, headers) => server.call(undefined, { headers }),
+  },
+  agent_paused: {
+    on: "paused",
+    says: /paused the agent clerk/,
+    provoke: (server, headers) => server.call(undefined, { headers }),
+  },
+  reload_refused: {
+    on: "paused",
+    says: /a problem, listed in errors/,
+    provoke: (server, headers) => server.api("/api/v1/reload", { method: "POST", headers }),
   },
   audit_mismatch: {
     says: /copy on disk/,

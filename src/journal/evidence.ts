@@ -1,16 +1,24 @@
-import type { LinePayload } from "../journal/events.ts";
-import { isAuthentic, readReceipt } from "../journal/receipt.ts";
-import { RunState } from "../journal/run-state.ts";
-import { verifyJournal } from "../journal/verify.ts";
 import { parseStoredJson } from "../protocol/parse-json.ts";
 import type { Resolution } from "../protocol/results.ts";
-import type { RunResult } from "../run/result.ts";
-import { DamagedBlobError, openBlob } from "../store/blob.ts";
-import type { StoredRun } from "../store/operations/runs.ts";
 import { sha256 } from "../system/hash.ts";
-import type { Storage } from "./storage.ts";
+import type { LinePayload } from "./events.ts";
+import type { Keyring } from "./keys.ts";
+import { isAuthentic, readReceipt } from "./receipt.ts";
+import type { RunResult } from "./result.ts";
+import { RunState } from "./run-state.ts";
+import { verifyJournal } from "./verify.ts";
 
-type Examined<Findings> = ({ ok: true } & Findings) | { ok: false; fault: string };
+export type Examined<Findings> = ({ ok: true } & Findings) | { ok: false; fault: string };
+
+/** What the store says of a run, none of which is believed until it is checked. */
+interface StoredRun {
+  invocation: Record<"key" | "run_id" | "agent" | "caller_id" | "fingerprint" | "state", string> & {
+    line_count: number;
+    resolution: string | null;
+  };
+  journal: string;
+  result: string | null;
+}
 
 /** A stored run, with every part checked against its signatures. */
 export type Evidence = Examined<{
@@ -21,9 +29,9 @@ export type Evidence = Examined<{
   resolution?: Resolution;
 }>;
 
-export function examineRun(storage: Storage, run: StoredRun, signatures: "all" | "last"): Evidence {
+export function examineRun(keyring: Keyring, run: StoredRun, signatures: "all" | "last"): Evidence {
   const { invocation, journal } = run;
-  const verified = verifyJournal(journal, invocation.run_id, storage.keyring, signatures);
+  const verified = verifyJournal(journal, invocation.run_id, keyring, signatures);
   if (!verified.ok)
     return { ok: false, fault: `Line ${verified.line} of the stored journal fails. ${verified.fault}` };
   // The start of a journal verifies too, and would deny the effects that its lost lines record.
@@ -34,7 +42,7 @@ export function examineRun(storage: Storage, run: StoredRun, signatures: "all" |
   const state = RunState.of(verified.payloads);
   const fault = bindingFault(run, state) ?? resultFault(run, state);
   if (fault) return { ok: false, fault };
-  const receipt = examineReceipt(storage, run);
+  const receipt = examineReceipt(keyring, run);
   if (!receipt.ok) return receipt;
   const { resolution } = receipt;
   const result = state.terminated && parseStoredJson<RunResult>(run.result as string);
@@ -62,7 +70,7 @@ function resultFault({ invocation, result }: StoredRun, { terminated }: RunState
 }
 
 export function examineReceipt(
-  { keyring }: Storage,
+  keyring: Keyring,
   { invocation }: StoredRun,
 ): Examined<{ resolution?: Resolution }> {
   if (invocation.resolution === null) {
@@ -74,18 +82,4 @@ export function examineReceipt(
   return resolution?.run_id === invocation.run_id && isAuthentic(resolution, keyring)
     ? { ok: true, resolution }
     : { ok: false, fault: "The run's receipt does not match its signature." };
-}
-
-/** Reads what the run with this row `id` stored under `hash`. */
-export async function examineContent<Value>(
-  { store }: Storage,
-  id: number,
-  hash: string,
-): Promise<Examined<{ value: Value }>> {
-  try {
-    return { ok: true, value: openBlob<Value>(hash, await store.readBlob(id, hash)) };
-  } catch (error) {
-    if (error instanceof DamagedBlobError) return { ok: false, fault: error.message };
-    throw error;
-  }
 }
