@@ -19,6 +19,8 @@ export interface Client {
   submit(input: Json, options?: CallOptions): Promise<Submission>;
   /** Waits for the outcome of a run that this caller started. */
   follow(key: string, options?: Pick<CallOptions, "signal">): Promise<Outcome>;
+  /** Has a run of this caller's end, and does not wait for it. `follow` then tells what it had changed. */
+  cancel(key: string, options?: Pick<CallOptions, "signal">): Promise<Submission>;
   /** The agent as a tool for a model. Make one for each conversation. */
   tool(options: ToolOptions): AgentTool;
 }
@@ -41,6 +43,7 @@ export function createClient(options: ClientOptions): Client {
     invoke: async (input, { key, detached, signal } = {}) => taskOf(input, key).finish(detached, signal),
     submit: async (input, { key, signal } = {}) => taskOf(input, key).submit(signal),
     follow: async (key, { signal } = {}) => new Task(settings, undefined, key ?? "").finish(false, signal),
+    cancel: async (key, { signal } = {}) => new Task(settings, undefined, key ?? "").cancel(signal),
     tool: (toolOptions) => createTool(settings, toolOptions),
   };
 }

@@ -2,11 +2,12 @@ import { clientProblem } from "./outcome.ts";
 import { type Reply, readReply } from "./read-reply.ts";
 import type { Settings } from "./settings.ts";
 
-/** With a body it starts the key's run, and without one it reads it. */
+/** With a body it starts the key's run, and without one it reads or cancels it. */
 export interface Ask {
   key: string;
   body?: string;
   detached?: boolean;
+  cancels?: boolean;
   signal?: AbortSignal;
 }
 
@@ -19,12 +20,14 @@ export const ABORTED = {
 } satisfies Reply;
 
 /** One request and its reply. */
-export async function exchange(settings: Settings, { key, body, detached, signal }: Ask): Promise<Reply> {
+export async function exchange(settings: Settings, ask: Ask): Promise<Reply> {
+  const { key, body, detached, cancels, signal } = ask;
   const { token, url, resultsUrl } = settings;
   const headers = new Headers(settings.headers);
   headers.set("authorization", `Bearer ${typeof token === "string" ? token : await token()}`);
   headers.set("accept", "application/problem+json, application/json, text/plain");
   const isCall = body !== undefined;
+  const method = isCall ? "POST" : cancels ? "DELETE" : "GET";
   if (isCall) {
     headers.set("content-type", "application/json");
     headers.set("idempotency-key", key);
@@ -34,13 +37,13 @@ export async function exchange(settings: Settings, { key, body, detached, signal
   const timer = isCall && !detached ? undefined : setTimeout(() => overdue.abort(), PROMPT_REPLY_MS);
   try {
     const response = await settings.fetch(isCall ? url : `${resultsUrl}/${key}`, {
-      method: isCall ? "POST" : "GET",
+      method,
       headers,
       body,
       redirect: "manual",
       signal: signal ? AbortSignal.any([signal, overdue.signal]) : overdue.signal,
     });
-    return readReply(response, await response.text(), key, isCall);
+    return readReply(response, await response.text(), key, method);
   } catch (error) {
     if (signal?.aborted) return ABORTED;
     const detail = overdue.signal.aborted

@@ -20,15 +20,18 @@ export function readReply(
   { ok, status, headers }: Response,
   text: string,
   key: string,
-  isCall: boolean,
+  method: "POST" | "GET" | "DELETE",
 ): Reply {
   const type = headers.get("content-type")?.toLowerCase() ?? "";
   const parsed = /^application\/(problem\+)?json/.test(type) ? parseJson(text, MAX_REPLY_DEPTH) : undefined;
   const body = parsed?.ok && isJsonObject(parsed.value) ? parsed.value : undefined;
   const asked = parseRetryAfter(headers.get("retry-after"));
   if (!ok && body && isProblem(body)) return { kind: "problem", problem: problemOf(body, status, asked) };
+  const unknown: Reply = { kind: "problem", problem: foreign(status, describe(text, type), asked) };
+  if (method === "DELETE")
+    return ok && body?.invocation_id === key && body.status === "cancelling" ? { kind: "accepted" } : unknown;
   if (ok && body?.invocation_id === key) {
-    if (body.status === "accepted" && isCall) return { kind: "accepted" };
+    if (body.status === "accepted" && method === "POST") return { kind: "accepted" };
     const result = body as Json as Completed;
     if (body.status === "completed")
       return { kind: "completed", answer: { response: result.response, replayed: result.replayed, result } };
@@ -39,7 +42,7 @@ export function readReply(
     const answer = { response: isBodiless ? null : text, replayed: replayed === "true" };
     if (replayed !== null) return { kind: "completed", answer };
   }
-  return { kind: "problem", problem: foreign(status, describe(text, type), asked) };
+  return unknown;
 }
 
 function isProblem({ type, code, detail, retryable, next_action, effects }: JsonObject): boolean {

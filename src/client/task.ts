@@ -5,7 +5,7 @@ import { pause } from "./pause.ts";
 import type { Reply } from "./read-reply.ts";
 import type { Settings } from "./settings.ts";
 
-/** What `submit` gives: the key of a queued run, or why there is none. */
+/** What `submit` and `cancel` give: the run's key once the server has stored the request, or the problem. */
 export type Submission = { ok: true; key: string } | Failed;
 
 const FIRST_POLL_MS = 100;
@@ -24,6 +24,8 @@ export class Task {
   #mayHaveRun: boolean;
   /** The key's run is this task's own, and its result has yet to be handed over. */
   #isFresh: boolean;
+  /** A request may have taken effect, though no reply said so. */
+  #hasLostReply = false;
 
   constructor(settings: Settings, body: string | undefined, key?: string) {
     const parsed = key === undefined ? newKey() : parseKey(String(key));
@@ -41,6 +43,19 @@ export class Task {
     const reply = await this.#persist({ key: this.key, body: this.#body, detached: true, signal });
     const isRefused = reply.kind === "problem" && !isInProgress(reply);
     return isRefused ? this.#failed(reply.problem) : { ok: true, key: this.key };
+  }
+
+  /** Asks that the run end. It may still be finishing a write when this returns. */
+  async cancel(signal?: AbortSignal): Promise<Submission> {
+    const { key } = this;
+    const reply = await this.#persist({ key, cancels: true, signal });
+    if (reply.kind !== "problem") return { ok: true, key };
+    if (reply.problem.code !== "wrong_state" || !this.#hasLostReply) return this.#failed(reply.problem);
+    // What ended the run may be this very cancel, in the attempt whose reply was lost.
+    const ending = await this.#persist({ key, signal });
+    if (ending.kind !== "problem") return this.#failed(reply.problem);
+    if (ending.problem.reason === "cancelled") return { ok: true, key };
+    return this.#failed(ending.problem.invocation_id === key ? reply.problem : ending.problem);
   }
 
   /** Starts the run if need be, and follows it to its end. */
@@ -83,6 +98,7 @@ export class Task {
       const backoff = Math.min(2 ** (attempt - 1), LONGEST_BACKOFF_SECONDS, maxWaitSeconds);
       const waitMs = waitOf(reply.problem, backoff);
       if (performance.now() + waitMs > endsAt) return reply;
+      this.#hasLostReply ||= reply.problem.effects !== "none";
       await pause(waitMs, ask.signal);
     }
     return this.#mayHaveRun ? ABORTED : { ...ABORTED, problem: { ...ABORTED.problem, effects: "none" } };

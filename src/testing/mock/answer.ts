@@ -4,7 +4,7 @@ import type { ProblemCode } from "../../problems/catalogue.ts";
 import type { Failure } from "../../problems/render.ts";
 import { SAMPLE_AUDIT, SAMPLES } from "../../problems/samples.ts";
 import type { Json } from "../../protocol/json.ts";
-import type { Accepted, Completed } from "../../protocol/results.ts";
+import type { Accepted, Cancelling, Completed } from "../../protocol/results.ts";
 import type { MockReply } from "./steps.ts";
 
 const FOREIGN = {
@@ -35,6 +35,10 @@ export function answer(reply: FastifyReply, step: MockReply, key: string, replay
   if (name === "accepted") {
     reply.headers({ location, "preference-applied": "respond-async", "idempotency-replayed": "false" });
     return sendJson(reply, 202, { status: "accepted", invocation_id: key, location } satisfies Accepted);
+  }
+  if (name === "cancelling") {
+    reply.header("location", location);
+    return sendJson(reply, 202, { status: "cancelling", invocation_id: key, location } satisfies Cancelling);
   }
   if (name === "completed") {
     const response = step.response === undefined ? "The mock's answer." : step.response;

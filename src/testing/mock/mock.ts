@@ -17,7 +17,7 @@ export interface MockRequest {
   url: string;
   headers: Record<string, string | string[] | undefined>;
   body: string;
-  /** From `Idempotency-Key`, or from the path of a poll. */
+  /** From `Idempotency-Key`, or from the path of a poll or a cancel. */
   key: string | undefined;
   /** What it was answered with. */
   reply: MockReplyName;

@@ -8,6 +8,7 @@ import { didYouMean } from "../../protocol/suggest.ts";
 export const OTHER_REPLIES = {
   completed: "200, a completed run",
   accepted: "202, a queued run",
+  cancelling: "202, a stored cancel",
   html: "502, a proxy's HTML page",
   empty: "500, an empty body",
   broken_json: "500, a problem that is cut short",
@@ -82,7 +83,7 @@ function fromText(text: string): MockReply {
 
 function rulesOf(reply: MockReplyName): Map<string, Rule> {
   if (reply === "completed") return new Map([["response", { wanted: "JSON", holds: () => true }]]);
-  if (reply === "accepted" || reply === "drop") return new Map();
+  if (reply === "accepted" || reply === "cancelling" || reply === "drop") return new Map();
   if (Object.hasOwn(OTHER_REPLIES, reply)) return new Map([["status", between(200, 599)]]);
   const entry: CatalogueEntry = CATALOGUE[reply as ProblemCode];
   const rules = new Map([["effects", oneOf(EFFECTS)]]);
