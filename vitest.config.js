@@ -2,6 +2,7 @@ import { defineConfig } from "vitest/config";
 
 // These keep `npm test` from staying under five minutes on two cores. CI runs them too.
 const SLOW = [
+  "test/console/control.test.js",
   "test/crash/*.test.js",
   "test/nodes/*.test.js",
   "test/sandbox/podman.test.js",

@@ -5,7 +5,7 @@ import { MAX_JSON_DEPTH, parseJson } from "../../../src/protocol/parse-json.ts";
 import { session, signOut } from "./session.ts";
 
 /** A problem from the server, or one in the same terms where no problem came back. */
-export type Trouble = Pick<Problem, "title" | "detail" | "next_action" | "errors"> & {
+export type Trouble = Pick<Problem, "title" | "detail" | "next_action" | "errors" | "errors_omitted"> & {
   code: Problem["code"] | "unreachable";
   request_id?: string;
 };
@@ -18,6 +18,7 @@ interface RequestOptions<Value> {
   body?: object;
   token?: string;
   signal?: AbortSignal;
+  timeoutMs?: number;
   /** Its value is reused where the text is the same, which spares a large run both parsing and rendering. */
   previous?: Reply<Value>;
 }
@@ -33,7 +34,7 @@ export async function request<Value>(
   path: string,
   options: RequestOptions<Value> = {},
 ): Promise<Reply<Value>> {
-  const { body, token = session.get().token, signal, previous } = options;
+  const { body, token = session.get().token, signal, previous, timeoutMs = TIMEOUT_MS } = options;
   let response: Response;
   let text: string;
   try {
@@ -41,7 +42,7 @@ export async function request<Value>(
       method: body ? "POST" : "GET",
       headers: { authorization: `Bearer ${token}`, ...(body && { "content-type": "application/json" }) },
       body: body && stringifyJson(body),
-      signal: AbortSignal.any([AbortSignal.timeout(TIMEOUT_MS), ...(signal ? [signal] : [])]),
+      signal: AbortSignal.any([AbortSignal.timeout(timeoutMs), ...(signal ? [signal] : [])]),
     });
     text = await response.text();
   } catch {
@@ -62,7 +63,7 @@ export async function request<Value>(
 
 function unreachable(detail: string, isAction: boolean): Reply<never> {
   const next_action = isAction
-    ? "The action may or may not have been taken. Look at the run once the server is back."
+    ? "The action may or may not have been taken. Look again once the server is back."
     : "Check that sekisho up is running, and that your network reaches it.";
   return {
     ok: false,

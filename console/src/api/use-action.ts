@@ -9,14 +9,14 @@ interface Action<Value> {
   send(path: string, body: object): Promise<Value | undefined>;
 }
 
-export function useAction<Value>(): Action<Value> {
+export function useAction<Value>(timeoutMs?: number): Action<Value> {
   const [state, setState] = useState<Omit<Action<Value>, "send">>({ isBusy: false });
   const isSending = useRef(false);
   const send = async (path: string, body: object): Promise<Value | undefined> => {
     if (isSending.current) return undefined;
     isSending.current = true;
     setState({ isBusy: true });
-    const reply = await request<Value>(path, { body });
+    const reply = await request<Value>(path, { body, timeoutMs });
     isSending.current = false;
     setState({ isBusy: false, trouble: reply.ok ? undefined : reply.trouble });
     refreshAll();

@@ -1,7 +1,7 @@
 import type { AgentSummary } from "../../../src/protocol/operator-status.ts";
 import { type Live, useLive } from "./use-live.ts";
 
-/** Agents change only with a deploy. */
+/** Agents change only with a reload or a pause. */
 export function useAgents(): Live<AgentSummary[]> {
-  return useLive("agents", () => 30_000);
+  return useLive("agents", () => 5000);
 }

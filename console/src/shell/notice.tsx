@@ -6,11 +6,11 @@ import { Icon } from "../ui/icon.tsx";
 
 const SHOWN_MS = 15_000;
 
-const notice = new Cell<{ text: string; key: string } | undefined>(undefined);
+const notice = new Cell<{ text: string; key?: string } | undefined>(undefined);
 route.subscribe(() => notice.set(undefined));
 
-/** Confirms an action, with a link to the run that it touched. */
-export function announce(text: string, key: string): void {
+/** Confirms an action, with a link to the run that it touched, if any. */
+export function announce(text: string, key?: string): void {
   notice.set({ text, key });
 }
 
@@ -25,7 +25,7 @@ export function Notice(): VNode {
       {shown && (
         <div class="notice">
           <span>{shown.text}</span>
-          {route.get().id !== shown.key && <a href={runLink(shown.key)}>Open the run</a>}
+          {shown.key && route.get().id !== shown.key && <a href={runLink(shown.key)}>Open the run</a>}
           <button type="button" class="icon-button" aria-label="Close" onClick={() => notice.set(undefined)}>
             <Icon name="cross" />
           </button>

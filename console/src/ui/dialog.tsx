@@ -7,6 +7,8 @@ interface ConfirmProps {
   title: string;
   /** The label of the button that acts. */
   verb: string;
+  /** The label of the button that does not, where "Cancel" could be taken for the act. */
+  refusal?: string;
   tone?: "primary" | "danger";
   action: { isBusy: boolean; trouble?: Trouble };
   onConfirm(): void;
@@ -19,7 +21,7 @@ interface ConfirmProps {
  * nor a list that moves under the pointer can decide anything.
  */
 export function Confirm(props: ConfirmProps): VNode {
-  const { title, verb, tone = "primary", action, onConfirm, onClose, children } = props;
+  const { title, verb, refusal = "Cancel", tone = "primary", action, onConfirm, onClose, children } = props;
   const dialog = useRef<HTMLDialogElement>(null);
   const titleId = useId();
   useLayoutEffect(() => {
@@ -36,7 +38,7 @@ export function Confirm(props: ConfirmProps): VNode {
         {action.trouble && <TroubleNote trouble={action.trouble} />}
         <div class="actions">
           <button type="button" class="button" onClick={() => dialog.current?.close()}>
-            Cancel
+            {refusal}
           </button>
           <button
             type="button"

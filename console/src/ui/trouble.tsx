@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
 import type { Trouble } from "../api/request.ts";
+import { plural } from "../format.ts";
 import { Id } from "./id.tsx";
 import { Text } from "./text.tsx";
 
@@ -16,11 +17,18 @@ export function TroubleNote({
       <p>
         <Text>{trouble.detail}</Text>
       </p>
-      {trouble.errors?.map(({ field, message }) => (
-        <p>
-          <code>{field}</code> <Text>{message}</Text>
-        </p>
-      ))}
+      {trouble.errors && (
+        <ul class="entries">
+          {trouble.errors.map(({ field, message }) => (
+            <li>
+              <p>
+                {!message.startsWith(field) && <code>{field}</code>} <Text>{message}</Text>
+              </p>
+            </li>
+          ))}
+          {trouble.errors_omitted && <li>And {plural(trouble.errors_omitted, "more problem")}.</li>}
+        </ul>
+      )}
       {children}
       <p class="hint">{trouble.next_action}</p>
       {trouble.request_id && (

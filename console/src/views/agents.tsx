@@ -7,6 +7,8 @@ import { Fact } from "../ui/facts.tsx";
 import { Heading } from "../ui/heading.tsx";
 import { Empty, Loaded } from "../ui/loaded.tsx";
 import { Text } from "../ui/text.tsx";
+import { PauseButton, PauseNote } from "./control/pause.tsx";
+import { ReloadButton } from "./control/reload.tsx";
 
 type Warning = AgentSummary["warnings"][number];
 
@@ -16,7 +18,9 @@ export function AgentsView(): VNode {
   const agents = useAgents();
   return (
     <>
-      <Heading title="Agents" lead="As this server loaded them when it started." />
+      <Heading title="Agents" lead="As this server last loaded them.">
+        <ReloadButton />
+      </Heading>
       <Loaded live={agents}>{(all) => <Agents agents={all} />}</Loaded>
     </>
   );
@@ -27,7 +31,7 @@ function Agents({ agents }: { agents: AgentSummary[] }): VNode {
   if (!first) {
     return (
       <Empty icon="person" title="No agents">
-        Add a <code>.symbi</code> file to <code>agents/</code>, and start the server again.
+        Add a <code>.symbi</code> file to <code>agents/</code>, and reload.
       </Empty>
     );
   }
@@ -57,10 +61,14 @@ function Agent({ agent, warnings }: { agent: AgentSummary; warnings: Warning[] }
         <h2>
           <Text>{agent.name}</Text>
         </h2>
-        <a href={linkTo("runs", { agent: agent.name })} data-item>
-          Show its runs
-        </a>
+        <div class="heading">
+          <a href={linkTo("runs", { agent: agent.name })} data-item>
+            Show its runs
+          </a>
+          {!agent.paused && <PauseButton agent={agent.name} to="pause" />}
+        </div>
       </div>
+      {agent.paused && <PauseNote agent={agent.name} pause={agent.paused} />}
       {agent.refusal && (
         <div class="note bad">
           <strong>This agent may not run</strong>

@@ -10,6 +10,7 @@ import { Heading } from "../ui/heading.tsx";
 import { Empty, Loaded } from "../ui/loaded.tsx";
 import { Text } from "../ui/text.tsx";
 import { Time } from "../ui/time.tsx";
+import { PausedAgents } from "./control/pause.tsx";
 
 const STATUSES: Delivery["status"][] = ["accepted", "coalesced", "duplicate", "ignored"];
 
@@ -28,6 +29,7 @@ export function DeliveriesView({ query }: { query: URLSearchParams }): VNode {
   return (
     <>
       <Heading title="Deliveries" lead="Every verified webhook and what became of it, newest first." />
+      <PausedAgents />
       <StuckMessages />
       <Filters
         view="deliveries"

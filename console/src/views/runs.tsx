@@ -11,6 +11,8 @@ import { Heading } from "../ui/heading.tsx";
 import { Empty, Loaded } from "../ui/loaded.tsx";
 import { Text } from "../ui/text.tsx";
 import { Time } from "../ui/time.tsx";
+import { PausedAgents } from "./control/pause.tsx";
+import { EFFECTS, REASONS } from "./inbox/wording.ts";
 
 export function RunsView({ query }: { query: URLSearchParams }): VNode {
   const filters = filtersOf(query, ["q", "agent", "state", "route"]);
@@ -29,6 +31,7 @@ export function RunsView({ query }: { query: URLSearchParams }): VNode {
   return (
     <>
       <Heading title="Runs" lead="One for each key, newest first." />
+      <PausedAgents agent={query.get("agent") ?? undefined} />
       <Filters view="runs" filters={filters} placeholder="Key, request_id or run_id" choices={choices} />
       <Loaded live={runs}>
         {(page) => (page.length > 0 ? <RunTable runs={page} /> : <NoRuns filters={filters} />)}
@@ -47,7 +50,7 @@ function RunTable({ runs }: { runs: RunSummary[] }): VNode {
           <th>Agent</th>
           <th>Route</th>
           <th class="narrow">Key</th>
-          <th>Reason</th>
+          <th>Outcome</th>
           <th class="narrow number">Tokens</th>
           <th class="narrow number">Took</th>
           <th class="narrow number">Created</th>
@@ -79,7 +82,14 @@ function RunRow({ run }: { run: RunSummary }): VNode {
       <td class="wide-only quiet">
         <code>{run.invocation_id.slice(0, 8)}</code>
       </td>
-      <td class="at-reason">{run.reason && <code>{run.reason}</code>}</td>
+      <td class="at-reason">
+        {run.reason && <code title={REASONS.get(run.reason)}>{run.reason}</code>}
+        {run.state === "completed" && (
+          <span class="quiet" title={EFFECTS[run.effects]}>
+            effects: {run.effects}
+          </span>
+        )}
+      </td>
       <td class="wide-only number quiet">{run.tokens > 0 && formatCount(run.tokens)}</td>
       <td class="wide-only number quiet">
         {run.settled_at && formatDuration(Date.parse(run.settled_at) - Date.parse(run.created_at))}

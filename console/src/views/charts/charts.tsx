@@ -5,6 +5,7 @@ import { useLive } from "../../api/use-live.ts";
 import { linkTo } from "../../route.ts";
 import { Heading } from "../../ui/heading.tsx";
 import { Empty, Loaded } from "../../ui/loaded.tsx";
+import { PausedAgents } from "../control/pause.tsx";
 import { Chart } from "./chart.tsx";
 import { figuresOf } from "./figures.ts";
 
@@ -28,6 +29,7 @@ export function ChartsView({ query }: { query: URLSearchParams }): VNode {
           ))}
         </nav>
       </Heading>
+      <PausedAgents />
       <Loaded live={series}>{(value) => <Charts series={value} spanSeconds={spanSeconds} />}</Loaded>
     </>
   );

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { RunSummary } from "../../../../src/protocol/operator.ts";
+import type { Inspection, RunSummary } from "../../../../src/protocol/operator.ts";
 import { useAction } from "../../api/use-action.ts";
 import { announce } from "../../shell/notice.tsx";
 import { Confirm } from "../../ui/dialog.tsx";
@@ -8,8 +8,7 @@ import { Confirm } from "../../ui/dialog.tsx";
 const REMEDIES = {
   retry: {
     verb: "Retry",
-    sequel:
-      "A new run starts on the same input, under today's agent and policies. This one changed nothing outside.",
+    sequel: "A new run starts on the same input, under today's agent and policies.",
     done: "Queued a new run.",
   },
   dismiss: {
@@ -19,20 +18,30 @@ const REMEDIES = {
   },
 };
 
+const UNCHANGED = "This one changed nothing outside.";
+const REVIEWED =
+  "Its review says that this one changed nothing outside. If that is wrong, its call takes effect twice.";
+
 type Remedy = keyof typeof REMEDIES;
 
 /** Offers only what the server would accept. */
-export function FailedRunActions({ run }: { run: RunSummary }): VNode | null {
+export function FailedRunActions({
+  run,
+}: {
+  run: RunSummary & Partial<Pick<Inspection, "resolution">>;
+}): VNode | null {
   const [remedy, setRemedy] = useState<Remedy>();
-  if (run.state !== "failed" || !run.detached || run.retried_as) return null;
+  const isFailed = run.state === "failed";
+  const isCleared = run.resolution?.outcome === "no_effects";
+  if (!(isFailed || isCleared) || !run.detached || run.retried_as) return null;
   return (
     <div class="actions">
-      {!run.dismissed_at && (
+      {isFailed && !run.dismissed_at && (
         <button type="button" class="button" onClick={() => setRemedy("dismiss")}>
           Dismiss…
         </button>
       )}
-      {run.effects === "none" && !run.pruned_at && (
+      {(isCleared || run.effects === "none") && !run.pruned_at && (
         <button type="button" class="button" onClick={() => setRemedy("retry")}>
           Retry…
         </button>
@@ -68,6 +77,7 @@ function ConfirmRemedy({
       onClose={onClose}
     >
       <p>{sequel}</p>
+      {remedy === "retry" && <p>{run.state === "failed" ? UNCHANGED : REVIEWED}</p>}
       <p class="hint">
         <code>{run.invocation_id}</code>
       </p>

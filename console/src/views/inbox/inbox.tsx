@@ -8,14 +8,16 @@ import { Heading } from "../../ui/heading.tsx";
 import { Empty, Loaded } from "../../ui/loaded.tsx";
 import { Text } from "../../ui/text.tsx";
 import { Time } from "../../ui/time.tsx";
+import { PausedAgents } from "../control/pause.tsx";
 import { ApprovalCard } from "./approval.tsx";
 import { FailedRunActions } from "./failed-run.tsx";
-import { EFFECTS } from "./wording.ts";
+import { EFFECTS, REASONS } from "./wording.ts";
 
 export function InboxView({ live }: { live: Live<Inbox> }): VNode {
   return (
     <>
       <Heading title="Inbox" lead="What waits for a person, oldest first." />
+      <PausedAgents />
       <Loaded live={live}>{(inbox) => <Work inbox={inbox} />}</Loaded>
     </>
   );
@@ -92,6 +94,7 @@ function WorkRow({ run, children }: { run: RunSummary; children: ComponentChildr
             <Text>{run.agent}</Text>
           </a>
           <code>{run.reason}</code>
+          {REASONS.get(run.reason)}
         </p>
         <p class="hint">
           {EFFECTS[run.effects]} · <Text>{run.route}</Text> · <Time at={run.settled_at ?? run.created_at} />

@@ -12,6 +12,7 @@ import { Time } from "../../ui/time.tsx";
 import { JournalFault } from "../run/standing.tsx";
 import { ExactCall } from "./exact-call.tsx";
 import { ReviewForm } from "./review-form.tsx";
+import { CRASH_LOOP } from "./wording.ts";
 
 /** Why a run is unresolved, by its reason, where its journal shows no call in doubt. */
 const WITH_NO_DOUBT = new Map<string | null, string>([
@@ -21,6 +22,7 @@ const WITH_NO_DOUBT = new Map<string | null, string>([
     "damaged",
     "Part of what was stored for the run is damaged, so it cannot go on. The server's log says which.",
   ],
+  ["crash_loop", CRASH_LOOP],
   ["cleanup_failed", "A worker of the run could not be confirmed as stopped, and may still be acting."],
 ]);
 

@@ -27,7 +27,9 @@ export function RunFacts({ run }: { run: RunDetail }): VNode {
         </Fact>
         <Fact name="Created">{formatDate(createdMs)}</Fact>
         {run.settled_at && <Fact name="Took">{formatDuration(Date.parse(run.settled_at) - createdMs)}</Fact>}
-        <Fact name="Effects">{EFFECTS[run.effects]}</Fact>
+        <Fact name="Effects">
+          {run.resolution?.outcome === "no_effects" ? "None, by its review" : EFFECTS[run.effects]}
+        </Fact>
         <Tokens run={run} />
         {links.map(
           ([name, key]) =>

@@ -1,11 +1,15 @@
 import type { VNode } from "preact";
+import { useState } from "preact/hooks";
 import type { RunDetail } from "../../../../src/protocol/operator.ts";
+import { isSettled } from "../../../../src/protocol/states.ts";
 import { useRun } from "../../api/use-run.ts";
 import { State } from "../../ui/badge.tsx";
 import { Heading } from "../../ui/heading.tsx";
 import { Id } from "../../ui/id.tsx";
 import { Loaded } from "../../ui/loaded.tsx";
 import { Text } from "../../ui/text.tsx";
+import { CancelButton, CancelProgress } from "../control/cancel.tsx";
+import { PausedAgents } from "../control/pause.tsx";
 import { ApprovalCard } from "../inbox/approval.tsx";
 import { RunFacts } from "./run-facts.tsx";
 import { JournalBadge, JournalFault, Standing } from "./standing.tsx";
@@ -17,6 +21,7 @@ export function RunView({ id }: { id: string }): VNode {
 }
 
 function Run({ run }: { run: RunDetail }): VNode {
+  const [isCancelled, setCancelled] = useState(false);
   const title = (
     <>
       <Text>{run.agent}</Text> <State of={run.state} />
@@ -25,9 +30,14 @@ function Run({ run }: { run: RunDetail }): VNode {
   return (
     <>
       <Heading title={title} lead={<Id value={run.invocation_id} label="the key" />}>
-        <JournalBadge run={run} />
+        <div class="heading">
+          <JournalBadge run={run} />
+          {!isCancelled && <CancelButton run={run} onCancelled={() => setCancelled(true)} />}
+        </div>
       </Heading>
       <JournalFault run={run} />
+      {isCancelled && <CancelProgress run={run} />}
+      {!isCancelled && !isSettled(run.state) && <PausedAgents agent={run.agent} />}
       <Standing run={run} />
       {run.approvals
         .filter(({ state }) => state === "pending")

@@ -9,7 +9,8 @@ import { Payload } from "../../ui/payload.tsx";
 import { Text } from "../../ui/text.tsx";
 import { Time } from "../../ui/time.tsx";
 import { FailedRunActions } from "../inbox/failed-run.tsx";
-import { EFFECTS, OUTCOMES } from "../inbox/wording.ts";
+import { CRASH_LOOP, EFFECTS, OUTCOMES } from "../inbox/wording.ts";
+import type { RunEvent } from "./events.ts";
 
 export function JournalBadge({ run }: { run: RunDetail }): VNode {
   const [tone, text] =
@@ -39,15 +40,21 @@ export function JournalFault({ run }: { run: RunDetail }): VNode | null {
 
 /** How a run that did not simply complete stands, and what can be done about it. */
 export function Standing({ run }: { run: RunDetail }): VNode | null {
-  if (run.resolution) return <Receipt resolution={run.resolution} />;
+  if (run.resolution) return <Receipt run={run} resolution={run.resolution} />;
+  if (run.state === "completed" && run.effects === "unknown") {
+    return (
+      <div class="note doubt">
+        <strong>Completed, but a call that failed may have taken effect</strong>
+        <p>The timeline has that call. Check it at the other side before you rely on the answer.</p>
+      </div>
+    );
+  }
   if (run.state !== "failed" && run.state !== "unresolved") return null;
-  const detail = memberOf(run.result, "detail");
+  const detail = run.reason === "crash_loop" ? CRASH_LOOP : memberOf(run.result, "detail");
   return (
     <div class={`note heading ${run.state === "failed" ? "bad" : "doubt"}`}>
       <div>
-        <strong>
-          {run.state === "failed" ? "Failed" : "Unresolved"}: <code>{run.reason}</code>
-        </strong>
+        <Ending run={run} />
         <p>
           {typeof detail === "string" && <Text>{detail}</Text>} {EFFECTS[run.effects]}.
         </p>
@@ -62,7 +69,20 @@ export function Standing({ run }: { run: RunDetail }): VNode | null {
   );
 }
 
-function Receipt({ resolution }: { resolution: Resolution }): VNode {
+function Ending({ run }: { run: RunDetail }): VNode {
+  const cancel = run.journal
+    .flatMap(({ events }) => events as RunEvent[])
+    .find((event) => event.type === "cancelled");
+  if (run.reason === "cancelled")
+    return <strong>Cancelled{cancel && <Text>{` by ${cancel.by}`}</Text>}</strong>;
+  return (
+    <strong>
+      {run.state === "failed" ? "Failed" : "Unresolved"}: <code>{run.reason}</code>
+    </strong>
+  );
+}
+
+function Receipt({ run, resolution }: { run: RunDetail; resolution: Resolution }): VNode {
   return (
     <section class="card padded stack" aria-label="Receipt">
       <div class="heading">
@@ -84,6 +104,7 @@ function Receipt({ resolution }: { resolution: Resolution }): VNode {
           ))}
         </ul>
       )}
+      <FailedRunActions run={run} />
     </section>
   );
 }

@@ -51,7 +51,7 @@ function stepOf(event: RunEvent, run: RunDetail, decisions: Decisions): Step {
       return {
         icon: "pause",
         tone: "warn",
-        title: `Cancelled by ${event.by}`,
+        title: <Text>{`Cancelled by ${event.by}`}</Text>,
         aside: CANCEL_CAUSES[event.cause].detail,
       };
     case "suspended":
