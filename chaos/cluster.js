@@ -13,6 +13,13 @@ import { TOOLS } from "./world.js";
 
 export const TOKEN = "ingress-token-for-crash-tests";
 export const API_TOKEN = "operator-token-for-crash-tests";
+/** A pause stops all of an agent's runs, so each job that is to be paused borrows an agent of its own. */
+export const SPARE_AGENTS = Array.from("abcdefghijklmnopqrstuvwx", (letter) => `spare_${letter}`);
+
+const agentFile = (name) => [
+  `agents/${name}.symbi`,
+  `agent ${name}(body: JSON) -> String {\n  policy own { allow: publish("topic://done") }\n}\n`,
+];
 
 function projectFiles({ world, storeUrl, leaseSeconds }, signingKey) {
   const manifest = ([name, tool]) => [
@@ -30,7 +37,14 @@ function projectFiles({ world, storeUrl, leaseSeconds }, signingKey) {
   ];
   return {
     "sekisho.toml": stringify({
-      http: { port: 0, auth_header: TOKEN, concurrency: 200, audit_enabled: false },
+      http: {
+        port: 0,
+        auth_header: TOKEN,
+        concurrency: 200,
+        audit_enabled: false,
+        agent: "clerk",
+        routing_rules: SPARE_AGENTS.map((agent) => ({ path_prefix: `/${agent}`, agent })),
+      },
       api: { port: 0, token: API_TOKEN },
       audit: { signing_key: signingKey },
       egress: { allow_private: ["127.0.0.1"] },
@@ -38,8 +52,7 @@ function projectFiles({ world, storeUrl, leaseSeconds }, signingKey) {
       hooks: [{ path: "/hooks/jobs", provider: "standard", secret: SENDER_SECRET, agent: "clerk" }],
       topics: { done: { deliver_to: { url: `${world.url}/messages`, secret: SENDER_SECRET } } },
     }),
-    "agents/clerk.symbi":
-      'agent clerk(body: JSON) -> String {\n  policy own { allow: publish("topic://done") }\n}\n',
+    ...Object.fromEntries(["clerk", ...SPARE_AGENTS].map(agentFile)),
     "policies/main.cedar": "permit (principal, action, resource);\n",
     ...Object.fromEntries(Object.entries(TOOLS).map(manifest)),
   };
@@ -57,15 +70,21 @@ export function createCluster(options) {
   const nodes = new Set();
   /** Nodes that ended with no signal from here. */
   const deaths = [];
+  /** The times at which a node was ended, or found that it had lost its lease. */
+  const losses = [];
   const killAll = () => Promise.all(Array.from(nodes, (node) => node.end("SIGKILL")));
   process.on("exit", killAll);
   return {
     dir,
     publicKey,
     deaths,
+    losses,
+    nodes,
     serving: () => [...nodes].filter((node) => node.url && !node.ending && !node.frozen),
     start(command) {
-      const node = startNode([command, "up", "--project", join(dir, "project")].flat(), env);
+      const node = startNode([command, "up", "--project", join(dir, "project")].flat(), env, () =>
+        losses.push(Date.now()),
+      );
       nodes.add(node);
       node.exited.then((output) => {
         nodes.delete(node);
@@ -88,7 +107,7 @@ export function createCluster(options) {
   };
 }
 
-function startNode(args, env) {
+function startNode(args, env, onLoss) {
   const child = spawn(process.execPath, args, { env, stdio: ["ignore", "pipe", "pipe", "ipc"] });
   let stderr = "";
   child.stderr.on("data", (bytes) => {
@@ -96,16 +115,20 @@ function startNode(args, env) {
   });
   const node = {
     child,
+    pausedAgents: [],
     exited: once(child, "close").then(() => stderr),
     end(signal) {
       node.ending = true;
       child.kill(signal);
+      onLoss();
       return node.exited;
     },
   };
   const listening = new Promise((resolve) => {
     createInterface({ input: child.stdout }).on("line", (line) => {
+      if (line.includes('"msg":"lease lost')) onLoss();
       // A kill can cut a line short.
+      if (line.endsWith('"msg":"paused agents"}')) node.pausedAgents = JSON.parse(line).agents;
       if (!line.endsWith('"msg":"listening"}')) return;
       const { url, api_url: apiUrl } = JSON.parse(line);
       resolve(Object.assign(node, { url, apiUrl }));

@@ -18,8 +18,12 @@ const SUBJECTS = {
   enqueue: ([run]) => ofInput(run),
   acceptDelivery: ([arrival]) => ofInput(arrival),
   decideApproval: ([id]) => [{ id }],
+  cancelRun: ([key]) => [{ id: key }],
+  pauseAgent: ([agent]) => [{ id: agent }],
+  resumeAgent: ([agent]) => [{ id: agent }],
   markDelivered: ([id]) => [{ id }],
   takeRuns: (_, taken = []) => taken.map(({ invocation }) => ({ id: invocation.key })),
+  takeCancelledRun: (_, taken) => (taken ? [{ id: taken.invocation.key }] : []),
   takeMessages: (_, taken = []) => taken.map(({ id }) => ({ id })),
 };
 

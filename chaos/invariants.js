@@ -10,9 +10,13 @@ export const INVARIANTS = {
   state: "Each run ends in a true state",
 };
 
-/** The journal's events, or undefined where it does not verify. */
-function verifiedEvents({ journal, run_id }, publicKey) {
+const CRASH_LOOP_LOSSES = 5;
+
+/** The journal's events, each with its time as `at`, or undefined where it does not verify. */
+function verifiedEvents({ journal, run_id, reason }, publicKey) {
   const events = [];
+  // Each of its processes may have died before the first line.
+  if (journal === "" && reason === "crash_loop") return events;
   let previous = "0".repeat(64);
   for (const [sequence, line] of journal.split(/(?<=\n)/).entries()) {
     const [, signed, signature] = /^\{"payload":(.*),"signature":"([^"]+)"\}\n$/s.exec(line) ?? [];
@@ -22,7 +26,7 @@ function verifiedEvents({ journal, run_id }, publicKey) {
     if (payload.run_id !== run_id || payload.sequence !== sequence || payload.previous_hash !== previous)
       return undefined;
     previous = createHash("sha256").update(line).digest("hex");
-    events.push(...payload.events);
+    events.push(...payload.events.map((event) => ({ ...event, at: Date.parse(payload.timestamp) })));
   }
   return events;
 }
@@ -74,7 +78,25 @@ function* judgeIntents(job, events, effects, messages, approvals) {
   if (published && messages.length === 0) yield ["lost", "its published message never arrived"];
 }
 
-function* judgeState({ run, detached, write, id, endings }, events, effects) {
+function* judgeSignals({ run, write, cancel, wasCancelled, wroteWhilePaused }, events) {
+  if (wroteWhilePaused) yield ["state", `${write} happened while its agent was paused`];
+  if (cancel && run.state === "completed") yield ["state", "it completed in spite of a cancel"];
+  if (run.reason !== "cancelled") return;
+  if (!wasCancelled) yield ["state", "it ended as cancelled, and nobody had cancelled it"];
+  if (!events.some(({ type, cause, by }) => type === "cancelled" && cause === "operator" && by))
+    yield ["state", "its journal does not say who cancelled it"];
+  if (run.calls_in_doubt.length > 0) yield ["state", "it failed as cancelled with a call in doubt"];
+}
+
+/** A loss may leave no line, so this counts the nodes lost between the run's last progress and its end. */
+function* judgeCrashLoop(events, losses) {
+  const from = events.findLast(({ type }) => type === "model_replied" || type === "outcome")?.at ?? 0;
+  const to = events.find(({ type }) => type === "terminated")?.at ?? Number.POSITIVE_INFINITY;
+  const count = losses.filter((at) => from <= at && at <= to).length;
+  if (count < CRASH_LOOP_LOSSES) yield ["state", `it is called a crash loop after ${count} losses`];
+}
+
+function* judgeState({ run, detached, write, id, endings }, events, effects, losses) {
   const happened = (tool) => effects.some((effect) => effect.tool === tool);
   const doubted = (tool) => run.calls_in_doubt.some((call) => call.tool === tool);
   const succeeded = (tool) => {
@@ -85,25 +107,30 @@ function* judgeState({ run, detached, write, id, endings }, events, effects) {
   for (const tool of changers.filter((each) => !doubted(each) && happened(each) !== succeeded(each))) {
     yield ["state", `the journal and the ledger disagree on ${tool}, and no doubt is reported`];
   }
-  const truth = changers.some(doubted) ? "unknown" : changers.some(happened) ? "applied" : "none";
+  const isCrashLoop = run.state === "unresolved" && run.reason === "crash_loop";
+  // Where even the attempt to end it was killed, the run is set aside unread.
+  const isUnread = isCrashLoop && events.at(-1)?.type !== "terminated";
+  const truth = isUnread || changers.some(doubted) ? "unknown" : changers.some(happened) ? "applied" : "none";
   if (run.effects !== truth) yield ["state", `its effects are ${truth}, and are reported as ${run.effects}`];
   if (run.state === "completed") {
     const isWhole =
       ["lookup", ...changers, "publish"].every(succeeded) && endings.at(-1).response?.includes(id);
     if (!isWhole || events.at(-1).status !== "completed") yield ["state", "it completed with work undone"];
-  } else if (run.state === "failed")
-    yield ["state", `it failed for no cause but a crash: ${events.at(-1).reason}`];
+  } else if (run.state === "failed") {
+    if (run.reason !== "cancelled") yield ["state", `it failed for no cause but a crash: ${run.reason}`];
+  } else if (isCrashLoop) yield* judgeCrashLoop(events, losses);
   else if (detached && !doubted(write)) yield ["state", "it is unresolved, and could have resumed"];
 }
 
 /** Every way in which one job breaks an invariant, as `{ invariant, detail }`. */
-export function judge(job, { effects, messages, approvals, publicKey }) {
+export function judge(job, { effects, messages, approvals, losses, publicKey }) {
   const found = [...judgeLedger(job, effects, messages), ...judgeReplies(job)];
   const events = job.run && verifiedEvents(job.run, publicKey);
   if (events) {
     found.push(
       ...judgeIntents(job, events, effects, messages, approvals),
-      ...judgeState(job, events, effects),
+      ...judgeSignals(job, events),
+      ...judgeState(job, events, effects, losses),
     );
   } else if (job.run) found.push(["journal", "its journal does not verify"]);
   const name = `${job.kind} job ${job.id}${job.point ? `, stopped ${job.point}` : ""}`;

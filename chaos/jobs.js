@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { send } from "../test/support/http.js";
 import { signedDelivery } from "../test/support/senders.js";
-import { API_TOKEN, TOKEN } from "./cluster.js";
+import { API_TOKEN, SPARE_AGENTS, TOKEN } from "./cluster.js";
 
 export const KINDS = {
   waiting: { write: "charge" },
@@ -12,15 +12,28 @@ export const KINDS = {
   hook: { write: "charge", detached: true, hook: true },
   "waiting, approved": { write: "refund" },
   "detached, approved": { write: "refund", detached: true },
+  "cancelled in a model call": { write: "charge", detached: true, cancel: "in a model call" },
+  "cancelled while parked": { write: "refund", detached: true, cancel: "while parked" },
+  paused: { write: "charge", detached: true, pause: true },
 };
 
-const POLL_MS = 150;
+export const POLL_MS = 150;
 // Where nodes live for a second or two on a busy machine, a run can be interrupted a dozen times.
 const SETTLE_MS = 300_000;
 const SETTLED = ["completed", "failed", "unresolved"];
 
+/** The last job of each spare agent, the longest unused first. */
+const borrowers = new Map(SPARE_AGENTS.map((agent) => [agent, undefined]));
+
+function lendAgent(job) {
+  const [agent] = [...borrowers].find(([, last]) => !last || last.run);
+  borrowers.delete(agent);
+  borrowers.set(agent, job);
+  return Object.assign(job, { agent });
+}
+
 export function newJob(kind) {
-  return {
+  const job = {
     id: randomUUID(),
     kind,
     ...KINDS[kind],
@@ -29,10 +42,11 @@ export function newJob(kind) {
     endings: [],
     surprises: [],
   };
+  return job.pause ? lendAgent(job) : job;
 }
 
 /** Undefined where there is no node, or it went away. */
-function api(node, path, method = "GET") {
+export function api(node, path, method = "GET") {
   const headers = { authorization: `Bearer ${API_TOKEN}` };
   return node && send(`${node.apiUrl}/api/v1/${path}`, { method, headers }).catch(() => undefined);
 }
@@ -48,14 +62,14 @@ export async function deliver(job, node) {
   };
   const sending = job.hook
     ? send(`${node.url}/hooks/jobs`, signedDelivery("standard", body, { id: job.id }))
-    : send(`${node.url}/webhook`, { method: "POST", headers, body });
+    : send(`${node.url}/${job.agent ?? "webhook"}`, { method: "POST", headers, body });
   const reply = await sending.catch(() => undefined);
   if (!reply) return false;
   const { code, status, invocation_id, effects, response } = reply.body;
   const said = reply.status === 202 ? "accepted" : (code ?? status);
   if (invocation_id) job.keys.add(invocation_id);
   if (said === "accepted") job.acceptances++;
-  else if (SETTLED.includes(said)) job.endings.push({ state: said, effects: effects ?? "applied", response });
+  else if (SETTLED.includes(said) && effects) job.endings.push({ state: said, effects, response });
   else if (!["duplicate", "in_progress", "unavailable"].includes(said)) job.surprises.push(reply.text);
   return job.hook ? reply.status === 200 : SETTLED.includes(said);
 }
@@ -68,46 +82,15 @@ export async function settle(job, pickNode) {
     delivered ||= node !== undefined && (await deliver(job, node));
     const run = delivered && (await api(node, `invocations/${[...job.keys][0]}`))?.body;
     if (!SETTLED.includes(run?.state)) continue;
-    const { state, effects, run_id, calls_in_doubt, audit, result } = run;
+    const { state, reason, effects, run_id, calls_in_doubt, audit, result } = run;
     // Read when it is needed: a long run has too many journals to hold.
     const readJournal = () => (audit?.path ? readFileSync(audit.path, "utf8") : "");
     const journal = createHash("sha256").update(readJournal()).digest("hex");
     job.endings.push({ state, effects, response: result?.response, journal });
-    job.run = Object.defineProperty({ state, effects, run_id, calls_in_doubt }, "journal", {
+    job.run = Object.defineProperty({ state, reason, effects, run_id, calls_in_doubt }, "journal", {
       get: readJournal,
     });
     return;
   }
   job.neverSettled = true;
-}
-
-/** Approves whatever asks, until stopped. `asked` has each approval for which a yes was sent. */
-export function startApprover(pickNode) {
-  const asked = new Set();
-  // Once for each node unless it fails, or a list that is a moment old would add a point to the run.
-  const sent = new Set();
-  let running = true;
-  const loop = (async () => {
-    for (; running; await sleep(POLL_MS)) {
-      const node = pickNode();
-      api(node, "approvals")?.then((listed) => {
-        for (const { id } of listed?.status === 200 ? listed.body : []) {
-          const attempt = `${node.child.pid} ${id}`;
-          if (sent.has(attempt)) continue;
-          sent.add(attempt);
-          asked.add(id);
-          api(node, `approvals/${id}/approve`, "POST").then(
-            (reply) => reply?.status === 200 || sent.delete(attempt),
-          );
-        }
-      });
-    }
-  })();
-  return {
-    asked,
-    stop() {
-      running = false;
-      return loop;
-    },
-  };
 }

@@ -6,8 +6,13 @@ import { eventually, trial } from "./trial.js";
 const REACH_MS = 45_000;
 
 /** Holding a run at one of these holds up all that come after it, so a fault has at most one of each. */
-const SHARED_STEPS = ["takeMessages", "takeRuns"];
-const sharedStepOf = ({ point }) => SHARED_STEPS.findIndex((name) => point.includes(name));
+const SHARED_STEPS = [
+  ({ point }) => point.includes("takeMessages"),
+  // A node ends the cancelled runs that it takes one at a time.
+  ({ kind, point }) => KINDS[kind].cancel === "while parked" && !point.includes(" cancelRun"),
+  ({ point }) => point.includes("takeRuns"),
+];
+export const sharedStepOf = (each) => SHARED_STEPS.findIndex((isAt) => isAt(each));
 
 /** Follows jobs from point to point, and holds each at the one that it is to be stopped at. */
 class Tracker {
@@ -16,6 +21,7 @@ class Tracker {
   follow(kind, point) {
     const job = Object.assign(newJob(kind), { point, passed: [] });
     this.#byAlias.set(job.id, job);
+    if (job.agent) this.#byAlias.set(job.agent, job);
     return job;
   }
 
@@ -51,6 +57,13 @@ async function expectSoon(condition, describe) {
   if (!(await eventually(condition, REACH_MS))) throw new Error(describe());
 }
 
+/** Before its cancel or pause, and from its write on, a job passes only points that the plain kinds have too. */
+function ownPoints({ cancel, pause, passed }) {
+  if (!cancel && !pause) return passed;
+  const rest = passed.slice(passed.indexOf(cancel ? "before cancelRun" : "before pauseAgent"));
+  return cancel ? rest : rest.slice(0, rest.indexOf("in charge, before its effect"));
+}
+
 /** An undisturbed run shows which points there are, so a new step is swept with no change here. */
 async function pointsOf(kind, tracker, stage, triesLeft = 3) {
   const job = tracker.follow(kind);
@@ -58,10 +71,11 @@ async function pointsOf(kind, tracker, stage, triesLeft = 3) {
   stage.jobs.push(job);
   await deliver(job, stage.pickNode());
   await expectSoon(
-    () => count(/^after markDelivered/) > 0 && count(/^after.*terminated/) > 0,
+    () =>
+      count(job.cancel ? /^after cancelRun/ : /^after markDelivered/) > 0 && count(/^after.*terminated/) > 0,
     () => `An undisturbed ${kind} run stopped ${job.passed.at(-1)}.`,
   );
-  const points = job.passed.map((point) => ({ kind, point }));
+  const points = ownPoints(job).map((point) => ({ kind, point }));
   // On a starved machine, a node may put back a run that it was slow to start.
   const wasPutBack = count(/takeRuns/) > 1 + count(/^after.*suspended/);
   await settle(job, stage.pickNode);
@@ -138,14 +152,14 @@ export function fullPlan(points) {
 }
 
 /** `plan` turns the points that exist into a list of `{ fault, points }`. */
-export function sweep({ plan, mutant, progress = () => {}, ...options }) {
+export function sweep({ plan, mutant, kinds = Object.keys(KINDS), progress = () => {}, ...options }) {
   const tracker = new Tracker();
   return trial({ ...options, reach: tracker.reach }, async (stage) => {
     const { cluster, jobs, pickNode } = stage;
     const command = editedCommand(cluster.dir, mutant);
     await cluster.warmUp(command);
     let node = await tracker.watch(cluster.start(command));
-    const found = await Promise.all(Object.keys(KINDS).map((kind) => pointsOf(kind, tracker, stage)));
+    const found = await Promise.all(kinds.map((kind) => pointsOf(kind, tracker, stage)));
     const rounds = plan(found.flat());
     const counts = { kills: 0, "points killed at": 0, freezes: 0, "points frozen at": 0 };
     for (const [index, { fault, points }] of rounds.entries()) {

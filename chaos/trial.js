@@ -2,8 +2,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { createCluster } from "./cluster.js";
 import { judge } from "./invariants.js";
-import { settle, startApprover } from "./jobs.js";
-import { startWorld, TOOLS } from "./world.js";
+import { settle } from "./jobs.js";
+import { Operator } from "./operator.js";
+import { jobScript, startWorld, TOOLS } from "./world.js";
 
 // A message whose sender was killed is hidden from other nodes for 20 s.
 const LAST_MESSAGE_MS = 40_000;
@@ -31,15 +32,18 @@ export async function eventually(condition, timeoutMs) {
  */
 export async function trial({ storeUrl, leaseSeconds = 1, keepFiles = false, reach }, act) {
   const startedAt = Date.now();
-  const world = await startWorld(reach);
+  const world = await startWorld(
+    reach,
+    jobScript((id, turn) => operator.beforeReply(id, turn)),
+  );
   const cluster = createCluster({ world, storeUrl, leaseSeconds });
   let turn = 0;
   const pickNode = () => {
     const serving = cluster.serving();
     return serving[turn++ % serving.length];
   };
-  const approver = startApprover(pickNode);
   const jobs = [];
+  const operator = new Operator({ world, cluster, jobs, pickNode });
   let violations = [];
   try {
     const faults = await act({ world, cluster, jobs, pickNode });
@@ -50,7 +54,7 @@ export async function trial({ storeUrl, leaseSeconds = 1, keepFiles = false, rea
     await Promise.all(Array.from({ length: RECHECKERS }, recheck));
     const publishers = jobs.filter(({ run }) => run?.journal.includes('"type":"published"'));
     await eventually(() => publishers.every(({ id }) => world.messagesOf(id).length > 0), LAST_MESSAGE_MS);
-    const known = { approvals: approver.asked, publicKey: cluster.publicKey };
+    const known = { approvals: operator.approved, losses: cluster.losses, publicKey: cluster.publicKey };
     violations = [
       ...cluster.deaths.map((detail) => ({ invariant: "state", detail })),
       ...jobs.flatMap((job) =>
@@ -60,7 +64,7 @@ export async function trial({ storeUrl, leaseSeconds = 1, keepFiles = false, rea
     const seconds = Math.round((Date.now() - startedAt) / 1000);
     return { counts: { ...faults, ...countsOf(jobs, world), seconds }, violations, dir: cluster.dir };
   } finally {
-    await approver.stop();
+    await operator.stop();
     await cluster.close({ keepFiles: keepFiles && violations.length > 0 });
     await world.close();
   }
@@ -69,14 +73,17 @@ export async function trial({ storeUrl, leaseSeconds = 1, keepFiles = false, rea
 function countsOf(jobs, world) {
   const count = (test) => jobs.filter(test).length;
   const effects = jobs.flatMap(({ id }) => world.effectsOf(id));
-  // A run resumes after an approval too, and says beforehand that it is suspended.
+  // A run resumes after an approval or a pause too, and says beforehand that it is suspended.
   const times = (run, type) => (run?.journal ?? "").split(`"type":"${type}"`).length;
   return {
     runs: jobs.length,
     completed: count(({ run }) => run?.state === "completed"),
     "resumed after a fault": count(({ run }) => times(run, "resumed") > times(run, "suspended")),
+    cancelled: count(({ run }) => run?.reason === "cancelled"),
+    "parked by a pause": count(({ run }) => run?.journal.includes('"cause":"pause"')),
     unresolved: count(({ run }) => run?.state === "unresolved"),
     "with a call in doubt": count(({ run }) => run?.calls_in_doubt.length > 0),
+    "in a crash loop": count(({ run }) => run?.reason === "crash_loop"),
     "writes in the ledger": effects.filter(({ tool }) => TOOLS[tool].effect === "write").length,
   };
 }

@@ -11,22 +11,26 @@ export const TOOLS = {
   refund: { effect: "write", human_approval: true },
 };
 
-function jobScript({ user, turn }) {
-  const [, write, job] = /(charge|refund) job ([0-9a-f-]{36})/.exec(user);
-  const call = (name) => ({ name, input: { job } });
-  return [
-    { calls: [call("lookup"), call("reserve")] },
-    { calls: [call(write)] },
-    { calls: [{ name: "publish", input: { topic: "done", message: job } }] },
-    { text: `Done with ${job}.` },
-  ][turn];
-}
+/** The model, for jobs. It awaits `beforeReply(job, turn)`. */
+export const jobScript =
+  (beforeReply) =>
+  async ({ user, turn }) => {
+    const [, write, job] = /(charge|refund) job ([0-9a-f-]{36})/.exec(user);
+    await beforeReply(job, turn);
+    const call = (name) => ({ name, input: { job } });
+    return [
+      { calls: [call("lookup"), call("reserve")] },
+      { calls: [call(write)] },
+      { calls: [{ name: "publish", input: { topic: "done", message: job } }] },
+      { text: `Done with ${job}.` },
+    ][turn];
+  };
 
 /**
  * The ledger takes every request as an effect, and never drops a repeat. `reach(job, point)` is awaited on each
  * side of an effect, and gives false to drop the request there.
  */
-export async function startWorld(reach, script = jobScript) {
+export async function startWorld(reach, script) {
   const effects = new Map();
   const messages = new Map();
   const add = (book, job, entry) => book.set(job, [...(book.get(job) ?? []), entry]);

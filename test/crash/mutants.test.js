@@ -4,10 +4,8 @@ import { sweep } from "../../chaos/sweep.js";
 vi.setConfig({ testTimeout: 180_000 });
 
 async function brokenBy(mutant, fault, kind, pattern) {
-  const plan = (points) => [
-    { fault, points: points.filter((each) => each.kind === kind && pattern.test(each.point)) },
-  ];
-  const { violations } = await sweep({ mutant, plan, leaseSeconds: 2 });
+  const plan = (points) => [{ fault, points: points.filter((each) => pattern.test(each.point)) }];
+  const { violations } = await sweep({ mutant, kinds: [kind], plan, leaseSeconds: 2 });
   return violations.map(({ invariant, detail }) => `${invariant}: ${detail.split(": ").at(-1)}`);
 }
 

@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { sweep } from "../../chaos/sweep.js";
+import { sharedStepOf, sweep } from "../../chaos/sweep.js";
 import { seeded } from "../../chaos/trial.js";
 import { describeWithPostgres, startPostgres } from "../support/postgres.js";
 
@@ -10,11 +10,16 @@ function slice(seed) {
   const random = seeded(seed);
   return (points) =>
     ["kill", "freeze"].map((fault) => {
-      const own = points.filter(({ point }) => !/takeRuns|takeMessages|markDelivered/.test(point));
-      const taking = points.filter(({ point }) => point.includes("takeRuns"));
+      const own = points.filter((each) => sharedStepOf(each) < 0 && !each.point.includes("markDelivered"));
+      const taking = ["takeRuns", "takeCancelledRun"].map((name) =>
+        points.filter(({ point }) => point.includes(name)),
+      );
       return {
         fault,
-        points: [...own.filter(() => random() < 1 / 5), taking[Math.floor(random() * taking.length)]],
+        points: [
+          ...own.filter(() => random() < 1 / 5),
+          ...taking.map((lane) => lane[Math.floor(random() * lane.length)]),
+        ],
       };
     });
 }
@@ -22,7 +27,7 @@ function slice(seed) {
 async function expectInvariantsToHold(seed, storeUrl) {
   const { counts, violations } = await sweep({ plan: slice(seed), storeUrl, leaseSeconds: 2 });
   expect(violations).toEqual([]);
-  for (const name of ["completed", "resumed after a fault", "with a call in doubt"]) {
+  for (const name of ["completed", "cancelled", "resumed after a fault", "with a call in doubt"]) {
     expect(counts[name], name).toBeGreaterThan(2);
   }
 }
