@@ -1,4 +1,5 @@
 // Stored rows as an operator is shown them.
+import type { Cancellation } from "../journal/events.ts";
 import type { Json } from "../protocol/json.ts";
 import type { RunSummary } from "../protocol/operator.ts";
 import type { Approval, Delivery, Message } from "../protocol/operator-records.ts";
@@ -17,6 +18,7 @@ export function summaryOf(row: InvocationRow): RunSummary {
     detached: row.detached === 1,
     state: row.state,
     reason: row.reason,
+    cancelled_by: row.cancellation && parseStoredJson<Cancellation>(row.cancellation).by,
     effects: row.effects ?? (row.line_count === 0 ? "none" : "unknown"),
     tokens: row.tokens,
     retry_of: row.retry_of,

@@ -22,8 +22,9 @@ export class Task {
   /** The server has said that this key has a run, so from now on it is only read. */
   #isStarted: boolean;
   #mayHaveRun: boolean;
-  /** The key's run is this task's own, and its result has yet to be handed over. */
-  #isFresh: boolean;
+  readonly #madeItsKey: boolean;
+  /** This task queued the key's run, and its result has yet to be handed over. */
+  #isFresh = false;
   /** A request may have taken effect, though no reply said so. */
   #hasLostReply = false;
 
@@ -35,7 +36,7 @@ export class Task {
     this.#body = body;
     this.#isStarted = body === undefined;
     this.#mayHaveRun = body === undefined;
-    this.#isFresh = key === undefined;
+    this.#madeItsKey = key === undefined;
   }
 
   /** Queues the run. A key that already has one counts as queued, unless that run went badly. */
@@ -62,6 +63,8 @@ export class Task {
   async finish(detached: boolean | undefined, signal?: AbortSignal): Promise<Outcome> {
     const { key } = this;
     const ask = { key, body: this.#isStarted ? undefined : this.#body, detached, signal };
+    // Under a key of its own, that holds even where the 202 is lost.
+    this.#isFresh ||= detached === true && this.#madeItsKey && !this.#mayHaveRun;
     let reply = await this.#persist(ask);
     const endsAt = performance.now() + this.#settings.followSeconds * 1000;
     while (reply.kind === "accepted" || isInProgress(reply)) {
@@ -77,7 +80,7 @@ export class Task {
     return this.#handOver(outcome);
   }
 
-  /** The server calls every stored result a replay, even one that a poll or a retry reads for the first time. */
+  /** The server calls every stored result a replay, even one that a poll reads for the first time. */
   #handOver(outcome: Outcome): Outcome {
     const marked = outcome.ok ? [outcome, outcome.result] : [outcome.problem];
     if (!this.#isFresh || marked[0]?.replayed === undefined) return outcome;

@@ -234,7 +234,7 @@ export const CATALOGUE = {
   },
   reload_refused: {
     status: 422,
-    title: "The project was not reloaded",
+    title: "A server refused to reload",
     fault: "operator",
     nextAction:
       "Correct every problem listed in errors, then reload again. Until then the server keeps serving the project that it has.",

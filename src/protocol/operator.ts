@@ -30,6 +30,10 @@ export const runSummarySchema = z.object({
   detached: z.boolean(),
   state: invocationStateSchema,
   reason: z.string().nullable(),
+  cancelled_by: z
+    .string()
+    .nullable()
+    .describe("Who asked for it to be cancelled, from the moment that they did."),
   effects: z.enum(["none", "applied", "unknown"]),
   tokens: count,
   retry_of: z.guid().nullable(),

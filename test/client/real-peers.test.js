@@ -54,7 +54,7 @@ test("a result is fresh for the call that started its run, however it was read, 
     return reply;
   };
   const unlucky = createClient({ url: `${server.url}/webhook`, token: TOKEN, fetch: losingOne });
-  expect([(await unlucky.invoke(HELLO)).replayed, replies]).toEqual([false, 2]);
+  expect([(await unlucky.invoke(HELLO, { detached: true })).replayed, replies >= 2]).toEqual([false, true]);
   expect(model.requests).toHaveLength(4);
 });
 

@@ -51,12 +51,14 @@ function assignmentsFor(state: InvocationState): string[] {
 }
 
 /** Gives back what a run held until it settled. */
-function* release({ id, key, state, reason, detached, route, input_bytes }: InvocationRow): Operation<void> {
+function* release(row: InvocationRow): Operation<void> {
+  const { id, key, state, reason, effects, detached, route, input_bytes } = row;
   if (state !== "completed") yield* cancelApprovals(key);
   if (!detached) return;
   yield* addToBacklog(route, -1, -input_bytes);
-  // Somebody meant it to end, so it needs no attention.
-  if (reason === "cancelled") yield* run("UPDATE invocations SET dismissed_at = now_ms() WHERE id = ?", id);
+  // Somebody meant it to end, so it needs attention only if it had done part of its work.
+  if (reason === "cancelled" && effects === "none")
+    yield* run("UPDATE invocations SET dismissed_at = now_ms() WHERE id = ?", id);
 }
 
 export function* cancelApprovals(key: string): Operation<void> {

@@ -21,7 +21,8 @@ export function RunView({ id }: { id: string }): VNode {
 }
 
 function Run({ run }: { run: RunDetail }): VNode {
-  const [isCancelled, setCancelled] = useState(false);
+  const [wasCancelledHere, setCancelled] = useState(false);
+  const isCancelled = wasCancelledHere || run.cancelled_by !== null;
   const title = (
     <>
       <Text>{run.agent}</Text> <State of={run.state} />
