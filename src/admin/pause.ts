@@ -5,14 +5,18 @@ import { didYouMean } from "../protocol/suggest.ts";
 import type { PauseRow } from "../store/records.ts";
 import { isoTime } from "./views.ts";
 
-/** Doing it again changes nothing. `agents` are the project's. */
+/**
+ * Doing it again changes nothing. `agents` are the project's. One that has runs can be paused too, since they go
+ * on while its file is broken or gone.
+ */
 export async function pauseAgent(
   { store }: Storage,
   agents: readonly string[],
   agent: string,
   by: string,
 ): Promise<Attempt<PauseState>> {
-  if (!agents.includes(agent)) return noSuchAgent(agents, agent);
+  if (!agents.includes(agent) && (await store.listRuns({ agent, limit: 1 })).length === 0)
+    return noSuchAgent(agents, agent);
   return { ok: true, value: { agent, paused: pauseOf(await store.pauseAgent(agent, by)) } };
 }
 
