@@ -62,11 +62,10 @@ export class Executions {
     });
   }
 
-  /** For a run from the queue. One that is only to be ended needs no slot. */
-  async enterTaken(execution: Execution, needsSlot: boolean): Promise<Seat> {
+  /** For a run from the queue. One that is stopped, before or while it waits, needs no slot. */
+  async enterTaken(execution: Execution): Promise<Seat> {
     this.#all.add(execution);
-    if (needsSlot) await this.slots.take();
-    return this.#seat(execution, needsSlot, () => {});
+    return this.#seat(execution, await this.slots.take(execution.control.signal), () => {});
   }
 
   /** Each stops as soon as no write of its own is under way. */

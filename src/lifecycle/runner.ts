@@ -83,7 +83,7 @@ export class Runner {
     const execution = { key, owner, detached: true, control: this.newControl() };
     try {
       if (cancellation) execution.control.cancel(JSON.parse(cancellation) as Cancellation);
-      const seat = await this.executions.enterTaken(execution, !cancellation);
+      const seat = await this.executions.enterTaken(execution);
       await this.#live(run, execution, seat).catch((error) => this.#setAside(run.invocation, error));
     } catch (error) {
       const fields = { request_id, error: (error as Error).message };

@@ -2,7 +2,7 @@
 export class Slots {
   #capacity: number;
   #used = 0;
-  readonly #waiting: (() => void)[] = [];
+  readonly #waiting = new Set<() => void>();
   readonly #listeners = new Set<() => void>();
 
   constructor(capacity: number) {
@@ -29,8 +29,15 @@ export class Slots {
     return true;
   }
 
-  async take(): Promise<void> {
-    if (!this.tryTake()) await new Promise<void>((resolve) => this.#waiting.push(resolve));
+  /** Waits for a slot. False where `signal` ended the wait, and none was taken. */
+  async take(signal?: AbortSignal): Promise<boolean> {
+    if (signal?.aborted) return false;
+    if (this.tryTake()) return true;
+    return new Promise((resolve) => {
+      const give = (): void => resolve(true);
+      this.#waiting.add(give);
+      signal?.addEventListener("abort", () => this.#waiting.delete(give) && resolve(false), { once: true });
+    });
   }
 
   release(): void {
@@ -39,7 +46,11 @@ export class Slots {
   }
 
   #handOn(): void {
-    while (this.#waiting.length > 0 && this.tryTake()) this.#waiting.shift()?.();
+    for (const give of this.#waiting) {
+      if (!this.tryTake()) break;
+      this.#waiting.delete(give);
+      give();
+    }
     if (this.#used < this.#capacity) for (const listener of this.#listeners) listener();
   }
 
