@@ -18,6 +18,7 @@ export class Signals extends EventEmitter<{
   readonly #logger: Logger;
   #pausedAgents: string[] = [];
   #onReloads: ((count: number) => void) | undefined;
+  #keepReported: (() => Promise<void>) | undefined;
 
   constructor(store: Store, executions: Executions, lease: Lease, logger: Logger) {
     super();
@@ -25,7 +26,10 @@ export class Signals extends EventEmitter<{
     this.#executions = executions;
     this.#lease = lease;
     this.#logger = logger;
-    this.pump = new Pump("watch for signals", logger, async () => void (await this.deliver()));
+    this.pump = new Pump("watch for signals", logger, async () => {
+      await this.deliver();
+      await this.#keepReported?.();
+    });
     store.events.on("wake", this.pump.nudge);
   }
 
@@ -54,18 +58,25 @@ export class Signals extends EventEmitter<{
     return this.#pausedAgents.includes(agent) && (await this.deliver()).pausedAgents.includes(agent);
   }
 
-  /** From now on, calls `reload` whenever the nodes are asked to, and stores what it gives for whoever asked. */
+  /** From now on, calls `reload` whenever the nodes are asked to, and stores what it gives for whoever asked. It must not reject. */
   async serveReloads(reload: () => Promise<object>): Promise<void> {
     let answered = (await this.deliver()).reloads;
-    const report = async (reloads: number, outcome: object | null): Promise<void> =>
-      this.#store.reportReload((await this.#lease.currentOwner()).id, reloads, JSON.stringify(outcome));
-    await report(answered, null);
-    this.#onReloads = (reloads) => {
+    let latest = { reloads: answered, outcome: "null" };
+    let stored: string | undefined;
+    // A report goes with its owner, so a process that has lost its lease must make it again.
+    this.#keepReported = async () => {
+      const { id } = await this.#lease.currentOwner();
+      const { reloads, outcome } = latest;
+      if (stored === `${id}:${reloads}`) return;
+      await this.#store.reportReload(id, reloads, outcome);
+      stored = `${id}:${reloads}`;
+    };
+    await this.#keepReported();
+    this.#onReloads = async (reloads) => {
       if (reloads <= answered) return;
       answered = reloads;
-      reload()
-        .then((outcome) => report(reloads, outcome))
-        .catch((error) => this.#logger.error({ error: error.message }, "a reload could not be reported"));
+      latest = { reloads, outcome: JSON.stringify(await reload()) };
+      this.pump.nudge();
     };
   }
 }
