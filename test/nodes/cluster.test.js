@@ -1,4 +1,5 @@
 import { randomBytes, randomUUID } from "node:crypto";
+import pg from "pg";
 import { beforeAll, expect, test, vi } from "vitest";
 import { Signer } from "../../src/journal/keys.ts";
 import { send } from "../support/http.js";
@@ -200,6 +201,14 @@ describeWithPostgres("three nodes on one PostgreSQL", () => {
     expect((await newJob("charge").send(frozen)).status).toBe(200);
     expect([await detailOf(other, detached), await detailOf(other, waiting)]).toEqual(before);
     expect([detached.effects(), waiting.effects()]).toEqual([1, 0]);
+    // Under its new lease it still counts as a server, whose answer a reload waits for.
+    const client = new pg.Client(shared.store.url);
+    await client.connect();
+    const servers = "SELECT 1 FROM owners WHERE reloads IS NOT NULL";
+    await until(async () => (await client.query(servers)).rowCount === nodes.length).finally(() =>
+      client.end(),
+    );
+    expect((await other.api("/api/v1/reload", { method: "POST" })).body.servers).toBe(nodes.length);
   });
 
   test("the others finish a killed node's detached run, and reconcile its call in doubt", async () => {
