@@ -59,7 +59,7 @@ export const CATALOGUE = {
     isState: true,
     effects: "unknown",
     nextAction:
-      "Stop: if this was a retry, the task may already have run. If the key was first sent with the credential that you hold now, read its outcome with GET /invocations/<key>. Otherwise give request_id to an operator, who must look it up.",
+      "Stop: if this was a retry, the task may already have run. If your present credential sent it, read its outcome with GET /invocations/<key>. If not, give request_id to an operator, who must look it up.",
   },
   invalid_invocation_id: {
     status: 400,

@@ -16,7 +16,15 @@ const STATES = [
   "invalid_invocation_id",
   "unavailable",
 ];
-const RETRYABLE = ["in_progress", "unavailable", "request_timeout", "rate_limited", "queue_full", "internal"];
+const RETRYABLE = [
+  "agent_paused",
+  "in_progress",
+  "unavailable",
+  "request_timeout",
+  "rate_limited",
+  "queue_full",
+  "internal",
+];
 
 let servers;
 let mock;

@@ -211,6 +211,7 @@ export const PROVOCATIONS = {
   reload_refused: {
     on: "paused",
     says: /a problem, listed in errors/,
+    fields: ["policies/broken.cedar:1"],
     provoke: (server, headers) => server.api("/api/v1/reload", { method: "POST", headers }),
   },
   audit_mismatch: {

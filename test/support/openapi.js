@@ -65,7 +65,7 @@ export async function createChecker(document) {
   const { responses } = document.components;
   const operations = operationsOf(document);
   return (tag, method, target, reply) => {
-    const [path] = target.split("?", 1);
+    const [path] = target.split(/[?#]/, 1);
     const operation = operations.find(
       (each) => each.tags.includes(tag) && each.methods.includes(method) && each.pattern.test(path),
     );
