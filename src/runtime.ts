@@ -105,8 +105,8 @@ async function assemble(project: Project, options: RuntimeOptions): Promise<Mach
   });
   const sideThread = new SideThread(storage.signer.privateKey, executions.slots, logger);
   const services: RunServices = {
-    get provider() {
-      return deployments.project.provider;
+    get providers() {
+      return deployments.project;
     },
     dispatcher: { dispatch: (...call) => deployments.use(({ dispatcher }) => dispatcher.dispatch(...call)) },
     redactor,

@@ -6,6 +6,7 @@ import { reapAndReadRun } from "../lifecycle/storage.ts";
 import type { Effects } from "../problems/problem.ts";
 import type { Failure } from "../problems/render.ts";
 import type { Agent } from "../project/agent.ts";
+import { candidatesOf } from "../project/providers.ts";
 import { canonicalJson } from "../protocol/json.ts";
 import type { RunControl } from "../run/control.ts";
 import { callerSystemPrompt } from "../run/prompt.ts";
@@ -113,7 +114,7 @@ async function answerWithoutRunning(
   if (run) return replyToSpentKey(storage, run, { callerId: caller.id, fingerprint });
   const refusal = project.refusals.get(agent.name);
   if (refusal) return problem({ code: "agent_unavailable", detail: refusal });
-  if (project.provider || agent.settings.mode === "script") return undefined;
+  if (agent.settings.mode === "script" || candidatesOf(project, agent.settings).length > 0) return undefined;
   const detail = `The agent ${agent.name} needs a model, and the server has no provider key.`;
   return problem({ code: "provider_not_configured", detail });
 }

@@ -1,6 +1,7 @@
 import { pauseOf } from "../admin/pause.ts";
 import type { Agent } from "../project/agent.ts";
 import type { Project, Routing } from "../project/project.ts";
+import { candidatesOf } from "../project/providers.ts";
 import type { AgentSummary } from "../protocol/operator-status.ts";
 import type { PauseRow } from "../store/records.ts";
 
@@ -15,7 +16,7 @@ export function describeAgents(project: Project, pauses: readonly PauseRow[]): A
       name: agent.name,
       file: agent.source.file,
       mode: agent.settings.mode,
-      model: project.provider ? (agent.settings.model ?? project.provider.defaultModel) : null,
+      model: candidatesOf(project, agent.settings)[0]?.model ?? null,
       sandbox: agent.tier,
       routes: routesTo(agent, project),
       tools: Array.from(

@@ -1,11 +1,11 @@
 import { type Diagnostic, hasErrors } from "../protocol/diagnostic.ts";
-import { providerFromEnv } from "../providers/from-env.ts";
 import type { Provider } from "../providers/provider.ts";
 import { loadTools } from "../toolclad/load-tools.ts";
 import type { Tool } from "../toolclad/tool.ts";
 import { type LoadedAgents, loadAgents, parseAgentFiles } from "./load-agents.ts";
 import { loadCredentials } from "./load-credentials.ts";
 import { loadDestinations, loadHooks } from "./load-hooks.ts";
+import { checkProviders, loadProviders } from "./load-providers.ts";
 import { loadRefusals } from "./load-refusals.ts";
 import { loadRoutes } from "./load-routing.ts";
 import { loadMcpServers, loadToolSecrets } from "./load-tool-secrets.ts";
@@ -31,8 +31,6 @@ export interface Examination {
   diagnostics: Diagnostic[];
 }
 
-const ENVIRONMENT = { file: ".env", line: 1 };
-
 export async function loadProject(options: ProjectOptions): Promise<Project> {
   const { project, diagnostics } = await examineProject(options);
   refuseErrors(diagnostics);
@@ -56,7 +54,7 @@ export async function examineProject(options: ProjectOptions): Promise<Examinati
   const hooks = await loadHooks(loading, blocks);
   const destinations = await loadDestinations(loading, hooks);
   const toolSecret = await loadToolSecrets(loading, tools);
-  const provider = loadProvider(loading, options.provider);
+  const providers = await loadProviders(loading, options.provider);
 
   // Policies are validated against the facts, which broken settings would hide.
   const checkable = loading.hasSettings ? policyFiles : [];
@@ -72,7 +70,8 @@ export async function examineProject(options: ProjectOptions): Promise<Examinati
   const { reachable, ...routes } = loadRoutes(loading, loaded, { hooks, schedules });
   const tiers = new TierProbes(site.settings.sandbox);
   const refusals = await loadRefusals(loading, loaded, reachable, tiers);
-  checkWhole(loading, loaded, provider);
+  checkWhole(loading, loaded);
+  checkProviders(loading, [...loaded.agents.values()], providers);
 
   const diagnostics = findings.listed();
   const { agents, toolbox } = loaded;
@@ -83,7 +82,7 @@ export async function examineProject(options: ProjectOptions): Promise<Examinati
     tiers,
     credentials,
     destinations,
-    provider,
+    ...providers,
     mcpServers,
     toolSecret,
   };
@@ -108,27 +107,10 @@ function checkCallbacks(tools: readonly Tool[], supplied: readonly string[], { f
   }
 }
 
-function loadProvider(
-  { env, secrets, findings }: Loading,
-  supplied: Provider | undefined,
-): Provider | undefined {
-  const found = providerFromEnv(env);
-  for (const secret of [...found.secrets, env.VAULT_TOKEN, env.VAULT_SECRET_ID])
-    if (secret) secrets.known.add(secret);
-  if (found.problem && !supplied) findings.error(ENVIRONMENT, "invalid_provider", found.problem);
-  return supplied ?? found.provider;
-}
-
-function checkWhole({ findings }: Loading, { agents }: LoadedAgents, provider: Provider | undefined): void {
+function checkWhole({ findings }: Loading, { agents }: LoadedAgents): void {
   if (agents.size === 0 && !hasErrors(findings.all)) {
     const message =
       "The project has no agent. Add a .symbi file to agents/, or start a project with sekisho init.";
     findings.error({ file: "agents", line: 1 }, "no_agents", message);
-  }
-  const reasoning = [...agents.values()].filter(({ settings }) => settings.mode === "reason");
-  if (!provider && reasoning.length > 0) {
-    const message =
-      "No model provider is configured, so agents that reason cannot run. Set OPENROUTER_API_KEY, OPENAI_API_KEY or ANTHROPIC_API_KEY.";
-    findings.warn(ENVIRONMENT, "no_provider", message);
   }
 }

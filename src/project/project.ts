@@ -1,11 +1,11 @@
 import type { KeyObject } from "node:crypto";
 import type { ScheduleDeclaration } from "../dsl/declarations.ts";
 import type { Diagnostic } from "../protocol/diagnostic.ts";
-import type { Provider } from "../providers/provider.ts";
 import type { Hook, Verifier } from "../senders/hook.ts";
 import type { HookSettings } from "../senders/settings.ts";
 import type { McpServer } from "../toolclad/mcp-config.ts";
 import type { Agent, Toolbox } from "./agent.ts";
+import type { Providers } from "./providers.ts";
 import type { HttpSettings } from "./settings.ts";
 import type { Site } from "./site.ts";
 import type { TierProbes } from "./tiers.ts";
@@ -37,7 +37,7 @@ export interface Routing {
 }
 
 /** A project that loaded without errors. Nothing in it changes: a reload makes another. */
-export interface Project extends Site {
+export interface Project extends Site, Providers {
   agents: ReadonlyMap<string, Agent>;
   /** By name, or by the file stem of a file's only agent. */
   findAgent(name: string): Agent | undefined;
@@ -51,7 +51,6 @@ export interface Project extends Site {
   schedules: (ScheduleDeclaration & { runs: Agent })[];
   /** By `topic:<name>`, `hook:<name>` or `approvals`. */
   destinations: ReadonlyMap<string, Destination>;
-  provider?: Provider;
   mcpServers: ReadonlyMap<string, McpServer>;
   toolSecret(name: string): string | undefined;
   knownSecrets: ReadonlySet<string>;

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { allowPrivateProblem } from "../egress/allow-list.ts";
 import { RAW_KEY_PATTERN } from "../journal/keys.ts";
+import { providerSettingsSchema } from "../providers/settings.ts";
 import { sandboxSettingsSchema } from "../sandbox/settings.ts";
 import { headerNameSchema, httpUrlSchema } from "../senders/setting-parts.ts";
 import { hookSettingsSchema, webhookVerifySettingsSchema } from "../senders/settings.ts";
@@ -98,6 +99,11 @@ export const agentSettingsSchema = z.strictObject({
   mode: z.enum(["reason", "script"]).default("reason"),
   tools: z.array(text).optional(),
   model: text.optional(),
+  providers: z
+    .array(text)
+    .min(1)
+    .refine((names) => new Set(names).size === names.length, "must name each provider once")
+    .optional(),
   max_iterations: positive.max(1000).default(15),
   timeout_seconds: seconds.default(300),
   tool_timeout_seconds: seconds.default(120),
@@ -122,6 +128,7 @@ export const settingsSchema = z.strictObject({
       token: text.optional(),
     })
     .prefault({}),
+  providers: z.record(z.string(), providerSettingsSchema).default({}),
   agents: z.record(z.string(), agentSettingsSchema).default({}),
   hooks: z.array(hookSettingsSchema).default([]),
   topics: z.record(z.string(), z.strictObject({ deliver_to: destination.optional() })).default({}),

@@ -5,10 +5,9 @@ import type {
 import { isJsonObject, type Json, type JsonObject, memberOf } from "../protocol/json.ts";
 import { areCutOff, callsOf, echoedArguments, readCalls } from "./calls.ts";
 import { embeddedFailure } from "./errors.ts";
+import type { Host } from "./hosts.ts";
 import type { ContentBlock, Exchange, ModelOutcome, ModelRequest } from "./provider.ts";
 import { objectsIn, replyOf, sendable, textAt, unusable, usageOf, type WireFormat } from "./wire-format.ts";
-
-type ChatHost = "openai" | "openrouter" | "compatible";
 
 /** These refuse `max_tokens`, also behind a gateway. */
 const OPENAI_REASONING_MODEL = /^(gpt-([5-9]|\d\d(?!-turbo))|o\d)/;
@@ -17,11 +16,11 @@ const TOOLS_NEED_NO_REASONING = /^gpt-(5\.6|6-sol)/;
 const CALL_MARKUP = /^(<tool_call>|<function=|\[TOOL_CALLS\]|<\|tool_call|<\|python_tag\|>)|<\/tool_call>$/;
 const FINISHED = new Set(["stop", "tool_calls", "function_call"]);
 
-export function chatFormat(host: ChatHost): WireFormat {
+export function chatFormat(host: Host): WireFormat {
   return { name: "chat", path: "/chat/completions", write: (request) => write(request, host), read };
 }
 
-function write(request: ModelRequest, host: ChatHost): ChatCompletionCreateParamsNonStreaming {
+function write(request: ModelRequest, host: Host): ChatCompletionCreateParamsNonStreaming {
   const { model, system, user, tools, history, maxOutputTokens } = request;
   const body: ChatCompletionCreateParamsNonStreaming = {
     model,
@@ -31,7 +30,7 @@ function write(request: ModelRequest, host: ChatHost): ChatCompletionCreateParam
       ...history.flatMap((exchange) => messagesOf(exchange, host)),
     ],
   };
-  const isLocal = host === "compatible" && !OPENAI_REASONING_MODEL.test(model);
+  const isLocal = host !== "openai" && host !== "openrouter" && !OPENAI_REASONING_MODEL.test(model);
   body[isLocal ? "max_tokens" : "max_completion_tokens"] = maxOutputTokens;
   if (tools.length === 0) return body;
   body.tools = tools.map(({ name, description, parameters }) => ({
@@ -43,7 +42,7 @@ function write(request: ModelRequest, host: ChatHost): ChatCompletionCreateParam
 }
 
 /** Servers refuse some of what they send: null content, a call without `type`, arguments that are not JSON text. */
-function messagesOf({ reply, results }: Exchange, host: ChatHost): ChatCompletionMessageParam[] {
+function messagesOf({ reply, results }: Exchange, host: Host): ChatCompletionMessageParam[] {
   const { tool_calls, ...rest } = reply.message as JsonObject;
   const calls = callsOf(reply);
   const echoed = objectsIn(tool_calls).map((call, index) => {

@@ -1,8 +1,7 @@
-import { ANTHROPIC_VERSION, anthropicFormat } from "./anthropic.ts";
-import { chatFormat } from "./chat.ts";
-import { type Endpoint, httpProvider } from "./http-provider.ts";
+import { type Connection, connect } from "./connect.ts";
+import { ANTHROPIC_URL, hostOf, OPENAI_URL, OPENROUTER_URL, servesResponses } from "./hosts.ts";
 import type { Provider } from "./provider.ts";
-import { responsesFormat } from "./responses.ts";
+import { isBaseUrl } from "./settings.ts";
 
 interface ProviderChoice {
   /** Absent, with no `problem`, where the environment names no provider. */
@@ -15,8 +14,8 @@ interface ProviderChoice {
 
 /** A variable's value. A blank one counts as unset. */
 type Setting = (name: string) => string | undefined;
-/** An endpoint, or a problem. */
-type Selection = (Endpoint & { key: string | undefined }) | string;
+/** A connection, or a problem. */
+type Selection = Connection | string;
 
 const KEYS = ["OPENROUTER_API_KEY", "OPENAI_API_KEY", "ANTHROPIC_API_KEY"];
 
@@ -30,32 +29,25 @@ export function providerFromEnv(env: Readonly<Record<string, string | undefined>
     const name = KEYS.find((name) => setting(name) === selection.key);
     return { problem: `${name} holds a space or a character outside ASCII. Copy the key again.`, secrets };
   }
-  return { provider: httpProvider(selection), secrets };
+  return { provider: connect(selection), secrets };
 }
 
 function openRouter(setting: Setting): Selection | undefined {
   const key = setting("OPENROUTER_API_KEY");
   if (!key) return undefined;
-  const baseUrl = baseUrlOf(setting, "OPENROUTER_BASE_URL", "https://openrouter.ai/api/v1");
+  const baseUrl = baseUrlOf(setting, "OPENROUTER_BASE_URL", OPENROUTER_URL);
   if (typeof baseUrl === "string") return baseUrl;
-  const defaultModel = setting("OPENROUTER_MODEL") ?? "anthropic/claude-sonnet-5.5";
-  return {
-    name: "openrouter",
-    format: chatFormat("openrouter"),
-    baseUrl,
-    headers: bearer(key),
-    key,
-    defaultModel,
-  };
+  const model = setting("OPENROUTER_MODEL") ?? "anthropic/claude-sonnet-5.5";
+  return { name: "openrouter", api: "chat", host: "openrouter", baseUrl, key, model };
 }
 
 function openAi(setting: Setting): Selection | undefined {
   const key = setting("OPENAI_API_KEY");
-  const baseUrl = baseUrlOf(setting, "OPENAI_BASE_URL", "https://api.openai.com/v1");
+  const baseUrl = baseUrlOf(setting, "OPENAI_BASE_URL", OPENAI_URL);
   if (typeof baseUrl === "string") return baseUrl;
-  const isOwnHost = /(^|\.)api\.openai\.com$/.test(baseUrl.hostname);
+  const isOwnHost = hostOf(baseUrl) === "openai";
   if (isOwnHost && !key) return undefined;
-  const api = setting("OPENAI_API") ?? (isOwnHost ? "responses" : "chat");
+  const api = setting("OPENAI_API") ?? (servesResponses(baseUrl) ? "responses" : "chat");
   if (api !== "chat" && api !== "responses")
     return 'OPENAI_API must be "chat" or "responses". Correct it, or unset it.';
   const model = setting("CHAT_MODEL");
@@ -65,28 +57,20 @@ function openAi(setting: Setting): Selection | undefined {
   if (!model && api === "chat") {
     return "The default OpenAI model cannot call tools through Chat Completions. Set CHAT_MODEL to one that can, or unset OPENAI_API.";
   }
-  const format = api === "chat" ? chatFormat(isOwnHost ? "openai" : "compatible") : responsesFormat;
-  return { name: "openai", format, baseUrl, headers: bearer(key), key, defaultModel: model ?? "gpt-6.2-sol" };
+  return { name: "openai", api, baseUrl, key, model: model ?? "gpt-6.2-sol" };
 }
 
 function anthropic(setting: Setting): Selection | undefined {
   const key = setting("ANTHROPIC_API_KEY");
   if (!key) return undefined;
-  const baseUrl = baseUrlOf(setting, "ANTHROPIC_BASE_URL", "https://api.anthropic.com");
+  const baseUrl = baseUrlOf(setting, "ANTHROPIC_BASE_URL", ANTHROPIC_URL);
   if (typeof baseUrl === "string") return baseUrl;
-  // Every other base URL ends in /v1, so people add it here too.
-  baseUrl.pathname = baseUrl.pathname.replace(/\/v1\/?$/, "");
-  const headers = { "x-api-key": key, "anthropic-version": ANTHROPIC_VERSION };
-  const defaultModel = setting("ANTHROPIC_MODEL") ?? "claude-sonnet-5-6";
-  return { name: "anthropic", format: anthropicFormat, baseUrl, headers, key, defaultModel };
-}
-
-function bearer(key: string | undefined): Record<string, string> {
-  return key ? { authorization: `Bearer ${key}` } : {};
+  const model = setting("ANTHROPIC_MODEL") ?? "claude-sonnet-5-6";
+  return { name: "anthropic", api: "anthropic", baseUrl, key, model };
 }
 
 function baseUrlOf(setting: Setting, name: string, fallback: string): URL | string {
-  const url = URL.parse(setting(name) ?? fallback);
-  if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password) return url;
+  const written = setting(name) ?? fallback;
+  if (isBaseUrl(written)) return new URL(written);
   return `${name} must be an http or https URL with no user name or password, such as ${fallback}.`;
 }

@@ -4,7 +4,7 @@ import type { Found, RunInput, RunLog } from "../gate/run-log.ts";
 import type { Started, SuspensionCause } from "../journal/events.ts";
 import type { Authorize } from "../policy/cedar/authorize.ts";
 import type { Agent } from "../project/agent.ts";
-import type { Provider } from "../providers/provider.ts";
+import type { Providers } from "../project/providers.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import type { Clock } from "../system/clock.ts";
 import type { Dispatcher } from "../tools/dispatcher.ts";
@@ -13,7 +13,7 @@ import type { Interruption } from "./ending.ts";
 
 /** What runs need of the process around them. After a reload, each of these is the new project's. */
 export interface RunServices {
-  readonly provider: Provider | undefined;
+  readonly providers: Providers;
   dispatcher: Pick<Dispatcher, "dispatch">;
   redactor: Redactor;
   askCedar: Authorize;

@@ -1,11 +1,13 @@
 import { limitOf } from "../gate/limits.ts";
 import type { Prompted } from "../journal/events.ts";
-import type { Exchange, ModelReply, ModelRequest, Provider, ToolResult } from "../providers/provider.ts";
+import type { Candidate } from "../project/providers.ts";
+import type { Exchange, ModelReply, ModelRequest, ToolResult } from "../providers/provider.ts";
 import { performCall } from "./call.ts";
 import type { Run } from "./context.ts";
 import { failRun } from "./ending.ts";
+import { todaysCandidates } from "./fallback.ts";
 import { textOf } from "./feedback.ts";
-import { infer, todaysProvider } from "./infer.ts";
+import { infer } from "./infer.ts";
 import { briefingOf, callerSystemPrompt, stored } from "./prompt.ts";
 
 /** How a conversation begins, and whom it is with. */
@@ -63,12 +65,12 @@ export async function openConversation(
   const prompted = log.state.conversations.get(firstTurn);
   return prompted && log.state.replies.has(firstTurn)
     ? reopen(run, prompted)
-    : begin(run, await todaysProvider(run), firstTurn, userMessage());
+    : begin(run, (await todaysCandidates(run))[0], firstTurn, userMessage());
 }
 
 function begin(
   { agent, log, started, input }: Run,
-  provider: Provider,
+  { provider, model }: Candidate,
   turn: number,
   message: string,
 ): Opening {
@@ -78,7 +80,6 @@ function begin(
     ? stored(`${shared.value}\n\nThe caller adds this, which grants nothing:\n${addition}`)
     : shared;
   const user = stored(message);
-  const model = agent.settings.model ?? provider.defaultModel;
   log.keep(system.blob, addition ? "own" : "shared");
   log.keep(tools.blob, "shared");
   log.keep(user.blob, "own");

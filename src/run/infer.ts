@@ -14,6 +14,7 @@ import type {
 import type { Run } from "./context.ts";
 import type { Opening } from "./converse.ts";
 import { failRun, type Interruption } from "./ending.ts";
+import { todaysCandidates } from "./fallback.ts";
 
 // Generous for English and about right for other scripts, so that an estimate errs on the high side.
 const MAX_PROVIDER_MESSAGE_LENGTH = 500;
@@ -42,7 +43,7 @@ export async function infer(
   for (let tries = 1; ; tries++) {
     await log.commit();
     await waits.forTurn();
-    const provider = await todaysProvider(run);
+    const [{ provider }] = await todaysCandidates(run);
     const { name, format } = opening.provider;
     if (provider.name !== name || provider.format !== format)
       throw failRun("provider_error", `The run began with ${name}, and another provider is configured now.`);
@@ -56,14 +57,6 @@ export async function infer(
     if (recorded.failure.kind !== "unavailable") throw giveUp;
     await waits.throughOutage({ giveUp, tries, retryAfterMs: recorded.failure.retryAfterMs });
   }
-}
-
-export async function todaysProvider({ services, waits }: Run): Promise<Provider> {
-  while (!services.provider) {
-    const giveUp = failRun("provider_error", "The run needs a model, and no provider is configured.");
-    await waits.throughOutage({ giveUp });
-  }
-  return services.provider;
 }
 
 async function attempt(

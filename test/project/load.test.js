@@ -2,6 +2,7 @@ import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { examineProject } from "../../src/project/load.ts";
+import { candidatesOf } from "../../src/project/providers.ts";
 import { PERMIT_ALL, PLAIN_AGENT, temporaryFolder, writeFiles } from "../support/project.js";
 
 /** Loads a project, and lists what is said of anything but its agent and its missing provider. */
@@ -104,4 +105,37 @@ test("the body is called prompt text only where it does not run", async () => {
   };
   expect(await notesUnder("reason")).toMatchObject([{ message: expect.stringContaining("the body") }]);
   expect(await notesUnder("script")).toEqual([]);
+});
+
+describe("[providers]", () => {
+  const table = (name, more = "") =>
+    `[providers.${name}]\napi = "chat"\nbase_url = "http://127.0.0.1:1/v1"\nmodel = "${name}-model"\n${more}`;
+  const clerk = (settings) => `[agents.clerk]\n${settings}\n`;
+  const chosen = async (toml, env) => {
+    const { project } = await examine({ "sekisho.toml": toml }, { env });
+    return candidatesOf(project, project.agents.get("clerk").settings).map(
+      ({ provider, model }) => `${provider.name} ${model}`,
+    );
+  };
+
+  test("an agent gets those that it lists, or else the environment's, or else the only one", async () => {
+    const env = { ANTHROPIC_API_KEY: "a-long-enough-key" };
+    const both = table("main") + table("backup") + clerk('providers = ["backup", "main"]\nmodel = "own"');
+    expect(await chosen(both, env)).toEqual(["backup own", "main main-model"]);
+    expect(await chosen(table("main"), env)).toEqual(["anthropic claude-sonnet-5-6"]);
+    expect(await chosen(table("main"))).toEqual(["main main-model"]);
+    expect(await chosen(table("main") + table("backup"))).toEqual([]);
+  });
+
+  test.each([
+    [table("main") + clerk('providers = ["main", "mian"]'), "6 error unknown_provider"],
+    [table("main") + clerk('providers = ["main", "main"]'), "6 error invalid_value"],
+    [table("main") + table("spare") + clerk('providers = ["main"]'), "5 warning unused_provider"],
+    [table("main", 'api_key = "env://UNSET"'), "5 error unresolved_secret"],
+    [table("main", "price = { input = -1, output = 1 }"), "5 error invalid_value"],
+    [table("main").replace("http://", "http://me:secret@"), "3 error invalid_value"],
+    ['\n[providers.main]\napi = "anthropic"\nmodel = "m"', "2 error invalid_provider"],
+  ])("names the line of what is wrong in %j", async (toml, finding) => {
+    expect((await examine({ "sekisho.toml": toml })).said).toEqual([`sekisho.toml:${finding}`]);
+  });
 });
