@@ -12,12 +12,16 @@ import { blobOf } from "../store/blob.ts";
 import type { Blob } from "../store/records.ts";
 import { sha256 } from "../system/hash.ts";
 import type { Tool } from "../toolclad/tool.ts";
+import type { AgentTexts } from "./agent-texts.ts";
 import { type AgentSettings, agentSettingsSchema } from "./settings.ts";
 
 // These three are stored by hash with each run, and compiled again when it resumes after a deploy.
 export interface AgentSource {
   name: string;
-  file: SourceText;
+  /** Absent where the agent has only instructions. */
+  file?: SourceText;
+  /** Absent where its settings name no file. */
+  texts?: AgentTexts;
   settings: AgentSettings;
   projectTier: SandboxTier;
 }
@@ -48,8 +52,11 @@ export interface Agent {
   name: string;
   id: string;
   declaration: AgentDeclaration;
+  /** Its agent file or, without one, its instructions. */
   source: SourceText;
   sourceHash: string;
+  hasFile: boolean;
+  texts: AgentTexts;
   settings: AgentSettings;
   timeoutMs: number;
   tier: DeclaredTier;
@@ -57,7 +64,7 @@ export interface Agent {
   toolbox: Toolbox;
   /** The tools that it is offered. A call to any other is refused. */
   tools: ReadonlyMap<string, Tool>;
-  /** What a claim binds: its name, source and settings. */
+  /** What a claim binds: its name, source and settings, and the files that those name. */
   identity: string;
   definition: DefinitionHashes;
   blobs: Blob[];
@@ -75,7 +82,8 @@ export function assembleAgent(
   inline: InlinePolicy,
   toolbox: Toolbox,
 ): Agent {
-  const { name, file, settings } = source;
+  const { name, settings, texts = {} } = source;
+  const file = source.file ?? texts.instructions ?? { file: declaration.file, text: "" };
   const isOffered = (tool: Tool): boolean =>
     settings.tools?.includes(tool.name) ??
     (inline.couldAllow(tool.name) && toolbox.cedar.couldAllow(name, tool));
@@ -83,19 +91,22 @@ export function assembleAgent(
   const sourceHash = sha256(file.text);
   // Defaults are left out, so that a setting added by a later release does not turn retries into conflicts.
   const chosen = Object.entries(settings).filter(([key, value]) => value !== DEFAULT_SETTINGS[key]);
+  const textHashes = Object.values(texts).map(({ text }) => sha256(text));
   return {
     name,
     id: agentIdOf(name),
     declaration,
     source: file,
     sourceHash,
+    hasFile: source.file !== undefined,
+    texts,
     settings,
     timeoutMs: Math.min(settings.timeout_seconds * 1000, declaration.timeoutMs ?? Number.POSITIVE_INFINITY),
     tier: strongerTier<DeclaredTier>(source.projectTier, declaration.sandbox ?? "none"),
     inline,
     toolbox,
     tools: new Map([...toolbox.tools].filter(([, tool]) => isOffered(tool))),
-    identity: sha256(canonicalJson([name, sourceHash, Object.fromEntries(chosen)])),
+    identity: sha256(canonicalJson([name, sourceHash, Object.fromEntries(chosen), ...textHashes])),
     definition: { agent: agentBlob.hash, tools: toolbox.toolBlob.hash, policies: toolbox.policyBlob.hash },
     blobs: [agentBlob, toolbox.toolBlob, toolbox.policyBlob],
   };

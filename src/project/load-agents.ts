@@ -12,6 +12,7 @@ import { createRedactor } from "../secrets/redactor.ts";
 import { blobOf } from "../store/blob.ts";
 import type { Tool } from "../toolclad/tool.ts";
 import { type Agent, assembleAgent, type PolicySource, type Toolbox, type ToolSource } from "./agent.ts";
+import { declareFromSettings, readAgentTexts } from "./agent-texts.ts";
 import { type AgentSettings, agentSettingsSchema } from "./settings.ts";
 import type { Loading } from "./site.ts";
 
@@ -35,7 +36,8 @@ export interface LoadedAgents {
 
 interface Declared extends CompiledInlinePolicy {
   declaration: AgentDeclaration;
-  file: ParsedAgentFile;
+  /** Absent where the agent has only instructions. */
+  file?: ParsedAgentFile;
 }
 
 export function parseAgentFiles(
@@ -65,11 +67,13 @@ export async function loadAgents(loading: Loading, inputs: AgentInputs): Promise
       "A secret is part of this tool's name or an argument's, so every call would be redacted. Use a longer, random secret.";
     findings.error({ file, line: 1 }, "secret_in_source", message);
   }
+  const redacted = ({ file, text }: SourceText): SourceText => ({ file, text: redactor.text(text) });
   const loaded: LoadedAgents = { agents: new Map(), stems: new Map(), unenforced: new Map(), toolbox };
   for (const [name, { declaration, file, policy, unenforced }] of declared) {
     const settings = settingsOf(name, loading, toolbox);
-    const source = { file: file.source.file, text: redactor.text(file.source.text) };
+    const source = file && redacted(file.source);
     if (
+      source &&
       source.text !== file.source.text &&
       !readAgentFile(source).agents.some((agent) => agent.name === name)
     ) {
@@ -78,16 +82,25 @@ export async function loadAgents(loading: Loading, inputs: AgentInputs): Promise
       findings.error(declaration, "secret_in_source", message);
     }
     const projectTier = site.settings.sandbox.tier;
-    const agent = assembleAgent({ name, file: source, settings, projectTier }, declaration, policy, toolbox);
-    if (settings.mode === "script") findings.add(checkScript(declaration, [...toolbox.tools.keys()]));
+    const named = Object.entries(readAgentTexts(name, settings, loading));
+    const texts =
+      named.length > 0 ? Object.fromEntries(named.map(([key, text]) => [key, redacted(text)])) : undefined;
+    const agent = assembleAgent(
+      { name, file: source, texts, settings, projectTier },
+      declaration,
+      policy,
+      toolbox,
+    );
+    if (file && settings.mode === "script") findings.add(checkScript(declaration, [...toolbox.tools.keys()]));
     loaded.agents.set(name, agent);
     loaded.unenforced.set(name, unenforced);
-    if (file.agents.length === 1) loaded.stems.set(parse(source.file).name, agent);
+    if (file?.agents.length === 1) loaded.stems.set(parse(file.source.file).name, agent);
   }
   return loaded;
 }
 
-function declareAgents({ findings }: Loading, { agentFiles, tools }: AgentInputs): Map<string, Declared> {
+function declareAgents(loading: Loading, { agentFiles, tools }: AgentInputs): Map<string, Declared> {
+  const { findings } = loading;
   const toolNames = tools.map(({ name }) => name);
   const declared = new Map<string, Declared>();
   for (const file of agentFiles) {
@@ -103,6 +116,8 @@ function declareAgents({ findings }: Loading, { agentFiles, tools }: AgentInputs
       declared.set(declaration.name, { ...compiled, declaration, file });
     }
   }
+  for (const declaration of declareFromSettings(loading, agentFiles))
+    declared.set(declaration.name, { ...compileInlinePolicy(declaration, toolNames), declaration });
   return declared;
 }
 

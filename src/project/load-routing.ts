@@ -26,7 +26,8 @@ export function loadRoutes(
   const reachable = new Set<Agent>();
   const findAgent = (name: string): Agent | undefined => agents.get(name) ?? stems.get(name);
   const unknown = (name: string, place: Place): void => {
-    const advice = didYouMean(name, agents.keys()) || " Declare it in agents/, or correct the name.";
+    const advice =
+      didYouMean(name, agents.keys()) || " Declare it in agents/, give it instructions, or correct the name.";
     findings.error(place, "unknown_agent", `No agent is named "${name}".${advice}`);
   };
   const bind = (name: string, place: Place): Agent[] => {

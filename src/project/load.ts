@@ -110,7 +110,7 @@ function checkCallbacks(tools: readonly Tool[], supplied: readonly string[], { f
 function checkWhole({ findings }: Loading, { agents }: LoadedAgents): void {
   if (agents.size === 0 && !hasErrors(findings.all)) {
     const message =
-      "The project has no agent. Add a .symbi file to agents/, or start a project with sekisho init.";
+      "The project has no agent. Give one instructions under [agents.NAME], add a .symbi file to agents/, or start a project with sekisho init.";
     findings.error({ file: "agents", line: 1 }, "no_agents", message);
   }
 }

@@ -16,6 +16,9 @@ const port = z.int().min(0).max(65_535);
 const path = z
   .string()
   .regex(/^\/[\w.~/-]*$/, 'must be a path such as "/webhook", of letters, digits and - _ . ~ /');
+const projectFile = z
+  .string()
+  .regex(/^(?!\/)[^\n\0]{1,255}$/, "must be the path of a file, relative to the project's folder");
 const destination = z.strictObject({ url: httpUrlSchema, secret: text });
 
 const origin = z
@@ -97,6 +100,7 @@ const http = httpKeys.superRefine((settings, context) => {
 
 export const agentSettingsSchema = z.strictObject({
   mode: z.enum(["reason", "script"]).default("reason"),
+  instructions: projectFile.optional(),
   tools: z.array(text).optional(),
   model: text.optional(),
   providers: z

@@ -6,6 +6,7 @@ import { blobOf, DamagedBlobError, openBlob } from "../store/blob.ts";
 import { loadTools } from "../toolclad/load-tools.ts";
 import type { McpServer } from "../toolclad/mcp-config.ts";
 import { type Agent, type AgentSource, assembleAgent, type PolicySource, type ToolSource } from "./agent.ts";
+import { declarationOfInstructions } from "./agent-texts.ts";
 import { agentSettingsSchema } from "./settings.ts";
 
 /**
@@ -22,7 +23,9 @@ export async function thawAgent(
   const toolSource = await open<ToolSource>(hashes.tools);
   const policySource = await open<PolicySource>(hashes.policies);
 
-  const declaration = readAgentFile(source.file).agents.find(({ name }) => name === source.name);
+  const declaration = source.file
+    ? readAgentFile(source.file).agents.find(({ name }) => name === source.name)
+    : declarationOfInstructions(source.name, source.settings.instructions ?? "");
   if (!declaration) throw new DamagedBlobError(`The stored source of ${source.name} no longer declares it.`);
   const { tools } = loadTools({ ...toolSource, mcpServers });
   const { policies: cedar } = await compileCedar({ ...policySource, tools });

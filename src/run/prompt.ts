@@ -38,12 +38,22 @@ const briefings = new WeakMap<Agent, Briefing>();
 export function briefingOf(agent: Agent): Briefing {
   let briefing = briefings.get(agent);
   if (!briefing) {
-    const role = `You are the agent ${agent.name}, defined below. ${ROLES[agent.settings.mode]}`;
-    const system = `${role}\n${GROUND_RULES}\n\nDefinition:\n${agent.source.text}`;
-    briefing = { system: stored(system), tools: stored(toolSchemasOf(agent)) };
+    briefing = { system: stored(systemPromptOf(agent)), tools: stored(toolSchemasOf(agent)) };
     briefings.set(agent, briefing);
   }
   return briefing;
+}
+
+function systemPromptOf({ name, settings, source, hasFile, texts }: Agent): string {
+  const role = hasFile
+    ? `You are the agent ${name}, defined below. ${ROLES[settings.mode]}`
+    : `You are the agent ${name}. Follow the instructions below, using the tools that you are given, then answer.`;
+  const parts = [
+    `${role}\n${GROUND_RULES}`,
+    texts.instructions && `Instructions:\n${texts.instructions.text}`,
+    hasFile && `Definition:\n${source.text}`,
+  ];
+  return parts.filter(Boolean).join("\n\n");
 }
 
 function toolSchemasOf({ tools, inline }: Agent): ToolSchema[] {

@@ -32,7 +32,7 @@ export function writeFiles(dir, files) {
 
 /**
  * A project in a temporary folder. `settings` adds to those that every test needs; `files` holds text, or
- * objects to be written as TOML. Without an agent file it gets `PLAIN_AGENT`. `deploy` changes it later.
+ * objects to be written as TOML. Without an agent it gets `PLAIN_AGENT`. `deploy` changes it later.
  * Under `npm run test:postgres` it has a database and a signing key of its own.
  */
 export async function createProject({ settings = {}, files = {} } = {}) {
@@ -49,7 +49,9 @@ export async function createProject({ settings = {}, files = {} } = {}) {
     current = merge(current, change.settings ?? {});
     writeFiles(dir, { "sekisho.toml": current, ...change.files });
   };
-  const hasAgent = Object.keys(files).some((file) => file.startsWith("agents/"));
+  const hasAgent =
+    Object.keys(files).some((file) => file.startsWith("agents/")) ||
+    Object.values(settings.agents ?? {}).some((agent) => agent.instructions);
   deploy({ settings, files: { ...(!hasAgent && { "agents/clerk.symbi": PLAIN_AGENT }), ...files } });
   return { dir, deploy };
 }
