@@ -9,7 +9,7 @@ const LAYERS = [
   ["runtime.ts"],
   ["ingress", "operator", "testing"],
   ["http", "openapi"],
-  ["admin"],
+  ["admin", "import"],
   ["admission", "outbox"],
   ["lifecycle"],
   ["run"],

@@ -7,7 +7,7 @@ import type { ToolSource } from "./agent.ts";
 import { readEnvFile } from "./env-file.ts";
 import { Findings } from "./findings.ts";
 
-const MAX_FILE_BYTES = 1024 * 1024;
+export const MAX_FILE_BYTES = 1024 * 1024;
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
 /** Reads a project's files, by paths relative to its folder. With no folder, there are none. */

@@ -22,7 +22,7 @@ export interface ToolSetting {
   mcpServers?: ReadonlyMap<string, McpServer>;
 }
 
-const RESERVED_NAMES = new Set(["publish", "reason"]);
+export const RESERVED_NAMES = new Set(["publish", "reason"]);
 // An hour short of the day for which Stripe promises to remember a key.
 const IDEMPOTENCY_SECONDS = 82_800;
 const BACKEND_TABLES = ["command", "http", "mcp"] as const;

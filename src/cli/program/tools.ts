@@ -1,8 +1,11 @@
 import type { Command } from "commander";
 import { json, runs } from "./parts.ts";
+import { declareImport } from "./tools-import.ts";
 
 export function declareTools(program: Command): void {
-  const tools = program.command("tools").description("look at the project's tools, without running any");
+  const tools = program
+    .command("tools")
+    .description("look at the project's tools or import more, without running any");
   tools
     .command("list")
     .description("list the tools whose manifests load")
@@ -24,4 +27,5 @@ export function declareTools(program: Command): void {
     )
     .addOption(json())
     .action(runs(async () => (await import("../tools.ts")).test));
+  declareImport(tools);
 }
