@@ -21,7 +21,10 @@ export async function cancelRun(
   }
   if (await storage.store.cancelRun(key, cancellation))
     return { ok: true, value: { status: "cancelling", invocation_id: key, location: `/invocations/${key}` } };
-  const { state, effects } = (await storage.store.readRun(key))?.invocation ?? run;
+  const ended = (await storage.store.readRun(key))?.invocation ?? run;
+  const { state } = ended;
+  // A receipt may say otherwise than the row, and a poll reads it.
+  const effects = state === "reconciled" ? null : ended.effects;
   const detail = `The run has already ended as ${state}, so it was not cancelled.`;
   const members = { invocation_id: key };
   return { ok: false, failure: { code: "wrong_state", detail, effects: effects ?? "unknown", members } };

@@ -9,4 +9,6 @@ export function tuneEngineForLoading(): void {
 export function tuneEngineForServing(): void {
   // V8's own budget again, for Cedar's evaluator.
   setFlagsFromString("--wasm-tiering-budget=1800000");
+  // On a host with much memory, V8 lets the heap grow to four times what is live.
+  setFlagsFromString("--heap-growing-percent=120");
 }

@@ -6,7 +6,10 @@ type Limit = Extract<keyof AgentSettings, `max_${string}` | "tool_timeout_second
 
 /** A deploy can lower a run's limit, and never raises it. */
 export function lowestOf(rules: readonly Rules[], limit: (agent: Agent) => number): number {
-  return Math.min(...rules.flatMap(({ agent }) => (agent ? limit(agent) : [])));
+  return rules.reduce(
+    (lowest, { agent }) => (agent ? Math.min(lowest, limit(agent)) : lowest),
+    Number.POSITIVE_INFINITY,
+  );
 }
 
 export function limitOf(rules: readonly Rules[], name: Limit): number {
