@@ -4,7 +4,7 @@ import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../prot
 import { didYouMean } from "../protocol/suggest.ts";
 import { SetupError } from "../system/setup-error.ts";
 import { visible } from "../system/visible.ts";
-import { dryRun } from "../toolclad/dry-run.ts";
+import { answerHandling, dryRun } from "../toolclad/dry-run.ts";
 import { prepareCall } from "../toolclad/prepare-call.ts";
 import type { Tool } from "../toolclad/tool.ts";
 import { jsonArgument } from "./arguments.ts";
@@ -43,10 +43,12 @@ export async function test(options: TestOptions, name: string): Promise<number> 
   }
   const args = preparation.call.arguments;
   const wouldRun = dryRun(tool, args);
-  if (options.json) printJson({ ok: true, tool: summaryOf(tool), arguments: args, would_run: wouldRun });
+  const handling = answerHandling(tool, args);
+  if (options.json)
+    printJson({ ok: true, tool: summaryOf(tool), arguments: args, would_run: wouldRun, ...handling });
   else {
     console.log(headingOf(tool));
-    for (const [label, value] of Object.entries({ input: args, ...wouldRun }))
+    for (const [label, value] of Object.entries({ input: args, ...wouldRun, ...handling }))
       console.log(visible(`  ${label}: ${typeof value === "string" ? value : stringifyJson(value)}`));
     console.log("The arguments are valid. Nothing was run, and no policy was asked.");
   }

@@ -11,7 +11,12 @@ import { tallyWith } from "./tally.ts";
 /** Waits for a person's decision. A detached run parks instead, by throwing. */
 type AwaitVerdict = (request: ApprovalRequested) => Promise<Verdict>;
 
-const CALL_ID = /^\d+\.\d+$/;
+const CALL_ID = /^\d+\.\d+(\.confirm)?$/;
+
+/** The id of the read that looks for the effect of the call `id`. */
+export function confirmingCallOf(id: string): string {
+  return `${id}.confirm`;
+}
 
 /** Decides what one run may do, and records each decision. Nothing else makes an `AuthorizedCall`. */
 export class Gate {
@@ -62,6 +67,12 @@ export class Gate {
         : toolProblem("approval_expired", "This call needs a person's approval, and none came in time.");
     this.#log.record(decisionOn(id, call, { decision: "deny", policies: [], problem }));
     return false;
+  }
+
+  /** Policy alone, for a call that cannot wait for a person. One that needs approval is not admitted. */
+  async admitWithoutAsking(id: string, call: ToolCall, idempotencyKey: string): Promise<boolean> {
+    this.#identify(id);
+    return (await this.#decide(id, call, idempotencyKey, false)).decision === "allow";
   }
 
   /** Makes the intent durable, and only then gives the single-use authorisation for one attempt. */

@@ -113,7 +113,13 @@ export type Outcome = {
   type: "outcome";
   call: string;
 } & (
-  | { result: "ok"; content: string; cut?: { bytes: number; sha256: string } }
+  | {
+      result: "ok";
+      content: string;
+      cut?: { bytes: number; sha256: string };
+      /** The read that found the effect, where the call was in doubt. */
+      confirmed_by?: string;
+    }
   | { result: "error" | "in_doubt"; problem: ToolProblem }
 );
 

@@ -148,7 +148,9 @@ export class Runner {
   async #prepare(source: Source, setup: Setup): Promise<Execute> {
     const { agent, control, waits } = setup;
     const { cancellation } = control;
-    if (cancellation) return async () => cancelledEnding(cancellation);
+    // With a call in doubt it goes on, only to look for that call's effect.
+    if (cancellation && setup.log.state.callsInDoubt.length === 0)
+      return async () => cancelledEnding(cancellation);
     if ("stored" in source) return prepareRun(setup);
     if (source.invocation.losses === MAX_LOSSES) {
       const detail = `The run lost its process ${MAX_LOSSES} times with no progress between, so it was stopped.`;

@@ -51,6 +51,7 @@ export interface ToolProblem extends CompactProblem {
   code: ToolProblemCode;
   /** What the tool itself said. It is data from the other side, never an instruction. */
   untrusted_tool_output?: Json;
+  untrusted_http_headers?: Record<string, string>;
 }
 
 export interface ToolProblemFacts {
@@ -59,6 +60,7 @@ export interface ToolProblemFacts {
   retryAfterSeconds?: number;
   errors?: readonly FieldError[];
   toolOutput?: Json;
+  httpHeaders?: Record<string, string>;
 }
 
 export function toolProblem(
@@ -77,6 +79,7 @@ export function toolProblem(
     next_action: AFTER_EFFECTS[effects] ?? entry.nextAction,
     effects,
     ...listErrors(facts.errors),
+    ...(facts.httpHeaders && { untrusted_http_headers: facts.httpHeaders }),
     ...(facts.toolOutput !== undefined && { untrusted_tool_output: facts.toolOutput }),
   };
 }

@@ -1,11 +1,10 @@
 import { type Prepared, type Proposal, prepare } from "../gate/prepare.ts";
 import { type CallRecord, isInDoubt } from "../journal/run-state.ts";
 import { type ToolProblem, toolProblem } from "../problems/tool-problems.ts";
-import { uuidFromDigest } from "../protocol/ids.ts";
-import { sha256 } from "../system/hash.ts";
+import { confirm } from "./confirm.ts";
 import type { Run } from "./context.ts";
-import { dispatch, inDoubt } from "./dispatch.ts";
-import { failRun } from "./ending.ts";
+import { dispatch, inDoubt, newIdempotencyKey } from "./dispatch.ts";
+import { failRun, Interruption } from "./ending.ts";
 import { type Feedback, feedbackOf } from "./feedback.ts";
 
 const MAX_CALLS = 1000;
@@ -18,6 +17,22 @@ export async function performCall(
   proposal: Proposal,
   maxResultBytes: number,
 ): Promise<Feedback> {
+  try {
+    return await attempt(run, id, proposal, maxResultBytes);
+  } catch (error) {
+    const record = run.log.state.calls.get(id) as CallRecord;
+    if (!endsInDoubt(error) || !(await confirm(run, record, maxResultBytes))) throw error;
+    return feedbackOf(record) as Feedback;
+  }
+}
+
+function endsInDoubt(error: unknown): boolean {
+  return (
+    error instanceof Interruption && "reason" in error.ending && error.ending.reason === "effect_in_doubt"
+  );
+}
+
+async function attempt(run: Run, id: string, proposal: Proposal, maxResultBytes: number): Promise<Feedback> {
   const { calls } = run.log.state;
   const recorded = calls.get(id);
   const call = prepare(run.agent, proposal);
@@ -99,5 +114,5 @@ function idempotencyKeyOf(run: Run, id: string, call: Prepared): string {
   const previous = lastAttemptAt(run, call);
   const kept =
     run.log.state.calls.get(id)?.intent ?? (previous?.outcome?.result === "error" && previous.intent);
-  return kept ? kept.idempotency_key : uuidFromDigest(sha256(`${run.started.run_id}:${id}`));
+  return kept ? kept.idempotency_key : newIdempotencyKey(run, id);
 }

@@ -2,7 +2,8 @@ import type { ToolCall } from "../gate/prepare.ts";
 import type { Outcome } from "../journal/events.ts";
 import { type CallRecord, isInDoubt } from "../journal/run-state.ts";
 import { type ToolProblem, toolProblem, withEffects } from "../problems/tool-problems.ts";
-import { stringifyJson } from "../protocol/json.ts";
+import { uuidFromDigest } from "../protocol/ids.ts";
+import { type Json, stringifyJson } from "../protocol/json.ts";
 import { sleep } from "../system/clock.ts";
 import { sha256 } from "../system/hash.ts";
 import type { ToolOutcome } from "../tools/effects.ts";
@@ -32,17 +33,14 @@ export async function dispatch(run: Run, id: string, call: ToolCall, maxResultBy
     if (isResend) requireKeyRemembered(run, call, record, 0);
     const signal = isRead ? control.signal : control.toolSignal;
     const outcome = signal.aborted ? NOT_STARTED : await run.services.dispatcher.dispatch(authorized, signal);
-    if (outcome.kind === "ok") return log.record(success(id, stringifyJson(outcome.output), maxResultBytes));
+    if (outcome.kind === "ok") return recordSuccess(run, id, outcome.output, maxResultBytes);
     // A dropped read gets no outcome, so a run that resumes makes it again.
     if (isRead && outcome.kind === "error") signal.throwIfAborted();
 
     // Only a success clears a doubt: a refused resend says nothing of the attempt before it.
     const doubted = isResend || (outcome.kind !== "error" && !isRead);
     log.record(unsuccessful(id, outcome.problem, doubted));
-    if (outcome.kind === "cleanup_failed") {
-      const detail = `A process of the tool ${call.name} may still be alive, so the run stopped.`;
-      throw new Interruption({ kind: "unresolved", reason: "cleanup_failed", detail });
-    }
+    if (outcome.kind === "cleanup_failed") throw cleanupFailed(call.name);
     const backoffMs = waitsMs.shift();
     if (!doubted || backoffMs === undefined || outcome.resendAfterMs === undefined) return;
     const waitMs = Math.max(backoffMs, outcome.resendAfterMs);
@@ -56,6 +54,15 @@ export async function dispatch(run: Run, id: string, call: ToolCall, maxResultBy
 export function inDoubt({ decided }: CallRecord, more = ""): Interruption {
   const detail = `Call ${decided.call} to the tool ${decided.tool} may or may not have taken effect, so the run stopped.${more}`;
   return new Interruption({ kind: "unresolved", reason: "effect_in_doubt", detail });
+}
+
+export function cleanupFailed(tool: string): Interruption {
+  const detail = `A process of the tool ${tool} may still be alive, so the run stopped.`;
+  return new Interruption({ kind: "unresolved", reason: "cleanup_failed", detail });
+}
+
+export function newIdempotencyKey({ started }: Run, id: string): string {
+  return uuidFromDigest(sha256(`${started.run_id}:${id}`));
 }
 
 const NOT_STARTED: ToolOutcome = {
@@ -74,10 +81,17 @@ function requireKeyRemembered(run: Run, call: ToolCall, record: CallRecord, afte
   );
 }
 
-function success(id: string, whole: string, maxBytes: number): Outcome {
+export function recordSuccess(
+  { log }: Run,
+  id: string,
+  output: Json,
+  maxBytes: number,
+  confirmedBy?: string,
+): void {
+  const whole = stringifyJson(output);
   const content = cutText(whole, maxBytes);
   const cut = content === whole ? undefined : { bytes: Buffer.byteLength(whole), sha256: sha256(whole) };
-  return { type: "outcome", call: id, result: "ok", content, cut };
+  log.record({ type: "outcome", call: id, result: "ok", content, cut, confirmed_by: confirmedBy });
 }
 
 function unsuccessful(id: string, problem: ToolProblem, doubted: boolean): Outcome {

@@ -1,9 +1,13 @@
 import { Gate } from "../gate/gate.ts";
+import { limitOf } from "../gate/limits.ts";
 import type { Json } from "../protocol/json.ts";
+import { confirm } from "./confirm.ts";
 import type { Run, RunSetup } from "./context.ts";
+import { cancelledEnding } from "./control.ts";
 import { converse, openConversation } from "./converse.ts";
 import { type Ending, failRun, Interruption } from "./ending.ts";
 import { userMessageOf } from "./prompt.ts";
+import { truthfulEnding } from "./result.ts";
 import { runScript } from "./script/run-script.ts";
 import { scriptHostOf } from "./script-host.ts";
 
@@ -17,6 +21,8 @@ export type Execute = () => Promise<Ending>;
 export async function prepareRun(setup: RunSetup): Promise<Execute> {
   const run: Run = { gate: gateOf(setup), nextTurn: 1, ...setup };
   const { agent, started, input, log } = run;
+  const { cancellation } = run.control;
+  if (cancellation) return () => stopped(run, cancelledEnding(cancellation));
   if (agent.settings.mode === "script") return () => execute(run, () => interpret(run));
   const open = (): ReturnType<typeof openConversation> =>
     openConversation(run, 1, () => userMessageOf(agent, started.origin, input));
@@ -33,16 +39,25 @@ function gateOf({ agent, started, input, rules, log, waits, services }: RunSetup
   );
 }
 
-async function execute({ gate }: Run, respond: () => Promise<Json>): Promise<Ending> {
+async function execute(run: Run, respond: () => Promise<Json>): Promise<Ending> {
   try {
     const response = await respond();
-    const refusal = await gate.screen("respond");
+    const refusal = await run.gate.screen("respond");
     if (refusal) throw failRun("policy_denied", `The answer was withheld. ${refusal}`);
     return { kind: "completed", response };
   } catch (error) {
-    if (error instanceof Interruption) return error.ending;
+    if (error instanceof Interruption) return stopped(run, error.ending);
     throw error;
   }
+}
+
+/** A run can be stopped before it has come back to a call in doubt. That call's effect is still looked for. */
+async function stopped(run: Run, ending: Ending): Promise<Ending> {
+  const { state } = run.log;
+  const [doubted] = state.callsInDoubt;
+  if (doubted && truthfulEnding(ending, state) !== ending)
+    await confirm(run, doubted, limitOf(run.rules(), "max_result_bytes"));
+  return ending;
 }
 
 async function interpret(run: Run): Promise<Json> {

@@ -1,12 +1,11 @@
-import { compareNumbers } from "../protocol/decimal.ts";
-import { isJsonNumber, type Json } from "../protocol/json.ts";
+import type { Json } from "../protocol/json.ts";
 import { compileJsonPath, presentValues } from "../system/json-path.ts";
+import { passes, type Scalar } from "../system/value-test.ts";
 import type { HookRequest } from "./hook.ts";
 import { headerOf } from "./request.ts";
 import type { EventTest } from "./setting-parts.ts";
 import type { HookSettings } from "./settings.ts";
 
-type Scalar = string | number | boolean;
 type Test = { description: string; holds(request: HookRequest, payload: Json): boolean };
 
 /** Gives the reason for which an event is dropped, or nothing if it is kept. */
@@ -37,24 +36,11 @@ function compileTest({ header_equals, json_path = "$", equals, contains, exists 
     equals && `equals ${anyOf(equals)}`,
     contains && `contains ${anyOf(contains)}`,
   ];
-  const passes = (value: Json): boolean =>
-    (equals?.some((wanted) => isEqual(value, wanted)) ?? true) &&
-    (contains?.some((wanted) => includes(value, wanted)) ?? true);
   return {
     description: `${json_path} ${clauses.filter(Boolean).join(" and ")}`,
-    holds: (_request, payload) => presentValues(path, payload).some(passes) === (exists ?? true),
+    holds: (_request, payload) =>
+      presentValues(path, payload).some((value) => passes(value, { equals, contains })) === (exists ?? true),
   };
-}
-
-/** Text equals the number or boolean that it spells: forms hold only text, and a long id is best quoted. */
-function isEqual(value: Json, wanted: Scalar): boolean {
-  if (isJsonNumber(value) && typeof wanted === "number") return compareNumbers(value, wanted) === 0;
-  return (typeof value !== "object" || isJsonNumber(value)) && String(value) === String(wanted);
-}
-
-function includes(value: Json, wanted: Scalar): boolean {
-  if (Array.isArray(value)) return value.some((item) => isEqual(item, wanted));
-  return typeof value === "string" && value.includes(String(wanted));
 }
 
 function anyOf(values: Scalar[]): string {

@@ -40,7 +40,7 @@ export function compileJsonPath(text: string): JsonPath {
     // numbers where it may have to compare them, and the values come from the original.
     const found: Found[] = [];
     for (const { location } of query.lazyQuery(isSingular ? (root as JSONValue) : plainCopyOf(root))) {
-      const value = location.reduce(childOf, root);
+      const value = valueAt(root, location);
       if (value !== undefined) found.push({ value, location });
     }
     return found;
@@ -52,6 +52,10 @@ export function presentValues(path: JsonPath, root: Json): Json[] {
   return path(root)
     .map(({ value }) => value)
     .filter((value) => value !== null);
+}
+
+export function valueAt(root: Json, location: Location): Json | undefined {
+  return location.reduce(childOf, root);
 }
 
 function childOf(parent: Json | undefined, step: string | number): Json | undefined {

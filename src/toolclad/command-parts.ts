@@ -7,7 +7,7 @@ import type { Findings } from "./findings.ts";
 import type { CommandTable, Manifest } from "./manifest.ts";
 import { type Placeholder, placeholdersIn, secretPlaceholder, type Template } from "./template.ts";
 
-const RUNTIME_NAMES = ["_scan_id", "_output_file", "_evidence_dir"] as const;
+const RUNTIME_NAMES = ["_scan_id", "_output_file", "_evidence_dir", "_idempotency_key"] as const;
 const SHELL_OPERATORS = new Set(["|", "||", "&&", ">", ">>", "<", "2>&1", "2>/dev/null"]);
 /** What a word processor makes of a quote or of an option's dash. */
 const TYPESET_START = /^([‘“]|[–—]\w)/;

@@ -59,7 +59,10 @@ export function compileCommand(
     ...(isExecutor ? [...specs.keys()] : []).map((name): Placeholder => ({ kind: "argument", name })),
   ];
   const writesOutput =
-    isExecutor || placeholders.some(({ kind, name }) => kind === "runtime" && name !== "_scan_id");
+    isExecutor ||
+    placeholders.some(
+      ({ kind, name }) => kind === "runtime" && (name === "_output_file" || name === "_evidence_dir"),
+    );
   const maxFileBytes = manifest.filesystem?.max_file_bytes;
   const files = { writesOutput, reads, creates, maxFileBytes };
   return {

@@ -4,6 +4,7 @@ import { sha256 } from "../system/hash.ts";
 import { type ArgumentSpec, factsOf } from "./argument-types.ts";
 import { compileArguments, parametersOf } from "./arguments.ts";
 import { compileCommand } from "./command-plan.ts";
+import { compileConfirm } from "./confirm-plan.ts";
 import type { CustomTypes } from "./custom-types.ts";
 import type { Findings } from "./findings.ts";
 import { compileHttp } from "./http-plan.ts";
@@ -12,7 +13,7 @@ import type { McpServer } from "./mcp-config.ts";
 import { compileMcp } from "./mcp-plan.ts";
 import { compileOutput } from "./output-plan.ts";
 import type { Scope } from "./scope.ts";
-import type { Placeholder } from "./template.ts";
+import { IDEMPOTENCY_KEY, type Placeholder } from "./template.ts";
 import type { Tool } from "./tool.ts";
 
 /** What manifests share. */
@@ -60,6 +61,10 @@ export function compileTool(
   if (findings.failed) return undefined;
   const isQuery = backend === "http" && (http?.method === "GET" || http?.method === "HEAD");
   const effect = tool.effect ?? (isQuery ? "read" : "write");
+  // A callback is always handed the key.
+  const sendsKey = backend === "callback" || placeholders.some(({ name }) => name === IDEMPOTENCY_KEY.name);
+  const confirm = manifest.confirm && compileConfirm(manifest.confirm, { effect, specs, sendsKey }, findings);
+  if (findings.failed) return undefined;
   return {
     name: tool.name,
     version: tool.version,
@@ -87,6 +92,7 @@ export function compileTool(
     specs,
     plan,
     output,
+    confirm,
   };
 }
 
@@ -138,7 +144,7 @@ function compilePlan(
 }
 
 function warnOfIdleKeys(
-  { tool, filesystem }: Manifest,
+  { tool, filesystem, http, output }: Manifest,
   backend: Tool["backend"],
   sandboxed: boolean,
   findings: Findings,
@@ -148,6 +154,8 @@ function warnOfIdleKeys(
   if (tool.idempotency_seconds !== undefined && tool.effect !== "idempotent") {
     warn(["tool", "idempotency_seconds"], 'applies only with effect = "idempotent". Set that, or remove it.');
   }
+  if (http?.response_headers.length && !output.envelope)
+    warn(["http", "response_headers"], "are given in the envelope, which [output] turns off. Remove one.");
   if (backend === "command") return;
   if (tool.binary) findings.note(["tool", "binary"], "ignored_key", "is only a label, as no command runs.");
   if (filesystem) warn(["filesystem"], "applies only to a command. Remove it.");

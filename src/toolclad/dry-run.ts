@@ -2,7 +2,7 @@ import type { JsonObject } from "../protocol/json.ts";
 import { renderArgv, renderEnv } from "./command-line.ts";
 import { renderBody, renderHeaders, renderUrl } from "./http-request.ts";
 import { upstreamArguments } from "./mcp-plan.ts";
-import { placeholderText, render, type Template } from "./template.ts";
+import { IDEMPOTENCY_KEY, placeholderText, render, type Template } from "./template.ts";
 import type { Tool } from "./tool.ts";
 
 /** What a backend would be given for validated arguments. Secrets and per-call values stay placeholders. */
@@ -34,4 +34,19 @@ export function dryRun({ plan, specs, network }: Tool, args: JsonObject): JsonOb
     case "callback":
       return { arguments: args };
   }
+}
+
+/** Which headers of the answer would be passed on, and how the call would be looked for after a doubt. */
+export function answerHandling({ plan, output, confirm }: Tool, args: JsonObject): JsonObject {
+  const key = placeholderText(IDEMPOTENCY_KEY);
+  return {
+    ...(plan.backend === "http" && output.envelope && { response_headers: plan.responseHeaders }),
+    ...(confirm && {
+      confirm: {
+        tool: confirm.tool,
+        arguments: confirm.argumentsFor(args, key),
+        found_when: confirm.foundWhen(args, key),
+      },
+    }),
+  };
 }

@@ -7,11 +7,19 @@ import type { Findings } from "./findings.ts";
 import { compileBody, compileFields, fieldOf, splitTemplate } from "./http-body.ts";
 import { type Field, HEADER_VALUE, type HttpPlan } from "./http-request.ts";
 import type { HttpTable } from "./manifest.ts";
-import { type Placeholder, parseTemplate, secretPlaceholder, type Template } from "./template.ts";
+import {
+  IDEMPOTENCY_KEY,
+  keyPlaceholder,
+  type Placeholder,
+  parseTemplate,
+  secretPlaceholder,
+  type Template,
+} from "./template.ts";
 
 type Parse = (text: string, path: KeyPath) => Template;
 
 const URL_PARTS = /^(https?:\/\/[^/?#{}@\\\s]+)(\/[^?#\\]*)?(?:\?([^#]*))?$/i;
+const CREDENTIAL_HEADER = /^((set-)?cookie2?|(proxy-)?authorization)$/;
 const RUNTIME_HEADERS = new Set(
   "host content-length transfer-encoding connection keep-alive upgrade expect idempotency-key".split(" "),
 );
@@ -25,7 +33,9 @@ export function compileHttp(
   const parse: Parse = (text, path) => {
     warnOfDoubledBraces(text, specs, path, findings);
     return parseTemplate(text, (name) => {
-      const piece = specs.has(name) ? { kind: "argument" as const, name } : secretPlaceholder(name);
+      const piece = specs.has(name)
+        ? { kind: "argument" as const, name }
+        : (secretPlaceholder(name) ?? keyPlaceholder(name));
       if (piece) placeholders.push(piece);
       else warnOfLiteralBraces(name, specs, path, findings);
       return piece;
@@ -65,6 +75,7 @@ export function compileHttp(
       : undefined,
     isSuccess: (status) =>
       successes.length > 0 ? successes.includes(status) : status < 300 && !errors.includes(status),
+    responseHeaders: compileResponseHeaders(http, findings),
     successWhen: compileSuccessWhen(http, findings),
   };
   return { plan, placeholders };
@@ -94,7 +105,7 @@ function warnOfDoubledBraces(
   findings: Findings,
 ): void {
   for (const [doubled, name = ""] of text.matchAll(/\{\{ *([\w:./-]+) *\}\}/g)) {
-    if (!specs.has(name) && !secretPlaceholder(name)) continue;
+    if (!specs.has(name) && !secretPlaceholder(name) && !keyPlaceholder(name)) continue;
     findings.warn(path, "doubled_braces", `sends the outer braces of ${doubled} too. Write {${name}}.`);
   }
 }
@@ -106,6 +117,8 @@ function compileHeaders(http: HttpTable, parse: Parse, findings: Findings): Map<
     const path = ["http", "headers", written];
     const template = parse(text, path);
     const refuse = (rule: string): void => findings.error(path, "invalid_value", rule);
+    // This changes no request. It tells [confirm] that the service stores the header.
+    if (name === "idempotency-key" && template.length === 1 && template[0] === IDEMPOTENCY_KEY) continue;
     if (RUNTIME_HEADERS.has(name)) refuse("is set by Sekisho itself. Remove it.");
     else if (headers.has(name)) refuse("is given twice. Keep one.");
     else if (!HEADER_VALUE.test(text)) refuse("must be printable ASCII on one line.");
@@ -120,6 +133,15 @@ function compileHeaders(http: HttpTable, parse: Parse, findings: Findings): Map<
     headers.set("content-type", { template: ["application/json"] });
   }
   return headers;
+}
+
+function compileResponseHeaders({ response_headers }: HttpTable, findings: Findings): string[] {
+  const names = response_headers.map((name) => name.toLowerCase());
+  for (const name of names.filter((each) => CREDENTIAL_HEADER.test(each))) {
+    const rule = `names ${name}, which holds a credential and never reaches a model. Remove it.`;
+    findings.error(["http", "response_headers"], "invalid_value", rule);
+  }
+  return ["location", "link", ...names];
 }
 
 function compileSuccessWhen({ success_when: test }: HttpTable, findings: Findings): HttpPlan["successWhen"] {

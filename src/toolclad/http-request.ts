@@ -35,6 +35,8 @@ export interface HttpPlan {
   /** By lower-case name. */
   headers: [string, Field][];
   body?: BodyPlan;
+  /** The answer's headers that a model or a script is given, by lower-case name. */
+  responseHeaders: string[];
   isSuccess(status: number): boolean;
   successWhen?(body: Json): boolean;
 }

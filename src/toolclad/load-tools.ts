@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { Diagnostic, SourceText } from "../protocol/diagnostic.ts";
 import { readToml } from "../system/toml.ts";
 import { compileTool, type ToolSetting } from "./compile-tool.ts";
+import { checkConfirmingTool } from "./confirm-plan.ts";
 import { readCustomTypes } from "./custom-types.ts";
 import { Findings } from "./findings.ts";
 import { manifestSchema } from "./manifest.ts";
@@ -30,6 +31,7 @@ export function loadTools(sources: ToolSources): { tools: Tool[]; diagnostics: D
     mcpServers: sources.mcpServers,
   };
   const tools = new Map<string, Tool>();
+  const confirmed: { tool: Tool; findings: Findings }[] = [];
   for (const source of sources.manifests) {
     const file = readToml(source, manifestSchema);
     if (!file.value) {
@@ -41,7 +43,14 @@ export function loadTools(sources: ToolSources): { tools: Tool[]; diagnostics: D
     if (other) findings.error(["tool", "name"], "duplicate_tool", `is taken by ${other.file}. Rename one.`);
     const tool = compileTool(source, file.value, setting, findings);
     if (tool) tools.set(tool.name, tool);
+    if (tool?.confirm)
+      confirmed.push({ tool, findings: new Findings(source.file, { ...file, diagnostics: [] }) });
     diagnostics.push(...findings.diagnostics.sort((left, right) => left.line - right.line));
+  }
+  for (const { tool, findings } of confirmed) {
+    if (tool.confirm) checkConfirmingTool(tool.confirm, tools, findings);
+    if (findings.failed) tools.delete(tool.name);
+    diagnostics.push(...findings.diagnostics);
   }
   return { tools: [...tools.values()], diagnostics };
 }

@@ -100,6 +100,7 @@ const httpSchema = z.strictObject({
   success_status: statuses.default([]),
   error_status: statuses.default([]),
   success_when: z.strictObject({ json_path: z.string(), equals: scalar }).optional(),
+  response_headers: z.array(headerNameSchema).default([]),
   capability: z.string().optional(),
 });
 
@@ -109,6 +110,18 @@ const outputSchema = z.strictObject({
   envelope: z.boolean().default(true),
   schema: z.record(z.string(), z.unknown()).optional(),
   max_bytes: count.max(LARGEST_OUTPUT_BYTES).default(8 * 1024 * 1024),
+});
+
+const textOrTexts = z.union([z.string(), z.array(z.string()).min(1)], "must be text, or a list of texts");
+
+const confirmSchema = z.strictObject({
+  tool: z.string().min(1),
+  arguments: z.record(z.string(), z.unknown()).default({}),
+  found_when: z.strictObject({
+    json_path: z.string(),
+    equals: textOrTexts.exactOptional(),
+    contains: textOrTexts.exactOptional(),
+  }),
 });
 
 const argumentNameSchema = z
@@ -135,10 +148,12 @@ export const manifestSchema = z.strictObject({
     })
     .optional(),
   output: outputSchema.prefault({}),
+  confirm: confirmSchema.optional(),
 });
 
 export type Manifest = z.infer<typeof manifestSchema>;
 export type Constraints = z.infer<typeof constraintsSchema>;
 export type ArgumentTable = z.infer<typeof argumentSchema>;
 export type CommandTable = z.infer<typeof commandSchema>;
+export type ConfirmTable = z.infer<typeof confirmSchema>;
 export type HttpTable = z.infer<typeof httpSchema>;

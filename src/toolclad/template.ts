@@ -2,7 +2,8 @@ import type { JsonObject } from "../protocol/json.ts";
 
 /** What is known only at dispatch, and so stays a placeholder in `resolved`. */
 type LateValue =
-  { kind: "secret"; name: string } | { kind: "runtime"; name: "_scan_id" | "_output_file" | "_evidence_dir" };
+  | { kind: "secret"; name: string }
+  | { kind: "runtime"; name: "_scan_id" | "_output_file" | "_evidence_dir" | "_idempotency_key" };
 
 export type Placeholder = { kind: "argument"; name: string; fallback?: string } | LateValue;
 
@@ -11,6 +12,8 @@ export type Template = (string | Placeholder)[];
 
 /** Gives a late value. Without one, rendering shows the placeholder instead. */
 export type Fill = (value: LateValue) => string;
+
+export const IDEMPOTENCY_KEY = { kind: "runtime", name: "_idempotency_key" } satisfies LateValue;
 
 const PLACEHOLDER = /\{(_secret:[\w./-]+|[A-Za-z_][\w-]*)\}/g;
 
@@ -32,6 +35,10 @@ export function parseTemplate(
 
 export function secretPlaceholder(name: string): LateValue | undefined {
   return name.startsWith("_secret:") ? { kind: "secret", name: name.slice("_secret:".length) } : undefined;
+}
+
+export function keyPlaceholder(name: string): LateValue | undefined {
+  return name === IDEMPOTENCY_KEY.name ? IDEMPOTENCY_KEY : undefined;
 }
 
 export function placeholdersIn(templates: readonly Template[]): Placeholder[] {

@@ -2,6 +2,7 @@ import type { JsonObject } from "../protocol/json.ts";
 import type { WorkerLimits } from "../sandbox/sandbox.ts";
 import type { ArgumentSpec } from "./argument-types.ts";
 import type { CommandPlan } from "./command-line.ts";
+import type { ConfirmPlan } from "./confirm-plan.ts";
 import type { HttpPlan } from "./http-request.ts";
 import type { McpPlan } from "./mcp-plan.ts";
 import type { OutputPlan } from "./output-plan.ts";
@@ -64,4 +65,5 @@ export interface Tool extends ToolContract {
   specs: ReadonlyMap<string, ArgumentSpec>;
   plan: CommandPlan | HttpPlan | McpPlan | { backend: "callback" };
   output: OutputPlan;
+  confirm?: ConfirmPlan;
 }

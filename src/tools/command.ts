@@ -61,6 +61,7 @@ function programOf(call: Call, plan: CommandPlan, granted: readonly Mount[], scr
   const { projectDir, secrets } = call.host;
   const late = {
     _scan_id: call.scanId,
+    _idempotency_key: call.order.idempotencyKey,
     _evidence_dir: scratch,
     _output_file: join(scratch, outputFileName(call)),
   };

@@ -4,6 +4,7 @@ import { isJsonNumber, isJsonObject, type Json, memberOf, stringifyJson } from "
 import { parseRetryAfter } from "../protocol/retry-after.ts";
 import type { Call } from "./call.ts";
 import { readJson } from "./parse-output.ts";
+import { spentRateLimit } from "./rate-limit.ts";
 import { quoted, type RawOutput, shorten } from "./raw-output.ts";
 import { claimIn, type Failure, failed } from "./report.ts";
 
@@ -11,6 +12,8 @@ interface HttpReply {
   status: number;
   header(name: string): string | undefined;
   raw: RawOutput;
+  /** The headers that the model is given. */
+  shown?: Record<string, string>;
 }
 
 const TRANSIENT = new Set([408, 425, 429]);
@@ -26,18 +29,22 @@ const MAX_FIELD_TEXT = 200;
  * The report on a reply that is no success. The body may set flags and numbers, but its words appear only
  * under a label.
  */
-export function httpProblem(call: Call, { status, header, raw }: HttpReply): Failure {
+export function httpProblem(call: Call, { status, header, raw, shown }: HttpReply): Failure {
   const body = readJson(call, raw.text);
   const errors = fieldErrors(body);
   const claim = body === undefined ? claimInBrokenBody(raw) : claimIn(body);
   const shouldRetry = RETRY_HEADER.get(header("stripe-should-retry")) ?? flagIn(body, "retryable");
-  const code = codeOf(status, shouldRetry, errors.length > 0 && (claim ?? "none") === "none");
+  const limit = status === 403 || status === 429 ? spentRateLimit(header) : undefined;
+  // GitHub, among others, answers 403 where a rate limit is used up.
+  const code = codeOf(limit ? 429 : status, shouldRetry, errors.length > 0 && (claim ?? "none") === "none");
   const detail = `The service answered with HTTP ${status}${explanation(status, code)}.`;
   const failure = failed({ status }, code, detail, {
     errors,
     retryAfterSeconds:
       parseRetryAfter(header("retry-after")) ??
-      parseRetryAfter(digitsOf(memberOf(body, "retry_after_seconds"))),
+      parseRetryAfter(digitsOf(memberOf(body, "retry_after_seconds"))) ??
+      limit?.waitSeconds,
+    httpHeaders: shown,
     toolOutput: quoted(body === undefined ? raw.text : errors.length > 0 ? withoutErrorLists(body) : body),
   });
   return { ...failure, claim, shouldRetry };

@@ -8,6 +8,7 @@ import {
 } from "../toolclad/http-request.ts";
 import type { Fill } from "../toolclad/template.ts";
 import { type Call, interrupted, neverBegan } from "./call.ts";
+import { shownHeaders } from "./http-headers.ts";
 import { httpProblem } from "./http-problem.ts";
 import { readJson } from "./parse-output.ts";
 import { quoted, rawOutput, readLimit, shorten } from "./raw-output.ts";
@@ -19,7 +20,8 @@ const MAX_SHOWN_URL_LENGTH = 500;
 export async function callHttp(call: Call, plan: HttpPlan): Promise<Report> {
   const { call: prepared, idempotencyKey } = call.order;
   const args = prepared.arguments;
-  const fill: Fill = ({ name }) => call.host.secrets(name) ?? "";
+  const fill: Fill = ({ kind, name }) =>
+    kind === "secret" ? (call.host.secrets(name) ?? "") : idempotencyKey;
   const headers = renderHeaders(plan, args, fill);
   if (!Object.values(headers).every((value) => HEADER_VALUE.test(value))) {
     return failed(
@@ -42,7 +44,8 @@ export async function callHttp(call: Call, plan: HttpPlan): Promise<Report> {
   const { status } = result;
   const raw = rawOutput(call, result.body, result.truncated);
   const header = (name: string): string | undefined => [result.headers[name]].flat()[0];
-  const refusal = (): Failure => httpProblem(call, { status, header, raw });
+  const shown = shownHeaders(call, plan.responseHeaders, result.headers);
+  const refusal = (): Failure => httpProblem(call, { status, header, raw, shown });
   if (!plan.isSuccess(status)) return refusal();
   const needsBody = plan.successWhen !== undefined || raw.text.includes('"effects"');
   const body = needsBody && !raw.truncated ? readJson(call, raw.text) : undefined;
@@ -58,7 +61,12 @@ export async function callHttp(call: Call, plan: HttpPlan): Promise<Report> {
   const report = await succeed(call, {
     raw,
     announcedJson: /[/+]json\b/i.test(String(result.headers["content-type"])),
-    facts: { http_method: plan.method, http_url: shorten(url, MAX_SHOWN_URL_LENGTH), http_status: status },
+    facts: {
+      http_method: plan.method,
+      http_url: shorten(url, MAX_SHOWN_URL_LENGTH),
+      http_status: status,
+      ...(shown && { http_headers: shown }),
+    },
   });
   return { ...report, claim: claimIn(body) };
 }

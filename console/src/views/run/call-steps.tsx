@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import type { ToolProblem } from "../../../../src/problems/tool-problems.ts";
-import { memberOf } from "../../../../src/protocol/json.ts";
+import { isJsonObject, type Json, memberOf } from "../../../../src/protocol/json.ts";
 import { parseJson } from "../../../../src/protocol/parse-json.ts";
 import { formatCount, formatDate } from "../../format.ts";
 import { toneOf } from "../../ui/badge.tsx";
@@ -65,6 +65,7 @@ function decisionStep(event: EventOf<"decided">, isRepeat: boolean): Step {
     tone: toneOf(event.decision),
     title: (
       <>
+        {event.call.endsWith(".confirm") && "To look for its effect: "}
         <Tool name={event.tool} /> {DECISIONS[event.decision]}
       </>
     ),
@@ -93,7 +94,7 @@ function outcomeStep(event: EventOf<"outcome">, tool: VNode): Step {
     return {
       icon: "check",
       tone: "good",
-      title: <>{tool} returned</>,
+      title: event.confirmed_by ? <>{tool} is confirmed: its effect was found</> : <>{tool} returned</>,
       aside: event.cut && `${formatCount(event.cut.bytes)} bytes, of which the model saw this much`,
       body: <Result content={event.content} />,
     };
@@ -136,8 +137,21 @@ function Result({ content }: { content: string }): VNode {
   if (results === undefined) return <Payload value={whole} />;
   return (
     <>
+      <Headers of={memberOf(whole, "http_headers")} />
       <Payload value={results} />
       <Folded label="All that the agent was given" value={whole} />
+    </>
+  );
+}
+
+function Headers({ of }: { of: Json | undefined }): VNode {
+  return (
+    <>
+      {Object.entries(isJsonObject(of) ? of : {}).map(([name, value]) => (
+        <p class="hint">
+          <Text>{`${name}: ${value}`}</Text>
+        </p>
+      ))}
     </>
   );
 }
@@ -153,6 +167,7 @@ function ToolTrouble({ problem }: { problem: ToolProblem }): VNode {
           <Text>{`${field}: ${message}`}</Text>
         </p>
       ))}
+      <Headers of={problem.untrusted_http_headers} />
       {problem.untrusted_tool_output !== undefined && <Payload value={problem.untrusted_tool_output} />}
     </>
   );
