@@ -1,3 +1,4 @@
+import type { Started } from "../journal/events.ts";
 import type { SandboxTier, WorkerLimits } from "../sandbox/sandbox.ts";
 import type { PreparedCall, Tool } from "../toolclad/tool.ts";
 
@@ -9,6 +10,8 @@ export interface CallOrder {
   /** Already the tighter of the manifest's and the agent's limits. */
   timeoutMs: number;
   sandbox: { tier: SandboxTier; limits: WorkerLimits };
+  /** Whose call it is, which decides the MCP sessions that it may use. */
+  owner?: Pick<Started, "run_id" | "agent" | "caller_id">;
 }
 
 export class AuthorizationError extends Error {}

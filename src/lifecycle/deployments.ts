@@ -37,6 +37,7 @@ export class Deployments extends EventEmitter<{ deployed: [] }> {
   deploy(project: Project): void {
     const earlier = this.#current;
     this.#current = this.#open(project);
+    earlier.dispatcher.retire();
     const retiring: Promise<void> = Promise.allSettled(earlier.inUse)
       .then(() => close(earlier))
       .finally(() => this.#retiring.delete(retiring));

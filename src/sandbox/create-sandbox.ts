@@ -4,8 +4,17 @@ import { SetupError } from "../system/setup-error.ts";
 import { WorkerGroups } from "./cgroups.ts";
 import type { Job, Launch, Limits } from "./driver.ts";
 import { Pool } from "./pool.ts";
-import type { Mount, Sandbox, SandboxTier, WorkerLedger, WorkerRequest, WorkerStart } from "./sandbox.ts";
+import type {
+  Mount,
+  Sandbox,
+  SandboxTier,
+  WorkerLedger,
+  WorkerLimits,
+  WorkerRequest,
+  WorkerStart,
+} from "./sandbox.ts";
 import type { SandboxSettings } from "./settings.ts";
+import { Spares } from "./spares.ts";
 import { strongerTier } from "./tier-order.ts";
 import { type OpenTier, openTier } from "./tiers.ts";
 import { ViewPlanner } from "./view.ts";
@@ -43,7 +52,8 @@ export function sandboxOver(
     memoryMb: settings.pool_memory_mb,
     cpus: settings.pool_cpus,
   };
-  const pool = new Pool(options.ledger, capacity);
+  const spares = new Spares(join(stateDir, "room-wanted"));
+  const pool = new Pool(options.ledger, capacity, () => spares.askForRoom());
   const planner = new ViewPlanner(projectDir, stateDir);
   const mounts = configuredMounts(settings, projectDir);
 
@@ -53,7 +63,7 @@ export function sandboxOver(
     const { driver, groupParents } = await open(strongerTier(request.tier, settings.tier));
     const { argv, network, unconfinedFolder } = request;
     const id = randomUUID();
-    const limits = limitsOf(request, settings);
+    const limits = limitsOf(request.limits, settings);
     if (!(await pool.enter({ id, memoryMb: limits.memoryMb, cpus: limits.cpus }, signal))) {
       const detail =
         "The worker pool had no room in time. Try again, or raise the pool's limits in [sandbox].";
@@ -86,6 +96,11 @@ export function sandboxOver(
         cause: "unavailable",
         detail: explain(error),
       })),
+    placesFor(asked) {
+      const { memoryMb, cpus } = limitsOf(asked, settings);
+      return Math.floor(Math.min(capacity.workers, capacity.memoryMb / memoryMb, capacity.cpus / cpus));
+    },
+    offerPlace: (giveWay) => spares.offer(giveWay),
   };
 }
 
@@ -96,7 +111,7 @@ export function configuredMounts({ mounts }: SandboxSettings, projectDir: string
   });
 }
 
-function limitsOf({ limits }: WorkerRequest, settings: SandboxSettings): Limits {
+function limitsOf(limits: WorkerLimits, settings: SandboxSettings): Limits {
   const within = (asked: number | undefined, most: number): number =>
     asked && asked > 0 ? Math.min(asked, most) : most;
   return {

@@ -10,11 +10,13 @@ const RELEASE_RETRY_MS = 5000;
 export class Pool {
   readonly #ledger: WorkerLedger;
   readonly #capacity: PoolCapacity;
+  readonly #askForRoom: () => void;
   readonly #waiting = new Map<string, () => void>();
 
-  constructor(ledger: WorkerLedger, capacity: PoolCapacity) {
+  constructor(ledger: WorkerLedger, capacity: PoolCapacity, askForRoom: () => void = () => {}) {
     this.#ledger = ledger;
     this.#capacity = capacity;
+    this.#askForRoom = askForRoom;
   }
 
   /** False where `signal` aborted first. Rejects where the ledger does. */
@@ -36,6 +38,7 @@ export class Pool {
           await this.leave(claim.id);
         }
         if (woken) continue;
+        if (first) this.#askForRoom();
         const timer = first ? setTimeout(wake, POLL_MS) : undefined;
         await new Promise<void>((resolve) => {
           resume = resolve;

@@ -62,6 +62,10 @@ export type WorkerStart =
 export interface Sandbox {
   /** Waits for room in the pool until `signal` aborts, then starts the program without a shell. */
   start(request: WorkerRequest, signal: AbortSignal): Promise<WorkerStart>;
+  /** How many workers with these limits an empty pool holds. */
+  placesFor(limits: WorkerLimits): number;
+  /** Says that a worker is idle, until the result is called. `giveWay` ends it once another needs its place. */
+  offerPlace(giveWay: () => Promise<unknown>): () => void;
 }
 
 /** The ledger of workers that every process on one state folder shares. The store keeps it. */

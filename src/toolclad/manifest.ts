@@ -137,6 +137,10 @@ export const manifestSchema = z.strictObject({
     .strictObject({
       server: z.string().min(1),
       tool: z.string().min(1),
+      pin: z
+        .string()
+        .regex(/^sha256:[0-9a-f]{64}$/, "must be the hash that sekisho tools import mcp writes")
+        .optional(),
       field_map: z.record(z.string(), z.string().min(1)).default({}),
     })
     .optional(),

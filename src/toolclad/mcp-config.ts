@@ -6,10 +6,20 @@ import type { KeyPath } from "../system/toml-lines.ts";
 import { Findings } from "./findings.ts";
 import { headerNameSchema, variableNameSchema } from "./manifest.ts";
 
+const SESSION_SCOPES = ["call", "run", "caller", "shared"] as const;
+
+/** Which calls may share a kept session, and how long and how many are kept. */
+interface SessionSettings {
+  scope?: (typeof SESSION_SCOPES)[number];
+  idleSeconds?: number;
+  maxSessions?: number;
+}
+
 /** As read, `env` and `headers` may hold secret references, and a mount's `source` may be project-relative. */
-export type McpServer =
+export type McpServer = { session?: SessionSettings } & (
   | { transport: "stdio"; argv: string[]; env: Record<string, string>; network: boolean; mounts: Mount[] }
-  | { transport: "http"; url: string; headers: Record<string, string> };
+  | { transport: "http"; url: string; headers: Record<string, string> }
+);
 
 interface McpConfig {
   servers: Map<string, McpServer>;
@@ -32,6 +42,9 @@ const serverSchema = z.strictObject({
   mounts: z.array(mountSchema).optional(),
   url: z.url({ protocol: /^https?$/, error: "must be an http or https URL" }).optional(),
   headers: z.record(headerNameSchema, z.string()).optional(),
+  session: z.enum(SESSION_SCOPES).optional(),
+  idle_seconds: z.number().positive().max(86_400).optional(),
+  max_sessions: z.int().min(1).optional(),
   public_key_url: z.string().optional(),
   public_key_pem: z.string().optional(),
 });
@@ -63,6 +76,11 @@ function compileServer(
     "unsupported",
     "asks for SchemaPin verification, which Sekisho does not perform. Remove the key to use this server unverified.",
   );
+  if (entry.session === "call") {
+    const rule = 'is for kept sessions, but session = "call" keeps none. Remove one of them.';
+    refuse(["idle_seconds", "max_sessions"], "invalid_value", rule);
+  }
+  const session = { scope: entry.session, idleSeconds: entry.idle_seconds, maxSessions: entry.max_sessions };
   if (entry.url !== undefined) {
     refuse(
       ["command", "args", "env", "network", "mounts"],
@@ -71,7 +89,7 @@ function compileServer(
     );
     const { username, password } = new URL(entry.url);
     if (username || password) refuse(["url"], "invalid_value", "holds credentials. Put them in headers.");
-    return { transport: "http", url: entry.url, headers: entry.headers ?? {} };
+    return { transport: "http", url: entry.url, headers: entry.headers ?? {}, session };
   }
   if (entry.command === undefined) {
     findings.error(path, "missing_key", "needs a command (stdio) or a url (streamable HTTP). Add one.");
@@ -79,5 +97,5 @@ function compileServer(
   }
   refuse(["headers"], "invalid_value", "is for a server with a url. Use env for a stdio server.");
   const { command, args = [], env = {}, network = false, mounts = [] } = entry;
-  return { transport: "stdio", argv: [command, ...args], env, network, mounts };
+  return { transport: "stdio", argv: [command, ...args], env, network, mounts, session };
 }

@@ -9,12 +9,14 @@ export interface McpPlan {
   backend: "mcp";
   server: string;
   tool: string;
+  /** The hash of the description and schema that the server must still give the tool. */
+  pin?: string;
   /** Each argument by the name that the server knows it by. */
   fields: Map<string, ArgumentSpec>;
 }
 
 export function compileMcp(
-  { server, tool, field_map }: NonNullable<Manifest["mcp"]>,
+  { server, tool, pin, field_map }: NonNullable<Manifest["mcp"]>,
   specs: ReadonlyMap<string, ArgumentSpec>,
   servers: ReadonlyMap<string, McpServer> | undefined,
   findings: Findings,
@@ -33,7 +35,7 @@ export function compileMcp(
   if (fields.size < specs.size) {
     findings.error(["mcp", "field_map"], "invalid_value", "gives two arguments one name. Rename one.");
   }
-  return { backend: "mcp", server, tool, fields };
+  return { backend: "mcp", server, tool, pin, fields };
 }
 
 /** With `typed`, a `number` regains its JSON type. Policy sees it as digits, since Cedar has no floats. */

@@ -5,17 +5,21 @@ import { callCallback } from "./callback.ts";
 import { callCommand } from "./command.ts";
 import { outcomeOf, type ToolOutcome } from "./effects.ts";
 import { callHttp } from "./http.ts";
+import { KeptSessions } from "./kept-sessions.ts";
 import { failed, type Report } from "./report.ts";
 
 export interface Dispatcher {
   /** Throws only `AuthorizationError`. */
   dispatch(authorized: AuthorizedCall, signal: AbortSignal): Promise<ToolOutcome>;
+  /** Ends the kept MCP sessions, each once its call is over. */
+  retire(): void;
   /** Cancels the calls under way, and waits for their cleanup. */
   close(): Promise<void>;
 }
 
 export function createDispatcher(host: DispatcherOptions): Dispatcher {
   const underWay = new Map<() => void, Promise<Report>>();
+  const sessions = new KeptSessions(host.sandbox);
   let closed = false;
   return {
     async dispatch(authorized, signal) {
@@ -31,7 +35,7 @@ export function createDispatcher(host: DispatcherOptions): Dispatcher {
         cancel();
       }, order.timeoutMs);
       signal.addEventListener("abort", cancel);
-      const report = act(call).catch(unexpected);
+      const report = act(call, sessions).catch(unexpected);
       underWay.set(cancel, report);
       try {
         return outcomeOf(await report, order.tool.effect);
@@ -41,15 +45,17 @@ export function createDispatcher(host: DispatcherOptions): Dispatcher {
         underWay.delete(cancel);
       }
     },
+    retire: () => void sessions.close(),
     async close() {
       closed = true;
       for (const cancel of underWay.keys()) cancel();
       await Promise.all(underWay.values());
+      await sessions.close();
     },
   };
 }
 
-async function act(call: Call): Promise<Report> {
+async function act(call: Call, sessions: KeptSessions): Promise<Report> {
   const { plan, secrets } = call.order.tool;
   const unset = secrets.find((name) => !call.host.secrets(name));
   if (unset)
@@ -60,7 +66,7 @@ async function act(call: Call): Promise<Report> {
     case "http":
       return callHttp(call, plan);
     case "mcp":
-      return (await import("./mcp.ts")).callMcp(call, plan);
+      return (await import("./mcp.ts")).callMcp(call, plan, sessions);
     case "callback":
       return callCallback(call);
   }

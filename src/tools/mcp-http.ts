@@ -1,126 +1,149 @@
+import type { JSONRPCRequest, StreamableHTTPClientTransport, Transport } from "@modelcontextprotocol/client";
+import type { Egress } from "../egress/egress.ts";
 import { EgressError } from "../egress/failure.ts";
-import { type JsonObject, memberOf, stringifyJson } from "../protocol/json.ts";
+import { type JsonObject, stringifyJson } from "../protocol/json.ts";
 import type { McpServer } from "../toolclad/mcp-config.ts";
-import type { Call } from "./call.ts";
-import { noReply } from "./http.ts";
-import { httpProblem } from "./http-problem.ts";
-import { type McpLink, maxMessageBytes } from "./mcp-link.ts";
-import { readJson } from "./parse-output.ts";
-import { rawOutput } from "./raw-output.ts";
-import { type Failure, failed } from "./report.ts";
+import { type Breakage, isRequest, type McpLink, responseIn, type Sdk, type Terms } from "./mcp-link.ts";
+
+type HttpServer = Extract<McpServer, { transport: "http" }>;
 
 const GOODBYE_TIMEOUT_MS = 1000;
+/** How long a stream may stay open once a later request has begun. */
+const STREAM_GRACE_MS = 1000;
 
-/** Opens a streamable HTTP session through the egress guard, for this one call. */
-export function linkOverHttp(
-  call: Call,
-  server: Extract<McpServer, { transport: "http" }>,
-  args: JsonObject,
-  sdk: typeof import("@modelcontextprotocol/client"),
-): McpLink {
-  const wire = new Wire(call, args);
-  const transport = new sdk.StreamableHTTPClientTransport(new URL(server.url), {
-    requestInit: { headers: server.headers, redirect: "manual" },
-    fetch: (url, init = {}) => wire.fetch(url, init),
-  });
-  const send = transport.send.bind(transport);
-  // Left alone, the SDK would wait out the whole timeout for an answer on a stream that has ended.
-  const giveUp = (): void => void setImmediate(() => transport.close());
-  transport.send = (message, options) =>
-    send(message, isToolCall(message) ? { ...options, onRequestStreamEnd: giveUp } : options);
-  const close: McpLink["close"] = async ({ callSent, replied }) => {
-    const { failure } = wire;
-    await transport.terminateSession().catch(() => undefined);
-    await transport.close();
-    if (replied || !failure) return undefined;
-    return callSent ? failure : { saw: "not_sent", problem: failure.problem };
-  };
-  return { transport, received: () => wire.messages(), close };
+/** One request, and all that arrived for it. */
+interface Exchange {
+  request: JSONRPCRequest;
+  bodies: { isEventStream: boolean; chunks: Uint8Array[] }[];
+  hangUp: AbortController;
+  status?: number;
+  answer?: JsonObject;
+  breakage?: Breakage;
 }
 
-function isToolCall(message: object): boolean {
-  return "method" in message && message.method === "tools/call";
-}
+/** Stands between the SDK and the egress guard: it bounds and keeps what arrives, and notes why a request failed. */
+export class HttpLink implements McpLink {
+  readonly hearsNotices = false;
+  isOpen = true;
+  readonly #server: HttpServer;
+  readonly #egress: Egress;
+  readonly #sdk: Sdk;
+  #transport: StreamableHTTPClientTransport | undefined;
+  #terms: Terms = { maxBytes: 0 };
+  #exchange: Exchange | undefined;
 
-/** Stands between the SDK and the guard: it bounds and keeps what arrives, and notes why a request failed. */
-class Wire {
-  failure: Failure | undefined;
-  readonly #call: Call;
-  readonly #args: JsonObject;
-  readonly #bodies: { isEventStream: boolean; chunks: Uint8Array[] }[] = [];
-  #room: number;
-  #callSent = false;
-
-  constructor(call: Call, args: JsonObject) {
-    this.#call = call;
-    this.#args = args;
-    this.#room = maxMessageBytes(call.order.tool.output.maxBytes);
+  constructor(server: HttpServer, egress: Egress, sdk: Sdk) {
+    this.#server = server;
+    this.#egress = egress;
+    this.#sdk = sdk;
   }
 
-  async fetch(url: string | URL, init: RequestInit): Promise<Response> {
-    const { egress } = this.#call.host;
+  newTransport(): Transport {
+    const transport = new this.#sdk.StreamableHTTPClientTransport(new URL(this.#server.url), {
+      requestInit: { headers: this.#server.headers, redirect: "manual" },
+      fetch: (url, init = {}) => this.#fetch(url, init),
+    });
+    const send = transport.send.bind(transport);
+    transport.send = async (message, options) => {
+      if (Array.isArray(message) || !isRequest(message)) return send(message, options);
+      const exchange = this.#begin(message);
+      const onRequestStreamEnd = (): void => void setImmediate(() => this.#giveUpUnlessAnswered(exchange));
+      await send(message, { ...options, onRequestStreamEnd });
+      if (exchange.status === 202 || !exchange.bodies[0]?.isEventStream) onRequestStreamEnd();
+    };
+    this.#transport = transport;
+    return transport;
+  }
+
+  setTerms(terms: Terms): void {
+    this.#terms = { ...terms };
+  }
+
+  answer(): JsonObject | undefined {
+    const exchange = this.#exchange;
+    if (!exchange || exchange.answer) return exchange?.answer;
+    for (const text of exchange.bodies.flatMap(messagesIn).toReversed()) {
+      exchange.answer ??= responseIn(text, exchange.request.id);
+    }
+    return exchange.answer;
+  }
+
+  async close(): Promise<Breakage | undefined> {
+    this.isOpen = false;
+    const breakage = this.#exchange?.breakage;
+    await this.#transport?.terminateSession().catch(() => undefined);
+    await this.#transport?.close();
+    return breakage;
+  }
+
+  #begin(request: JSONRPCRequest): Exchange {
+    const earlier = this.#exchange?.hangUp;
+    if (earlier) setTimeout(() => earlier.abort(), STREAM_GRACE_MS).unref();
+    this.#exchange = { request, bodies: [], hangUp: new AbortController() };
+    return this.#exchange;
+  }
+
+  /**
+   * An answer can come only in the request's own reply: the protocol keeps 202 for messages that need none.
+   * Left alone, the SDK would wait out the whole timeout.
+   */
+  #giveUpUnlessAnswered(exchange: Exchange): void {
+    if (exchange !== this.#exchange || this.answer()) return;
+    exchange.breakage ??= { kind: "unanswered", status: exchange.status ?? 0 };
+    this.isOpen = false;
+    void this.#transport?.close();
+  }
+
+  async #fetch(url: string | URL, init: RequestInit): Promise<Response> {
+    const exchange = this.#exchange;
+    if (init.method === "DELETE" || !exchange) {
+      return this.#egress.fetch(url, { ...init, signal: AbortSignal.timeout(GOODBYE_TIMEOUT_MS) });
+    }
     const headers = new Headers(init.headers);
-    if (init.method === "DELETE") {
-      return egress.fetch(url, { ...init, signal: AbortSignal.timeout(GOODBYE_TIMEOUT_MS) });
-    }
+    const signal = AbortSignal.any([exchange.hangUp.signal, ...(init.signal ? [init.signal] : [])]);
     if (init.method === "GET") {
-      // One call needs no standing stream. A failure to resume the call's own stream leaves it in doubt.
+      // No standing stream is kept. A failure to resume a call's own stream leaves it in doubt.
       if (!headers.has("last-event-id")) return new Response(null, { status: 405 });
-      return this.#watch(await egress.fetch(url, init));
+      return this.#watch(exchange, await this.#egress.fetch(url, { ...init, signal }));
     }
-    const message = JSON.parse(String(init.body));
-    if (isToolCall(message)) {
-      // The SDK wrote this body with JSON.stringify, which cannot write an ExactNumber.
-      message.params.arguments = this.#args;
-      headers.set("idempotency-key", this.#call.order.idempotencyKey);
-      this.#callSent = true;
-      this.failure = undefined;
-    }
-    // Once the call is out, a refusal of a later message, such as its cancellation, says nothing about it.
-    const decides = isToolCall(message) || !this.#callSent;
+    const isTheRequest = isRequest(JSON.parse(String(init.body)));
+    const isCall = exchange.request.method === "tools/call";
+    const { idempotencyKey } = this.#terms;
+    if (isTheRequest && isCall && idempotencyKey) headers.set("idempotency-key", idempotencyKey);
+    // The SDK wrote its body with JSON.stringify, which cannot write an ExactNumber.
+    const body = isTheRequest ? stringifyJson(exchange.request) : init.body;
+    // Once a call is out, a refusal of a later message, such as its cancellation, says nothing about it.
+    const decides = isTheRequest || !isCall;
     try {
       const response = this.#watch(
-        await egress.fetch(url, { ...init, headers, body: stringifyJson(message) }),
+        exchange,
+        await this.#egress.fetch(url, { ...init, headers, body, signal }),
       );
-      if (response.ok) return response;
       const { status } = response;
-      const failure = await this.#refusal(response, message.id);
-      if (decides) this.failure ??= failure;
+      if (isTheRequest) exchange.status = status;
+      if (response.ok) return response;
+      const text = await response.text().catch(() => undefined);
+      const refusal = { url: String(url), status, headers: response.headers, text };
+      if (decides) exchange.breakage ??= { kind: "refused", ...refusal, requestId: exchange.request.id };
+      // With no headers, so that the SDK follows no redirect.
       return new Response(null, { status });
     } catch (error) {
-      if (decides && error instanceof EgressError) this.failure ??= noReply(this.#call, error.failure);
+      if (decides && error instanceof EgressError)
+        exchange.breakage ??= { kind: "no_reply", failure: error.failure };
       throw error;
     }
   }
 
-  messages(): string[] {
-    return this.#bodies.flatMap(({ isEventStream, chunks }) => {
-      const text = Buffer.concat(chunks).toString();
-      return isEventStream ? text.replace(/\r\n?/g, "\n").split("\n\n").map(eventData) : text;
-    });
-  }
-
-  async #refusal(response: Response, requestId: unknown): Promise<Failure> {
-    const text = await response.text().catch(() => undefined);
-    const raw = rawOutput(this.#call, text ?? "", false);
-    const header = (name: string): string | undefined => response.headers.get(name) ?? undefined;
-    const failure = httpProblem(this.#call, { status: response.status, header, raw });
-    if (text === undefined) return { ...failure, saw: "cut_off" };
-    // A transport that turns a request away answers with no id. An error that names the call got further.
-    const body = readJson(this.#call, raw.text);
-    const namesCall = memberOf(body, "error") !== undefined && memberOf(body, "id") === requestId;
-    return namesCall ? { ...failure, saw: "protocol_error" } : failure;
-  }
-
-  #watch(response: Response): Response {
+  #watch(exchange: Exchange, response: Response): Response {
+    const terms = this.#terms;
     const chunks: Uint8Array[] = [];
     const isEventStream = /^text\/event-stream/i.test(response.headers.get("content-type") ?? "");
-    this.#bodies.push({ isEventStream, chunks });
+    exchange.bodies.push({ isEventStream, chunks });
     const meter = new TransformStream<Uint8Array, Uint8Array>({
       transform: (chunk, stream) => {
-        this.#room -= chunk.length;
-        if (this.#room < 0) {
-          this.failure ??= failed("cut_off", "tool_limit_exceeded", "The MCP server's answer is too large.");
+        terms.maxBytes -= chunk.length;
+        if (terms.maxBytes < 0) {
+          exchange.breakage ??= { kind: "too_large" };
           throw new Error("too large");
         }
         chunks.push(chunk);
@@ -129,6 +152,11 @@ class Wire {
     });
     return new Response(response.body?.pipeThrough(meter), response);
   }
+}
+
+function messagesIn({ isEventStream, chunks }: Exchange["bodies"][number]): string[] {
+  const text = new TextDecoder().decode(Buffer.concat(chunks));
+  return isEventStream ? text.replace(/\r\n?/g, "\n").split("\n\n").map(eventData) : [text];
 }
 
 function eventData(event: string): string {

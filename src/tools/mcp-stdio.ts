@@ -1,71 +1,114 @@
 import { resolve } from "node:path";
 import { createInterface } from "node:readline";
+import { finished } from "node:stream/promises";
 import type { Transport } from "@modelcontextprotocol/client";
-import { stringifyJson } from "../protocol/json.ts";
+import { type JsonObject, stringifyJson } from "../protocol/json.ts";
+import type { Worker } from "../sandbox/sandbox.ts";
 import type { McpServer } from "../toolclad/mcp-config.ts";
-import type { Call } from "./call.ts";
-import { type McpLink, maxMessageBytes } from "./mcp-link.ts";
-import { type Failure, failed } from "./report.ts";
-import { errorOutputOf, killed, sandboxFailure, startWorker, withProjectProgram } from "./worker.ts";
+import { type Breakage, isRequest, type McpLink, responseIn, type Sdk, type Terms } from "./mcp-link.ts";
+import { SECRET_MARGIN_BYTES } from "./raw-output.ts";
+import { MAX_DRAINED_BYTES, MAX_STDERR_BYTES, type Program, withProjectProgram } from "./worker.ts";
 
 /** How long a server has to exit by itself once its input is closed. */
 const EXIT_GRACE_MS = 500;
+const KEPT_STDERR_BYTES = MAX_STDERR_BYTES + SECRET_MARGIN_BYTES;
 
-/** Starts a server in the sandbox for this one call. */
-export async function linkOverStdio(
-  call: Call,
-  server: Extract<McpServer, { transport: "stdio" }>,
-  sdk: typeof import("@modelcontextprotocol/client"),
-): Promise<McpLink | Failure> {
-  const { projectDir } = call.host;
+export function programOf(server: Extract<McpServer, { transport: "stdio" }>, projectDir: string): Program {
   const { argv, mounts } = withProjectProgram(projectDir, server.argv);
   mounts.push(...server.mounts.map((mount) => ({ ...mount, source: resolve(projectDir, mount.source) })));
-  const running = await startWorker(call, { argv, mounts, env: server.env, network: server.network });
-  if ("problem" in running) return running;
-  const { worker, ended } = running;
-  const lines: string[] = [];
-  let room = maxMessageBytes(call.order.tool.output.maxBytes);
-  const transport: Transport = {
-    async start() {
-      const reader = createInterface({ input: worker.stdout, crlfDelay: Number.POSITIVE_INFINITY });
-      worker.stdout.on("data", (chunk: Buffer) => {
-        room -= chunk.length;
-        if (room >= 0) return;
-        worker.stdout.destroy();
-        worker.stop();
-      });
-      reader.on("line", (line) => {
-        try {
-          const message = sdk.deserializeMessage(line);
-          lines.push(line);
-          transport.onmessage?.(message);
-        } catch {
-          // Servers print banners and logs among their messages.
-        }
-      });
-      reader.on("error", () => worker.stop());
-      worker.stdout.on("close", () => transport.onclose?.());
-    },
-    send: async (message) => void worker.stdin.write(`${stringifyJson(message)}\n`),
-    close: async () => void worker.stdin.end(),
-  };
-  const close: McpLink["close"] = async ({ callSent, replied }) => {
-    worker.stdin.end();
-    const grace = setTimeout(() => worker.stop(), EXIT_GRACE_MS);
-    const ending = await ended;
+  return { argv, mounts, env: server.env, network: server.network };
+}
+
+/** A server that runs in the sandbox. */
+export class StdioLink implements McpLink {
+  readonly hearsNotices = true;
+  isOpen = true;
+  readonly #worker: Worker;
+  readonly #sdk: Sdk;
+  readonly #stderrEnded: Promise<unknown>;
+  #transport: Transport | undefined;
+  #request: { id: unknown; response?: string } | undefined;
+  #room = 0;
+  #flooded = false;
+  /** Only what was written under the present terms, so that an error never quotes an earlier call's. */
+  #stderr = { chunks: [] as Buffer[], size: 0 };
+
+  constructor(worker: Worker, sdk: Sdk) {
+    this.#worker = worker;
+    this.#sdk = sdk;
+    const { stdout, stderr } = worker;
+    stdout.on("data", (chunk: Buffer) => {
+      this.#room -= chunk.length;
+      if (this.#room < 0) this.#stopFlood();
+    });
+    stdout.on("close", () => {
+      this.isOpen = false;
+      this.#transport?.onclose?.();
+    });
+    createInterface({ input: stdout, crlfDelay: Number.POSITIVE_INFINITY })
+      .on("line", (line) => this.#receive(line))
+      .on("error", () => worker.stop());
+    stderr.on("data", (chunk: Buffer) => {
+      if (this.#stderr.size < KEPT_STDERR_BYTES) this.#stderr.chunks.push(chunk);
+      this.#stderr.size += chunk.length;
+      if (this.#stderr.size > MAX_DRAINED_BYTES) this.#stopFlood();
+    });
+    this.#stderrEnded = finished(stderr).catch(() => undefined);
+  }
+
+  newTransport(): Transport {
+    const transport: Transport = {
+      start: async () => undefined,
+      send: async (message) => {
+        if (!this.isOpen) throw new Error("The server has exited.");
+        if (isRequest(message)) this.#request = { id: message.id };
+        this.#worker.stdin.write(`${stringifyJson(message)}\n`);
+      },
+      close: async () => transport.onclose?.(),
+    };
+    this.#transport = transport;
+    return transport;
+  }
+
+  setTerms({ maxBytes }: Terms): void {
+    this.#room = maxBytes;
+    this.#stderr = { chunks: [], size: 0 };
+  }
+
+  answer(): JsonObject | undefined {
+    return responseIn(this.#request?.response ?? "", this.#request?.id);
+  }
+
+  async close(atOnce: boolean): Promise<Breakage> {
+    this.isOpen = false;
+    this.#worker.stdin.end();
+    const grace = setTimeout(() => this.#worker.stop(), atOnce ? 0 : EXIT_GRACE_MS);
+    const exit = await this.#worker.exited;
     clearTimeout(grace);
-    const failure = sandboxFailure(call, ending);
-    if (failure || replied || call.signal.aborted) return failure;
-    const facts = errorOutputOf(ending);
-    if (!callSent)
-      return failed(
-        "not_sent",
-        "tool_misconfigured",
-        "The MCP server did not complete its handshake.",
-        facts,
-      );
-    const lost = failed("cut_off", "tool_failed", "The MCP server exited before it answered.", facts);
-    return killed(call, { ...ending, flooded: ending.flooded || room < 0 }) ?? lost;
-  };
-  return { transport, received: () => lines, close };
+    // A process that outlived its worker could hold the stream open for ever.
+    if (exit.cleanedUp) await this.#stderrEnded;
+    const { chunks, size } = this.#stderr;
+    const bytes = Buffer.concat(chunks, Math.min(size, KEPT_STDERR_BYTES));
+    return { kind: "exited", exit, stderr: { bytes, isPrefix: size > bytes.length }, flooded: this.#flooded };
+  }
+
+  #receive(line: string): void {
+    // Servers print banners and logs among their messages.
+    if (!line.includes('"jsonrpc"')) return;
+    try {
+      const message = this.#sdk.deserializeMessage(line);
+      const request = this.#request;
+      if (request && !("method" in message) && String(message.id) === String(request.id))
+        request.response ??= line;
+      this.#transport?.onmessage?.(message);
+    } catch {
+      // A log line may quote a message.
+    }
+  }
+
+  #stopFlood(): void {
+    this.#flooded = true;
+    this.#worker.stdout.destroy();
+    this.#worker.stop();
+  }
 }

@@ -1,98 +1,118 @@
-import { isJsonObject, type Json, type JsonObject, memberOf, stringifyJson } from "../protocol/json.ts";
-import { parseJson } from "../protocol/parse-json.ts";
+import { randomUUID } from "node:crypto";
+import * as sdk from "@modelcontextprotocol/client";
+import type { McpServer } from "../toolclad/mcp-config.ts";
 import { type McpPlan, upstreamArguments } from "../toolclad/mcp-plan.ts";
-import { type Call, interrupted, neverBegan } from "./call.ts";
-import { linkOverHttp } from "./mcp-http.ts";
-import type { McpLink } from "./mcp-link.ts";
-import { linkOverStdio } from "./mcp-stdio.ts";
-import { quoted, rawOutput } from "./raw-output.ts";
-import { claimIn, type Failure, failed, type Report } from "./report.ts";
-import { succeed } from "./results.ts";
+import { type Call, neverBegan } from "./call.ts";
+import type { Keeping, KeptSessions } from "./kept-sessions.ts";
+import { brokenOff, protocolFailure, type Stage, workerFailure } from "./mcp-failure.ts";
+import { HttpLink } from "./mcp-http.ts";
+import { reportOn } from "./mcp-result.ts";
+import { type ListedTool, McpSession } from "./mcp-session.ts";
+import { programOf, StdioLink } from "./mcp-stdio.ts";
+import { type Failure, failed, type Report } from "./report.ts";
+import { limitsOf, startProgram } from "./worker.ts";
 
-/** JSON-RPC's codes that blame the request. They do not show that the tool never ran. */
-const BLAMES_REQUEST = new Set([-32_700, -32_600, -32_601, -32_602]);
+/** How one try on one session went. Only after `answered` is the session fit for another call. */
+type Attempt =
+  { answered: true; report: () => Report | Promise<Report> } | { answered: false; failure: Failure };
 
-export async function callMcp(call: Call, plan: McpPlan): Promise<Report> {
+/** How a server turns away a session that it has forgotten. The protocol says 404, and many say 400. */
+const SESSION_UNKNOWN = new Set([400, 404]);
+
+export async function callMcp(call: Call, plan: McpPlan, sessions: KeptSessions): Promise<Report> {
   const server = call.host.mcpServers.get(plan.server);
   if (!server)
     return failed("not_sent", "tool_misconfigured", `mcp-config.toml has no server named ${plan.server}.`);
-  const sdk = await import("@modelcontextprotocol/client");
-  const args = upstreamArguments(plan, call.order.call.arguments, true);
-  const link =
-    server.transport === "stdio"
-      ? await linkOverStdio(call, server, sdk)
-      : linkOverHttp(call, server, args, sdk);
-  if ("problem" in link) return link;
+  const keeping = keepingOf(call, plan, server);
+  const use = async (session: McpSession | Failure): Promise<Attempt> => {
+    if ("problem" in session) return { answered: false, failure: session };
+    const attempt = await tryOn(session, call, plan);
+    if (!attempt.answered) return attempt;
+    if (keeping.idleMs > 0) sessions.keep(session, keeping);
+    const failure = keeping.idleMs > 0 ? undefined : workerFailure(call, await session.close());
+    return failure ? { answered: false, failure } : attempt;
+  };
+  const attempt = await sessions.inTurn(keeping, call.signal, async () => {
+    const kept = sessions.take(keeping.key);
+    const first = kept && (await use(kept));
+    if (first && (first.answered || call.signal.aborted || !wasStale(first.failure))) return first;
+    return use(await newSession(call, server));
+  });
+  if (!attempt) return neverBegan(call);
+  return attempt.answered ? attempt.report() : attempt.failure;
+}
 
-  const client = new sdk.Client({ name: "sekisho", version: "1" });
-  // The call's own signal ends it, so the SDK's timeout must never come first.
-  const options = { signal: call.signal, timeout: call.order.timeoutMs + 1000 };
-  const state = { callSent: false, replied: false };
-  let refusal: Failure | undefined;
+function keepingOf(call: Call, plan: McpPlan, server: McpServer): Keeping {
+  const { scope = "caller", idleSeconds = 60, maxSessions } = server.session ?? {};
+  const { owner, sandbox } = call.order;
+  const limits = limitsOf(call);
+  const holdsWorker = server.transport === "stdio";
+  const sharers = {
+    call: undefined,
+    run: owner && [owner.run_id],
+    caller: owner && [owner.agent, owner.caller_id],
+    shared: [],
+  }[scope];
+  // CPU time adds up over a process's life, so on a kept one the limit would strike an innocent call.
+  const isKept = sharers !== undefined && !(holdsWorker && limits.cpuSeconds);
+  // A call must never get a weaker sandbox, or another credential, than a new session would have.
+  const conditions = holdsWorker ? [sandbox.tier, limits, server.env] : [server.headers];
+  return {
+    key: isKept ? JSON.stringify([plan.server, sharers, conditions]) : randomUUID(),
+    idleMs: isKept ? idleSeconds * 1000 : 0,
+    // Calls beyond what the pool can hold wait for a session, and do not push one out to start their own.
+    maxSessions:
+      maxSessions ?? (holdsWorker ? call.host.sandbox.placesFor(limits) : Number.POSITIVE_INFINITY),
+    holdsWorker,
+  };
+}
+
+async function newSession(call: Call, server: McpServer): Promise<McpSession | Failure> {
+  if (server.transport === "http") return new McpSession(new HttpLink(server, call.host.egress, sdk), sdk);
+  const worker = await startProgram(call, programOf(server, call.host.projectDir));
+  return "problem" in worker ? worker : new McpSession(new StdioLink(worker, sdk), sdk);
+}
+
+async function tryOn(session: McpSession, call: Call, plan: McpPlan): Promise<Attempt> {
+  const { signal, order } = call;
+  let stage: Stage = "handshake";
   try {
-    await client.connect(link.transport, options);
-    call.signal.throwIfAborted();
-    state.callSent = true;
-    await client.callTool({ name: plan.tool, arguments: args }, options);
-    state.replied = true;
+    await session.open(signal);
+    stage = "list";
+    const refusal = plan.pin && pinRefusal(plan, (await session.tools(signal)).get(plan.tool));
+    if (refusal) return { answered: true, report: () => refusal };
+    await session.prepareHeaders(signal);
+    signal.throwIfAborted();
+    if (!session.isOpen) throw new Error("The session has ended.");
+    const args = upstreamArguments(plan, order.call.arguments, true);
+    // Room for the protocol's own wrapping of a result, which may hold the output twice, and escaped.
+    const maxBytes = 4 * order.tool.output.maxBytes + 1024 * 1024;
+    stage = "call";
+    const result = await session.call(
+      plan.tool,
+      args,
+      { maxBytes, idempotencyKey: order.idempotencyKey },
+      signal,
+    );
+    return { answered: true, report: () => reportOn(call, plan, result) };
   } catch (error) {
-    state.replied = state.callSent && error instanceof sdk.ProtocolError;
-    if (state.replied) refusal = protocolFailure(call, error as InstanceType<typeof sdk.ProtocolError>);
+    if (stage === "call" && error instanceof sdk.ProtocolError)
+      return { answered: true, report: () => protocolFailure(call, error) };
+    return { answered: false, failure: brokenOff(call, stage, await session.close(signal.aborted)) };
   }
-  const failure = (await link.close(state)) ?? refusal;
-  if (failure) return failure;
-  if (state.replied) {
-    const result = lastResult(link);
-    return { ...(await reportOn(call, plan, result)), claim: claimIn(result?.structuredContent) };
-  }
-  if (call.signal.aborted) return state.callSent ? interrupted(call) : neverBegan(call);
-  if (state.callSent)
-    return failed("cut_off", "tool_unavailable", "The MCP server gave no valid answer to the call.");
-  return failed("not_sent", "tool_misconfigured", "The MCP server did not complete its handshake.");
 }
 
-function protocolFailure(call: Call, { code, message }: { code: number; message: string }): Failure {
-  const facts = { toolOutput: quoted(call.host.redact(message)) };
-  const detail = `The MCP server answered the call with a protocol error (${code}).`;
-  return failed("protocol_error", BLAMES_REQUEST.has(code) ? "tool_rejected" : "tool_failed", detail, facts);
+function pinRefusal({ pin, server }: McpPlan, listed: ListedTool | undefined): Failure | undefined {
+  if (listed?.pin === pin) return undefined;
+  const change = listed
+    ? "now gives this tool another description or schema than its manifest pins"
+    : "no longer lists this tool";
+  const detail = `The MCP server ${change}. An operator can run "sekisho tools import mcp ${server}" and review what changed.`;
+  return failed("not_sent", "tool_misconfigured", detail);
 }
 
-/** The call is the link's last request. Only a tool's result lacks the handshake's `protocolVersion`. */
-function lastResult(link: McpLink): JsonObject | undefined {
-  for (const text of link.received().toReversed()) {
-    const parsed = parseJson(text);
-    const result = parsed.ok ? memberOf(parsed.value, "result") : undefined;
-    if (isJsonObject(result)) return Object.hasOwn(result, "protocolVersion") ? undefined : result;
-  }
-  return undefined;
-}
-
-function reportOn(call: Call, plan: McpPlan, result: JsonObject | undefined): Promise<Report> | Failure {
-  if (!result) {
-    const detail = "The MCP server's answer repeats a name or nests too deeply.";
-    return failed("unreadable_reply", "tool_output_invalid", detail);
-  }
-  const blocks = Array.isArray(result.content) ? result.content : [];
-  const text = blocks.map(textOf).join("\n");
-  if (result.isError === true) {
-    const toolOutput = quoted(call.host.redact(text));
-    return failed("failure_reported", "tool_failed", "The MCP tool reported an error.", { toolOutput });
-  }
-  const { format } = call.order.tool.output;
-  const structured = result.structuredContent;
-  const useStructured =
-    structured !== undefined && (format === undefined || format === "json" || text === "");
-  let output = text;
-  if (useStructured) output = stringifyJson(structured);
-  // An MCP result is itself JSON, so prose does not break a manifest's `format = "json"`.
-  else if (format === "json" && !parseJson(text).ok) output = stringifyJson({ raw_output: text });
-  const facts = { mcp_server: plan.server, mcp_tool: plan.tool };
-  return succeed(call, { raw: rawOutput(call, output, false), announcedJson: useStructured, facts });
-}
-
-/** Models here read only text, so a picture or a sound is named and left out. */
-function textOf(block: Json): string {
-  const text =
-    memberOf(block, "text") ?? memberOf(memberOf(block, "resource"), "text") ?? memberOf(block, "uri");
-  return typeof text === "string" ? text : `[${memberOf(block, "type")} content left out]`;
+/** Whether a kept session may only have grown old, with the tool surely not reached. */
+function wasStale({ saw, claim, problem }: Failure): boolean {
+  if (saw === "not_sent") return problem.code === "tool_misconfigured" || problem.code === "tool_unavailable";
+  return typeof saw === "object" && SESSION_UNKNOWN.has(saw.status) && (claim ?? "none") === "none";
 }

@@ -22,17 +22,16 @@ interface RunningWorker {
   collect(stream: Readable, maxBytes: number): Promise<{ bytes: Buffer; isPrefix: boolean }>;
 }
 
-const MAX_STDERR_BYTES = 16 * 1024;
-const MAX_DRAINED_BYTES = 64 * 1024 * 1024;
+export const MAX_STDERR_BYTES = 16 * 1024;
+export const MAX_DRAINED_BYTES = 64 * 1024 * 1024;
 const LIMIT_NAMES = new Map<WorkerExit["killedBy"], string>([
   ["memory", "memory"],
   ["cpu", "CPU time"],
 ]);
 
-/** Starts a program in the sandbox, and stops it when the call's signal aborts. */
-export async function startWorker(call: Call, program: Program): Promise<RunningWorker | Failure> {
-  const { tier, limits } = call.order.sandbox;
-  const request = { ...program, tier, limits: tighter(limits, call.order.tool.limits) };
+/** Starts a program in the sandbox, under the call's tier and limits. */
+export async function startProgram(call: Call, program: Program): Promise<Worker | Failure> {
+  const request = { ...program, tier: call.order.sandbox.tier, limits: limitsOf(call) };
   const start = await call.host.sandbox.start(request, call.signal);
   if (!start.ok) {
     if (start.cause === "unavailable") return failed("not_sent", "tool_misconfigured", start.detail);
@@ -40,7 +39,13 @@ export async function startWorker(call: Call, program: Program): Promise<Running
       ? neverBegan(call)
       : failed("not_sent", "tool_unavailable", start.detail);
   }
-  const { worker } = start;
+  return start.worker;
+}
+
+/** Starts a program, and stops it when the call's signal aborts. */
+async function startWorker(call: Call, program: Program): Promise<RunningWorker | Failure> {
+  const worker = await startProgram(call, program);
+  if ("problem" in worker) return worker;
   const stop = (): void => worker.stop();
   if (call.signal.aborted) stop();
   call.signal.addEventListener("abort", stop);
@@ -83,16 +88,17 @@ export async function runProgram(
   return { ...(await running.ended), stdout: rawOutput(call, bytes, isPrefix) };
 }
 
-function tighter(left: WorkerLimits, right: WorkerLimits): WorkerLimits {
-  const limits = { ...left };
-  for (const [name, limit] of Object.entries(right) as [keyof WorkerLimits, number][]) {
+/** The tighter of the agent's limits and the manifest's. */
+export function limitsOf({ order }: Call): WorkerLimits {
+  const limits = { ...order.sandbox.limits };
+  for (const [name, limit] of Object.entries(order.tool.limits) as [keyof WorkerLimits, number][]) {
     limits[name] = Math.min(limit, limits[name] ?? limit);
   }
   return limits;
 }
 
 /** The report where the sandbox, not the program, has the last word: it never ran, or may still run. */
-export function sandboxFailure(call: Call, { exit }: Ending): Failure | undefined {
+export function sandboxFailure(call: Call, { exit }: Pick<Ending, "exit">): Failure | undefined {
   if (!exit.cleanedUp) {
     const detail = "The tool's processes could not be confirmed as stopped.";
     return failed("left_running", "tool_misconfigured", detail);

@@ -38,7 +38,7 @@ export async function serve(answer) {
 }
 
 /** What the gate needs of a run whose agent has these tools, with no policy and a journal in memory. */
-export function gatedRun(tools, { timeoutMs = 100_000, tier = "tier1", leaseHolds = true } = {}) {
+export function gatedRun(tools, { timeoutMs = 100_000, tier = "tier1", leaseHolds = true, owner } = {}) {
   const byName = new Map(tools.map((tool) => [tool.name, tool]));
   const agent = {
     tier,
@@ -48,6 +48,7 @@ export function gatedRun(tools, { timeoutMs = 100_000, tier = "tier1", leaseHold
     declaration: {},
   };
   const state = new RunState();
+  state.started = owner;
   const log = {
     state,
     record: (event) => state.apply(event, Date.now()),
@@ -69,12 +70,12 @@ export async function authorize(tool, input = {}, options = {}) {
   return gate.authorize("1.0");
 }
 
-/** A dispatcher on the real sandbox and egress guard, in a fresh project folder. */
-export function setUp({ allowPrivate = [], settings = {}, ...options } = {}) {
-  const projectDir = tempFolder();
+/** A dispatcher on the real sandbox and egress guard, in a fresh project folder or `beside` another. */
+export function setUp({ allowPrivate = [], settings = {}, beside, ...options } = {}) {
+  const projectDir = beside?.projectDir ?? tempFolder();
   const stateDir = join(projectDir, ".sekisho");
   const evidenceDir = join(stateDir, "evidence");
-  const workers = new Set();
+  const workers = beside?.workers ?? new Set();
   const ledger = {
     acquire: async ({ id }, capacity) => workers.size < capacity.workers && Boolean(workers.add(id)),
     release: async (id) => void workers.delete(id),
