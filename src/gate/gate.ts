@@ -1,6 +1,7 @@
 import type { ApprovalDecided, ApprovalRequested, Decided, Ruling } from "../journal/events.ts";
 import { type ToolProblem, toolProblem } from "../problems/tool-problems.ts";
 import { isSandboxTier, strongerTier } from "../sandbox/tier-order.ts";
+import type { PreparedCall } from "../toolclad/tool.ts";
 import { AuthorizationError, type CallOrder } from "./authorized-call.ts";
 import { type Circumstances, type Judgement, judge } from "./judge.ts";
 import { limitOf } from "./limits.ts";
@@ -80,19 +81,21 @@ export class Gate {
     const { call, idempotencyKey } = this.#admission<ToolCall>(id, "tool");
     const { agent } = this.#circumstances;
     const rules = this.#circumstances.rules();
-    const { tool, prepared } = call;
+    const { tool } = call;
     const tier = rules.reduce(
       (strongest, each) => strongerTier(strongest, each.agent?.tier ?? "none"),
       agent.tier,
     );
     if (tool.sandboxed && !isSandboxTier(tier))
       throw new AuthorizationError(`No host gives the ${tier} sandbox.`);
+    const prepared = this.#asFirstSent(call.prepared, idempotencyKey);
     this.#log.record({
       type: "intent",
       call: id,
       tool: tool.name,
       effect: tool.effect,
       idempotency_key: idempotencyKey,
+      left_out: prepared.leftOut,
     });
     await this.#log.commit();
     const timeoutSeconds = Math.min(
@@ -122,6 +125,18 @@ export class Gate {
     const content = JSON.stringify({ status: "published", topic, message_id });
     this.#log.record({ type: "outcome", call: id, result: "ok", content });
     await this.#log.commit();
+  }
+
+  /**
+   * A service may refuse a key that comes again with another body. The first release left no member out, and its
+   * intents show that by having no `left_out`.
+   */
+  #asFirstSent(prepared: PreparedCall, idempotencyKey: string): PreparedCall {
+    if (!prepared.leftOut) return prepared;
+    const wentWhole = [...this.#log.state.calls.values()].some(
+      ({ intent }) => intent?.idempotency_key === idempotencyKey && !intent.left_out,
+    );
+    return wentWhole ? { ...prepared, leftOut: undefined, sendsOmitted: true } : prepared;
   }
 
   #identify(id: string): void {

@@ -1,5 +1,5 @@
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../protocol/json.ts";
-import { re2js } from "../toolclad/libraries.ts";
+import { re2js } from "../system/libraries.ts";
 import { Unimportable } from "./candidate.ts";
 import { circular, referenced } from "./references.ts";
 

@@ -106,6 +106,8 @@ export interface Intent {
   tool: string;
   effect: "read" | "idempotent" | "write";
   idempotency_key: string;
+  /** The absent arguments whose members were left out of a JSON body. */
+  left_out?: string[];
 }
 
 /** `content` is the result as the model sees it. `cut` describes the whole, where that was longer. */

@@ -1,13 +1,16 @@
 import type { RE2JS } from "re2js";
-import type { ExactNumber } from "../protocol/json.ts";
+import type { FieldError } from "../problems/problem.ts";
+import type { Json } from "../protocol/json.ts";
+import type { JsonSchema } from "../system/json-schema/compile.ts";
 import type { Scope } from "./scope.ts";
+import type { Style } from "./styles.ts";
 import type { ArgumentKind } from "./tool.ts";
 
 interface TypeFacts {
-  kind: ArgumentKind;
+  kind: ArgumentKind | "structured";
   /** How the model is told to write it. */
-  shownAs: "string" | "integer" | "number" | "boolean";
-  example: string | number | boolean;
+  shownAs: "string" | "integer" | "number" | "boolean" | "schema";
+  example: Json;
   hint?: string;
 }
 
@@ -42,10 +45,12 @@ export const ARGUMENT_TYPES = {
   // Cedar has no floats, so a number travels as its digits.
   number: { kind: "string", shownAs: "number", example: 1.5 },
   boolean: { kind: "boolean", shownAs: "boolean", example: true },
+  array: { kind: "structured", shownAs: "schema", example: [] },
+  object: { kind: "structured", shownAs: "schema", example: {} },
+  json: { kind: "structured", shownAs: "schema", example: {} },
 } satisfies Record<string, TypeFacts>;
 
 export type ArgumentType = keyof typeof ARGUMENT_TYPES;
-export type ArgumentValue = string | boolean | number | ExactNumber;
 
 export function isBuiltInType(name: string): name is ArgumentType {
   return Object.hasOwn(ARGUMENT_TYPES, name);
@@ -55,13 +60,19 @@ export function factsOf(type: ArgumentType): TypeFacts {
   return ARGUMENT_TYPES[type];
 }
 
+export function isStructured(type: ArgumentType): boolean {
+  return factsOf(type).kind === "structured";
+}
+
 /** One argument, with its custom type folded in. */
 export interface ArgumentSpec {
   name: string;
   type: ArgumentType;
   description?: string;
   required: boolean;
-  default?: ArgumentValue;
+  default?: Json;
+  schema?: JsonSchema;
+  style?: Style;
   allowed?: readonly string[];
   pattern?: RE2JS;
   min?: number | bigint;
@@ -81,8 +92,11 @@ export interface ArgumentSpec {
 export class Refusal {
   readonly code: string;
   readonly rule: string;
+  /** The faults inside a structured value, each with its own path. */
+  readonly inner?: FieldError[];
 
-  constructor(code: string, rule: string) {
+  constructor(code: string, rule: string, inner?: FieldError[]) {
+    this.inner = inner;
     this.code = code;
     this.rule = rule;
   }

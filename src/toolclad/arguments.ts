@@ -1,11 +1,21 @@
+import { isDeepStrictEqual } from "node:util";
 import { type JsonObject, numberFromDigits } from "../protocol/json.ts";
 import { didYouMean } from "../protocol/suggest.ts";
+import { re2js } from "../system/libraries.ts";
+import { jsonFromToml } from "../system/toml-json.ts";
 import type { KeyPath } from "../system/toml-lines.ts";
-import { ARGUMENT_TYPES, type ArgumentSpec, factsOf, isBuiltInType, Refusal } from "./argument-types.ts";
+import { compileArgumentSchema, structuredProperty } from "./argument-schema.ts";
+import {
+  ARGUMENT_TYPES,
+  type ArgumentSpec,
+  factsOf,
+  isBuiltInType,
+  isStructured,
+  Refusal,
+} from "./argument-types.ts";
 import { checkConstraints, FREE_TEXT } from "./constraints.ts";
 import type { CustomTypes } from "./custom-types.ts";
 import type { Findings } from "./findings.ts";
-import { re2js } from "./libraries.ts";
 import { type ArgumentTable, constraintsSchema } from "./manifest.ts";
 import { NETWORK_TYPES } from "./network-values.ts";
 import { EMPTY_SCOPE, type Scope } from "./scope.ts";
@@ -42,7 +52,7 @@ function compileArgument(
 ): ArgumentSpec | undefined {
   const { types, findings } = context;
   const path = ["args", name];
-  const base = isBuiltInType(own.type) ? { type: own.type, constraints: {} } : types.get(own.type);
+  const base = types.get(own.type) ?? (isBuiltInType(own.type) && { type: own.type, constraints: {} });
   if (!base) {
     const nearest = didYouMean(own.type, [...Object.keys(ARGUMENT_TYPES), ...types.keys()]);
     const rule = `is "${own.type}", which is neither built in nor defined in toolclad.toml.`;
@@ -57,6 +67,11 @@ function compileArgument(
     findings.error([...path, needed], "missing_key", `is missing, and the type ${type} needs it. Add it.`);
     return undefined;
   }
+  const schema =
+    table.schema === undefined
+      ? undefined
+      : compileArgumentSchema(type, table.schema, [...path, "schema"], findings);
+  if (table.schema !== undefined && !schema) return undefined;
   const scoped = type === "scope_target" || table.scope_check === true;
   const [lowest, highest] = type === "port" ? [1, 65_535] : type === "duration" ? [0] : [];
   const spec: ArgumentSpec = {
@@ -64,6 +79,8 @@ function compileArgument(
     type,
     description: own.description ?? table.description,
     required: table.required && table.default === undefined,
+    schema,
+    style: table.style,
     allowed: table.allowed,
     pattern: table.pattern === undefined ? undefined : re2js().RE2JS.compile(table.pattern),
     min: tighter(table.min ?? table.min_float, lowest, Math.max),
@@ -99,7 +116,7 @@ function warnOfIdleKeys(
   const warn = (key: string, code: string, rule: string): void =>
     context.findings.warn(["args", name, key], code, rule);
   for (const key of OVERRIDDEN_KEYS) {
-    if (own[key] !== undefined && String(own[key]) !== String(table[key])) {
+    if (own[key] !== undefined && !isDeepStrictEqual(own[key], table[key])) {
       warn(key, "ignored_key", `is overridden by the type ${own.type}. Remove it, or define another type.`);
     }
   }
@@ -123,6 +140,9 @@ function warnOfIdleKeys(
       "lets free text steer a decision. Use an enum or a pattern.",
     );
   }
+  if (table.sanitize?.length && isStructured(type)) {
+    warn("sanitize", "ignored_key", `does nothing for ${type}. Give its strings a pattern in the schema.`);
+  }
   if (type === "credential_file" && !context.forCommand) {
     warn("type", "ignored_key", "is checked only as a path: only a command is given the file itself.");
   }
@@ -138,9 +158,14 @@ function applyDefault(spec: ArgumentSpec, table: ArgumentTable, path: KeyPath, f
     spec.required = table.required;
     return;
   }
-  const value = checkForm({ ...spec, clamp: false }, String(written));
+  const isScalar = typeof written !== "object";
+  const given = isStructured(spec.type) ? jsonFromToml(written) : isScalar ? String(written) : undefined;
+  const value =
+    given === undefined
+      ? new Refusal("invalid_type", `is not a value of the type ${spec.type}`)
+      : checkForm({ ...spec, clamp: false }, given);
   if (!(value instanceof Refusal)) spec.default = value;
-  else if (isText && !spec.allowed && !String(written).includes("\0")) {
+  else if (isText && isScalar && !spec.allowed && !String(written).includes("\0")) {
     spec.default = String(written);
     findings.warn(path, "invalid_default", `is used as written, but a caller's value ${value.rule}.`);
   } else findings.error(path, "invalid_default", `${value.rule}.`);
@@ -157,6 +182,7 @@ export function parametersOf(specs: readonly ArgumentSpec[]): JsonObject {
 }
 
 function propertyOf(spec: ArgumentSpec): JsonObject {
+  if (isStructured(spec.type)) return structuredProperty(spec);
   const { shownAs, hint } = factsOf(spec.type);
   const numeric = shownAs === "integer" || shownAs === "number";
   const notes = [hint, spec.pattern && `Must match ${spec.pattern.pattern()}`].filter(Boolean).join(" ");

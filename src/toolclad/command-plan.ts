@@ -1,10 +1,11 @@
 import { basename } from "node:path";
 import type { KeyPath } from "../system/toml-lines.ts";
-import type { ArgumentSpec } from "./argument-types.ts";
+import { type ArgumentSpec, isStructured } from "./argument-types.ts";
 import { type CommandPart, type CommandPlan, executorVariable } from "./command-line.ts";
 import { PartCompiler } from "./command-parts.ts";
 import type { Findings } from "./findings.ts";
 import type { CommandTable, Manifest } from "./manifest.ts";
+import type { Style } from "./styles.ts";
 import {
   type Placeholder,
   parseTemplate,
@@ -63,12 +64,39 @@ export function compileCommand(
     placeholders.some(
       ({ kind, name }) => kind === "runtime" && (name === "_output_file" || name === "_evidence_dir"),
     );
+  const styles = compileStyles(specs, parts, [...reads, ...creates], findings);
   const maxFileBytes = manifest.filesystem?.max_file_bytes;
   const files = { writesOutput, reads, creates, maxFileBytes };
   return {
-    plan: { backend: "command", program, parts, env, isExecutor, endOfOptions, ...files },
+    plan: { backend: "command", program, parts, env, styles, isExecutor, endOfOptions, ...files },
     placeholders,
   };
+}
+
+function compileStyles(
+  specs: ReadonlyMap<string, ArgumentSpec>,
+  parts: readonly CommandPart[],
+  paths: readonly Template[],
+  findings: Findings,
+): Map<string, Style> {
+  const structured = [...specs.values()].filter(({ type }) => isStructured(type));
+  const styles = new Map(structured.map(({ name, style = "json" }) => [name, style]));
+  const refuse = (name: string, key: string, rule: string): void =>
+    findings.error(["args", name, key], "invalid_value", rule);
+  for (const [name, style] of styles) {
+    if (style === "brackets") refuse(name, "style", "is for a query or a form. Use another, or remove it.");
+  }
+  for (const { name } of placeholdersIn(paths).filter(({ name }) => styles.has(name))) {
+    refuse(name, "type", "cannot name a file under [filesystem]. Use the type path.");
+  }
+  for (const word of parts.flatMap(possibleWords)) {
+    const [, second] = new Set(
+      placeholdersIn([word]).flatMap(({ name }) => (styles.get(name) === "repeated" ? name : [])),
+    );
+    if (second)
+      refuse(second, "style", "repeats a word that another list repeats too. Give each its own word.");
+  }
+  return styles;
 }
 
 /** `executor` outranks `exec`, which outranks `template`. An executor keeps the words of a command that names it. */

@@ -15,6 +15,7 @@ import { compileOutput } from "./output-plan.ts";
 import type { Scope } from "./scope.ts";
 import { IDEMPOTENCY_KEY, type Placeholder } from "./template.ts";
 import type { Tool } from "./tool.ts";
+import { type Shape, shapeOfSchema } from "./value-shape.ts";
 
 /** What manifests share. */
 export interface ToolSetting {
@@ -80,7 +81,7 @@ export function compileTool(
     cedar: tool.cedar,
     arguments: [...specs.values()].map((spec) => ({
       name: spec.name,
-      kind: factsOf(spec.type).kind,
+      kind: shapeOf(spec),
       always: spec.required || spec.default !== undefined,
     })),
     parameters: parametersOf([...specs.values()]),
@@ -94,6 +95,11 @@ export function compileTool(
     output,
     confirm,
   };
+}
+
+function shapeOf({ type, schema }: ArgumentSpec): Shape {
+  const { kind } = factsOf(type);
+  return kind === "structured" ? shapeOfSchema(schema?.json ?? {}, type === "json" ? undefined : type) : kind;
 }
 
 function chooseBackend(manifest: Manifest, findings: Findings): Tool["backend"] | undefined {

@@ -1,7 +1,7 @@
+import { re2js } from "../system/libraries.ts";
 import type { KeyPath } from "../system/toml-lines.ts";
 import type { ArgumentType } from "./argument-types.ts";
 import type { Findings } from "./findings.ts";
-import { re2js } from "./libraries.ts";
 import type { Constraints } from "./manifest.ts";
 import { NETWORK_TYPES } from "./network-values.ts";
 
@@ -26,6 +26,8 @@ const APPLIES_TO: [keyof Constraints, readonly ArgumentType[]][] = [
   ["clamp", NUMERIC],
   ["min_float", ["number"]],
   ["max_float", ["number"]],
+  ["schema", ["json", "array", "object"]],
+  ["style", ["array", "object", "json"]],
   ["schemes", ["url"]],
   ["scope_check", MAY_NAME_HOSTS],
   ["block_internal", MAY_NAME_HOSTS],
@@ -53,6 +55,9 @@ export function checkConstraints(
   const { min_float, max_float, min = min_float, max = max_float, pattern } = constraints;
   if (min !== undefined && max !== undefined && min > max) {
     faults.push([min === min_float ? "min_float" : "min", "is above the maximum, so no value could pass."]);
+  }
+  if (type === "object" && !["brackets", "json", undefined].includes(constraints.style)) {
+    faults.push(["style", 'is for lists. An object takes "brackets" or "json".']);
   }
   if (pattern !== undefined) {
     try {

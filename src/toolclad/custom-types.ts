@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { Diagnostic, SourceText } from "../protocol/diagnostic.ts";
 import { didYouMean } from "../protocol/suggest.ts";
 import { readToml } from "../system/toml.ts";
-import { ARGUMENT_TYPES, type ArgumentType, isBuiltInType } from "./argument-types.ts";
+import { ARGUMENT_TYPES, type ArgumentType, isBuiltInType, isStructured } from "./argument-types.ts";
 import { checkConstraints } from "./constraints.ts";
 import { Findings } from "./findings.ts";
 import { type Constraints, constraintsSchema } from "./manifest.ts";
@@ -13,6 +13,11 @@ const typesSchema = z.strictObject({
   types: z.record(z.string(), constraintsSchema.extend({ base: z.string() })).default({}),
 });
 
+/** Projects had their own `json`, `array` or `object` before those were built in, and keep them. */
+function isReservedType(name: string): boolean {
+  return isBuiltInType(name) && !isStructured(name);
+}
+
 /** Reads `toolclad.toml`, and folds each type down to a built-in one. */
 export function readCustomTypes(source: SourceText): { types: CustomTypes; diagnostics: Diagnostic[] } {
   const file = readToml(source, typesSchema);
@@ -21,12 +26,12 @@ export function readCustomTypes(source: SourceText): { types: CustomTypes; diagn
   const types = new Map<string, { type: ArgumentType; constraints: Constraints }>();
   for (const name of declared.keys()) {
     const path = ["types", name];
-    if (isBuiltInType(name)) {
+    if (isReservedType(name)) {
       findings.error(path, "invalid_type", "has the name of a built-in type. Rename it.");
       continue;
     }
     const { at, isCircle, constraints } = followBases(name, declared);
-    if (isBuiltInType(at)) {
+    if (isBuiltInType(at) && !isCircle) {
       if (checkConstraints(at, constraints, path, findings)) types.set(name, { type: at, constraints });
     } else if (isCircle) {
       findings.error(
@@ -50,7 +55,7 @@ function followBases(
   const passed = new Set<string>();
   let constraints: Constraints = {};
   for (let at = name; ; ) {
-    const table = isBuiltInType(at) ? undefined : declared.get(at);
+    const table = isReservedType(at) ? undefined : declared.get(at);
     if (!table || passed.has(at)) return { at, isCircle: passed.has(at), constraints };
     passed.add(at);
     const { base, ...own } = table;

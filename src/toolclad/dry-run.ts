@@ -26,7 +26,7 @@ export function dryRun({ plan, specs, network }: Tool, args: JsonObject): JsonOb
         method: plan.method,
         url: renderUrl(plan, args),
         headers: { ...renderHeaders(plan, args), "idempotency-key": "{_idempotency_key}" },
-        body: plan.body ? renderBody(plan.body, args, fill) : null,
+        body: renderBody(plan, { arguments: args }, fill) ?? null,
       };
     }
     case "mcp":

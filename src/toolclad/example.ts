@@ -1,5 +1,6 @@
 import type { RE2JS } from "re2js";
 import { type Json, numberFromDigits } from "../protocol/json.ts";
+import { sampleOf } from "./argument-schema.ts";
 import { type ArgumentSpec, factsOf, Refusal } from "./argument-types.ts";
 import { checkValue } from "./values.ts";
 
@@ -22,6 +23,7 @@ function candidates(spec: ArgumentSpec): Json[] {
   return [
     spec.default ?? "",
     ...(spec.allowed ?? []),
+    spec.schema ? sampleOf({ type: spec.type, ...spec.schema.json }) : "",
     factsOf(spec.type).example,
     ...[spec.min, spec.max].flatMap((bound) => (bound === undefined ? [] : numberFromDigits(String(bound)))),
     ...inScope,

@@ -1,16 +1,11 @@
-import { isJsonObject, type Json } from "../protocol/json.ts";
-import { parseJson } from "../protocol/parse-json.ts";
-import { type ArgumentSpec, factsOf } from "./argument-types.ts";
-import type { BodyPlan, Field, JsonSlot } from "./http-request.ts";
+import { type ArgumentSpec, isStructured } from "./argument-types.ts";
+import type { BodyPlan, Field } from "./http-request.ts";
+import { compileJson, NAME_IS_FIXED } from "./json-body.ts";
 import { placeholdersIn, type Template } from "./template.ts";
 
 /** Reports what is wrong with a template. */
 type Refuse = (rule: string) => void;
 type Parse = (text: string) => Template;
-
-const NAME_IS_FIXED = "has a placeholder in the name of a field. Only values can be filled in.";
-/** Stands for a placeholder while a JSON template is checked. It is a Unicode noncharacter. */
-const MARK = "\uFDD0";
 
 /** Cuts a template at each literal `separator`. */
 export function splitTemplate(template: Template, separator: string): Template[] {
@@ -23,10 +18,19 @@ export function splitTemplate(template: Template, separator: string): Template[]
   return parts;
 }
 
+/** In a URL, a form or a header, a list that has no style of its own is written as its items. */
+export function withListsAsItems(template: Template): Template {
+  return template.map((piece) =>
+    typeof piece === "object" && piece.kind === "argument"
+      ? { ...piece, style: piece.style ?? "repeated" }
+      : piece,
+  );
+}
+
 export function fieldOf(template: Template, value: Template = template): Field {
   const [only] = value;
   const isOneArgument = value.length === 1 && typeof only === "object" && only.kind === "argument";
-  return { template, omittedWith: isOneArgument ? only.name : undefined };
+  return { template: withListsAsItems(template), omittedWith: isOneArgument ? only.name : undefined };
 }
 
 /** The fields of a query or a form, which may be written one to a line. */
@@ -57,44 +61,16 @@ export function compileBody(
     return { encoding: "form", fields: compileFields(text, parse, refuse) };
   }
   const template = parse(text);
-  if (/[/+]json$/.test(mediaType)) return { encoding: "json", parts: compileJson(template, specs, refuse) };
+  if (/[/+]json$/.test(mediaType)) {
+    const [only, ...others] = template.filter((piece) => typeof piece !== "string" || piece.trim());
+    const whole =
+      typeof only === "object" && only.kind === "argument" && others.length === 0 && specs.get(only.name);
+    const omittedWith = whole && isStructured(whole.type) ? whole.name : undefined;
+    return { encoding: "json", parts: compileJson(template, specs, refuse), omittedWith };
+  }
   if (/[/+]xml$/.test(mediaType)) return { encoding: "xml", template };
   if (mediaType !== "text/plain" && placeholdersIn([template]).length > 0) {
     refuse("has placeholders, which can be encoded only for a JSON, form, XML or text/plain Content-Type.");
   }
   return { encoding: "text", template };
-}
-
-function compileJson(
-  template: Template,
-  specs: ReadonlyMap<string, ArgumentSpec>,
-  refuse: Refuse,
-): (Template | JsonSlot)[] {
-  let inString = false;
-  let sample = "";
-  const parts = template.map((piece): Template | JsonSlot => {
-    if (typeof piece === "string") {
-      for (const [token] of piece.matchAll(/\\.|"/gs)) if (token === '"') inString = !inString;
-      sample += piece;
-      return [piece];
-    }
-    sample += inString ? MARK : "null";
-    if (inString) return [piece];
-    const spec = piece.kind === "argument" ? specs.get(piece.name) : undefined;
-    return {
-      value: piece,
-      quoted: !spec || (factsOf(spec.type).kind === "string" && spec.type !== "number"),
-    };
-  });
-  const parsed = parseJson(sample);
-  if (!parsed.ok) {
-    refuse(`is not JSON (${parsed.message}). Correct it, or declare another Content-Type in http.headers.`);
-  } else if (hasMarkedName(parsed.value)) refuse(NAME_IS_FIXED);
-  return parts;
-}
-
-function hasMarkedName(value: Json): boolean {
-  if (Array.isArray(value)) return value.some(hasMarkedName);
-  if (!isJsonObject(value)) return false;
-  return Object.entries(value).some(([name, member]) => name.includes(MARK) || hasMarkedName(member));
 }

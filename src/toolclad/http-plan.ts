@@ -4,7 +4,7 @@ import { compileJsonPath } from "../system/json-path.ts";
 import type { KeyPath } from "../system/toml-lines.ts";
 import type { ArgumentSpec } from "./argument-types.ts";
 import type { Findings } from "./findings.ts";
-import { compileBody, compileFields, fieldOf, splitTemplate } from "./http-body.ts";
+import { compileBody, compileFields, fieldOf, splitTemplate, withListsAsItems } from "./http-body.ts";
 import { type Field, HEADER_VALUE, type HttpPlan } from "./http-request.ts";
 import type { HttpTable } from "./manifest.ts";
 import {
@@ -34,7 +34,7 @@ export function compileHttp(
     warnOfDoubledBraces(text, specs, path, findings);
     return parseTemplate(text, (name) => {
       const piece = specs.has(name)
-        ? { kind: "argument" as const, name }
+        ? { kind: "argument" as const, name, style: specs.get(name)?.style }
         : (secretPlaceholder(name) ?? keyPlaceholder(name));
       if (piece) placeholders.push(piece);
       else warnOfLiteralBraces(name, specs, path, findings);
@@ -67,17 +67,21 @@ export function compileHttp(
     backend: "http",
     method: http.method,
     origin,
-    segments: splitTemplate(parser("url")(path), "/"),
+    segments: splitTemplate(withListsAsItems(parser("url")(path)), "/"),
     query: compileFields(query, parser("url"), refuser("url")),
     headers: [...headers],
     body: text
       ? compileBody(text, parser("body_template"), mediaType, specs, refuser("body_template"))
       : undefined,
+    sendsOmitted: http.send_omitted,
     isSuccess: (status) =>
       successes.length > 0 ? successes.includes(status) : status < 300 && !errors.includes(status),
     responseHeaders: compileResponseHeaders(http, findings),
     successWhen: compileSuccessWhen(http, findings),
   };
+  if (http.send_omitted && plan.body?.encoding !== "json") {
+    findings.warn(["http", "send_omitted"], "ignored_key", "applies only to a JSON body. Remove it.");
+  }
   return { plan, placeholders };
 }
 

@@ -1,13 +1,9 @@
-import type { Json, JsonObject } from "../protocol/json.ts";
+import { type Json, type JsonObject, memberOf } from "../protocol/json.ts";
 import { Refusal } from "./argument-types.ts";
-import {
-  argumentText,
-  type Fill,
-  type Placeholder,
-  placeholdersIn,
-  render,
-  type Template,
-} from "./template.ts";
+import { type JsonPart, omissibleArguments, renderJson, stringsIn } from "./json-body.ts";
+import { bracketsRefusal, joiningRefusal, leavesOf, plainText } from "./styles.ts";
+import { type Fill, type Placeholder, placeholdersIn, render, type Template } from "./template.ts";
+import type { PreparedCall } from "./tool.ts";
 
 /** A `name=value` of a query or form, or a header. It is left out with the argument that is its whole value. */
 export interface Field {
@@ -15,14 +11,9 @@ export interface Field {
   omittedWith?: string;
 }
 
-/** A placeholder outside any JSON string, which becomes a whole JSON value. */
-export interface JsonSlot {
-  value: Placeholder;
-  quoted: boolean;
-}
-
 export type BodyPlan =
-  | { encoding: "json"; parts: (Template | JsonSlot)[] }
+  /** `omittedWith` is the structured argument that is the whole body. */
+  | { encoding: "json"; parts: JsonPart[]; omittedWith?: string }
   | { encoding: "form"; fields: Field[] }
   | { encoding: "xml" | "text"; template: Template };
 
@@ -37,6 +28,8 @@ export interface HttpPlan {
   body?: BodyPlan;
   /** The answer's headers that a model or a script is given, by lower-case name. */
   responseHeaders: string[];
+  /** `[http] send_omitted` */
+  sendsOmitted: boolean;
   isSuccess(status: number): boolean;
   successWhen?(body: Json): boolean;
 }
@@ -48,19 +41,45 @@ function percentEncode(text: string): string {
   );
 }
 
-const escapeJson = (text: string): string => JSON.stringify(text).slice(1, -1);
 const escapeXml = (text: string): string => text.replace(/[<>&"'\r]/g, (mark) => `&#${mark.charCodeAt(0)};`);
 
-function isSent({ omittedWith }: Field, args: JsonObject): boolean {
+function isSent({ omittedWith }: Pick<Field, "omittedWith">, args: JsonObject): boolean {
   return omittedWith === undefined || Object.hasOwn(args, omittedWith);
 }
 
 function renderFields(fields: readonly Field[], args: JsonObject, fill?: Fill): string {
   return fields
     .filter((field) => isSent(field, args))
-    .map((field) => render(field.template, args, fill, percentEncode))
+    .flatMap((field) => pairsOf(field, args, fill))
     .join("&");
 }
+
+/** The argument that is a field's whole value, if its style makes several pairs of it. */
+function spreadArgument({ template, omittedWith }: Field): ArgumentPlaceholder | undefined {
+  const [argument] = omittedWith === undefined ? [] : argumentsIn(template);
+  return argument?.style === "repeated" || argument?.style === "brackets" ? argument : undefined;
+}
+
+function pairsOf(field: Field, args: JsonObject, fill?: Fill): string[] {
+  const spread = spreadArgument(field);
+  const value = spread && memberOf(args, spread.name);
+  if (typeof value !== "object") return [render(field.template, args, fill, percentEncode)];
+  const name = String(field.template[0]).replace(/=+$/, "");
+  if (spread?.style === "repeated")
+    return [value].flat().map((item) => `${name}=${percentEncode(plainText(item))}`);
+  return leavesOf(value).map(
+    ({ path, text }) =>
+      `${name}${percentEncode(path.map((step) => `[${step}]`).join(""))}=${percentEncode(text)}`,
+  );
+}
+
+type ArgumentPlaceholder = Extract<Placeholder, { kind: "argument" }>;
+
+function argumentsIn(template: Template): ArgumentPlaceholder[] {
+  return placeholdersIn([template]).filter((piece) => piece.kind === "argument");
+}
+
+const hasBody = (body: BodyPlan, args: JsonObject): boolean => body.encoding !== "json" || isSent(body, args);
 
 export function renderUrl(plan: HttpPlan, args: JsonObject, fill?: Fill): string {
   const path = plan.segments.map((segment) => render(segment, args, fill, percentEncode)).join("/");
@@ -69,21 +88,31 @@ export function renderUrl(plan: HttpPlan, args: JsonObject, fill?: Fill): string
 }
 
 export function renderHeaders(plan: HttpPlan, args: JsonObject, fill?: Fill): Record<string, string> {
-  const sent = plan.headers.filter(([, field]) => isSent(field, args));
+  const sent = plan.headers.filter(
+    ([name, field]) =>
+      isSent(field, args) && (name !== "content-type" || !plan.body || hasBody(plan.body, args)),
+  );
   return Object.fromEntries(sent.map(([name, field]) => [name, render(field.template, args, fill)]));
 }
 
-export function renderBody(body: BodyPlan, args: JsonObject, fill?: Fill): string {
+/** Undefined where the request has no body. */
+export function renderBody(
+  { body, sendsOmitted }: HttpPlan,
+  call: Pick<PreparedCall, "arguments" | "sendsOmitted">,
+  fill?: Fill,
+): string | undefined {
+  const args = call.arguments;
+  if (!body || !hasBody(body, args)) return undefined;
   if (body.encoding === "form") return renderFields(body.fields, args, fill);
-  if (body.encoding !== "json") {
-    return render(body.template, args, fill, body.encoding === "xml" ? escapeXml : undefined);
-  }
-  const renderPart = (part: Template | JsonSlot): string => {
-    if (Array.isArray(part)) return render(part, args, fill, escapeJson);
-    if (part.value.kind === "argument" && !Object.hasOwn(args, part.value.name)) return "null";
-    return render([part.value], args, fill, part.quoted ? JSON.stringify : undefined);
-  };
-  return body.parts.map(renderPart).join("");
+  if (body.encoding === "json") return renderJson(body.parts, args, fill, call.sendsOmitted ?? sendsOmitted);
+  return render(body.template, args, fill, body.encoding === "xml" ? escapeXml : undefined);
+}
+
+/** The absent arguments whose members the JSON body leaves out, if there are any. */
+export function leftOutOfBody({ body, sendsOmitted }: HttpPlan, args: JsonObject): string[] | undefined {
+  if (body?.encoding !== "json" || sendsOmitted) return undefined;
+  const names = omissibleArguments(body.parts).filter((name) => !Object.hasOwn(args, name));
+  return names.length > 0 ? [...new Set(names)] : undefined;
 }
 
 const MOVES_PATH = new Refusal(
@@ -96,11 +125,9 @@ export const HEADER_VALUE = /^[\t -~]*$/;
 
 /** The arguments whose values no encoding can keep in their place. */
 export function misplacedArguments(plan: HttpPlan, args: JsonObject): [string, Refusal][] {
-  const refusals: [string, Refusal][] = [];
-  const argumentsIn = (template: Template): string[] =>
-    placeholdersIn([template]).flatMap(({ kind, name }) => (kind === "argument" ? name : []));
+  const refusals = ambiguousStructures(plan, args);
   for (const segment of plan.segments) {
-    const names = argumentsIn(segment);
+    const names = argumentsIn(segment).map(({ name }) => name);
     if (names.length === 0) continue;
     // Some proxies decode %2F before they resolve dot segments.
     const text = render(segment, args, undefined, percentEncode);
@@ -109,11 +136,37 @@ export function misplacedArguments(plan: HttpPlan, args: JsonObject): [string, R
     }
   }
   for (const [header, { template }] of plan.headers) {
-    for (const name of argumentsIn(template)) {
-      const text = argumentText(args, name);
+    for (const argument of argumentsIn(template)) {
+      const { name } = argument;
+      const text = render([argument], args);
       if (!HEADER_VALUE.test(text)) refusals.push([name, BREAKS_HEADER]);
       else if (header === "cookie" && text.includes(";")) refusals.push([name, BREAKS_COOKIE]);
     }
   }
   return refusals;
+}
+
+/** The structured values that the service would read back as something else. */
+function ambiguousStructures(
+  { segments, query, headers, body }: HttpPlan,
+  args: JsonObject,
+): [string, Refusal][] {
+  const fields = [...query, ...(body?.encoding === "form" ? body.fields : [])];
+  const texts = [
+    ...segments,
+    ...headers.map(([, { template }]) => template),
+    ...fields.filter((field) => !spreadArgument(field)).map(({ template }) => template),
+    ...(body?.encoding === "json" ? stringsIn(body.parts).map(({ template }) => template) : []),
+    ...(body && "template" in body ? [body.template] : []),
+  ];
+  const refusals = new Map<string, Refusal>();
+  for (const { name, style } of texts.flatMap(argumentsIn)) {
+    const refusal = joiningRefusal(memberOf(args, name), style);
+    if (refusal) refusals.set(name, refusal);
+  }
+  for (const spread of fields.map(spreadArgument)) {
+    const refusal = spread?.style === "brackets" && bracketsRefusal(memberOf(args, spread.name) ?? null);
+    if (refusal) refusals.set(spread.name, refusal);
+  }
+  return [...refusals];
 }

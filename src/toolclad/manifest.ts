@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { headerName } from "../system/header-name.ts";
+import { STYLES } from "./styles.ts";
 
 const MAX_TIMEOUT_SECONDS = 86_400;
 const LARGEST_OUTPUT_BYTES = 64 * 1024 * 1024;
@@ -27,6 +28,8 @@ export const constraintsSchema = z.strictObject({
   block_internal: z.boolean().optional(),
   allow_whitespace: z.boolean().optional(),
   allow_leading_dash: z.boolean().optional(),
+  schema: z.union([z.string(), z.record(z.string(), z.unknown())]).optional(),
+  style: z.enum(STYLES).optional(),
   sanitize: z.array(z.literal("injection")).optional(),
 });
 
@@ -34,7 +37,7 @@ const argumentSchema = constraintsSchema.extend({
   type: z.string(),
   position: int64.optional(),
   required: z.boolean().default(false),
-  default: scalar.optional(),
+  default: z.unknown().optional(),
   feeds_decision: z.boolean().optional(),
 });
 
@@ -97,6 +100,7 @@ const httpSchema = z.strictObject({
   url: z.string(),
   headers: z.record(headerNameSchema, z.string()).default({}),
   body_template: z.string().optional(),
+  send_omitted: z.boolean().default(false),
   success_status: statuses.default([]),
   error_status: statuses.default([]),
   success_when: z.strictObject({ json_path: z.string(), equals: scalar }).optional(),

@@ -1,6 +1,6 @@
 import { compareNumbers, wholeNumberOf } from "../protocol/decimal.ts";
 import { ExactNumber, isJsonNumber, type Json, numberFromDigits } from "../protocol/json.ts";
-import { type ArgumentSpec, type ArgumentValue, Refusal } from "./argument-types.ts";
+import { type ArgumentSpec, Refusal } from "./argument-types.ts";
 
 const JSON_NUMBER = /^-?(0|[1-9]\d{0,99})(\.\d{1,100})?([eE][+-]?\d{1,3})?$/;
 const DURATION = /^(?:(\d{1,9})d)?(?:(\d{1,9})h)?(?:(\d{1,9})m)?(?:(\d{1,9})s)?$/;
@@ -9,7 +9,7 @@ const UNIT_SECONDS = [86_400, 3600, 60, 1];
 const MAX_WHOLE_DIGITS = 1100;
 
 /** Checks an `integer`, `port` or `duration`. */
-export function checkInteger(spec: ArgumentSpec, input: Json): ArgumentValue | Refusal {
+export function checkInteger(spec: ArgumentSpec, input: Json): number | ExactNumber | Refusal {
   const text = digitsOf(input);
   const whole = wholeNumber(text) ?? (spec.type === "duration" ? seconds(text) : undefined);
   if (whole === undefined) {

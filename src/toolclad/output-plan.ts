@@ -1,8 +1,9 @@
-import type { AnySchemaObject, CodeOptions } from "ajv";
+import type { AnySchemaObject } from "ajv";
 import type { Json } from "../protocol/json.ts";
+import { linearRegExp } from "../system/json-schema/compile.ts";
+import { ajv } from "../system/libraries.ts";
 import { withPlainNumbers } from "../system/plain-numbers.ts";
 import type { Findings } from "./findings.ts";
-import { ajv, re2js } from "./libraries.ts";
 import type { Manifest } from "./manifest.ts";
 
 const FORMATS = ["text", "json", "jsonl", "csv", "xml"] as const;
@@ -51,15 +52,6 @@ function compileEvidenceFolder(written: string, findings: Findings): string {
   // Without the id, one call's evidence would overwrite another's.
   return folder.includes("{scan_id}") ? folder : `${folder}/{scan_id}`;
 }
-
-const linearRegExp: NonNullable<CodeOptions["regExp"]> = Object.assign(
-  (pattern: string) => {
-    const compiled = re2js().RE2JS.compile(pattern);
-    // Ajv tells its patterns apart by their text.
-    return { test: (text: string) => compiled.test(text), toString: () => pattern };
-  },
-  { code: "re2js" },
-);
 
 function compileSchema(schema: Record<string, unknown>, findings: Findings): OutputPlan["brokenRule"] {
   const path = ["output", "schema"];

@@ -1,10 +1,10 @@
 import type { FieldError } from "../problems/problem.ts";
 import { isJsonObject, type Json, type JsonObject, memberOf } from "../protocol/json.ts";
 import { didYouMean } from "../protocol/suggest.ts";
-import { type ArgumentSpec, type ArgumentValue, Refusal } from "./argument-types.ts";
-import { optionLikeArguments, renderArgv } from "./command-line.ts";
+import { type ArgumentSpec, Refusal } from "./argument-types.ts";
+import { ambiguousLists, optionLikeArguments, renderArgv } from "./command-line.ts";
 import { exampleOf } from "./example.ts";
-import { misplacedArguments, renderUrl } from "./http-request.ts";
+import { leftOutOfBody, misplacedArguments, renderUrl } from "./http-request.ts";
 import { upstreamArguments } from "./mcp-plan.ts";
 import { checkDestination, namesTarget } from "./network-values.ts";
 import type { PreparedCall, ResolvedTarget, Tool } from "./tool.ts";
@@ -32,10 +32,16 @@ export function prepareCall(tool: Tool, input: Json): Preparation {
   for (const [name, refusal] of outOfPlace(tool, args)) if (!refusals.has(name)) refusals.set(name, refusal);
   const errors = [...refusalErrors(tool, refusals), ...unknownFields(tool, input)];
   if (errors.length > 0) return { ok: false, errors };
-  return { ok: true, call: { arguments: args, resolved: resolve(tool, args) } };
+  const leftOut = tool.plan.backend === "http" ? leftOutOfBody(tool.plan, args) : undefined;
+  return { ok: true, call: { arguments: args, resolved: resolve(tool, args), leftOut } };
 }
 
-function argumentValue(spec: ArgumentSpec, input: Json | undefined): ArgumentValue | Refusal | undefined {
+function argumentValue(spec: ArgumentSpec, input: Json | undefined): Json | Refusal | undefined {
+  if (spec.type === "json" && (input === null || input === "") && (spec.required || spec.schema)) {
+    // These two are values of their own where the argument cannot be left out, or its schema allows them.
+    const value = checkValue(spec, input);
+    if (spec.required || !(value instanceof Refusal)) return value;
+  }
   // Models write null or "" for an optional argument that they mean to leave out.
   const isBlank =
     input === "" && !spec.required && spec.type !== "literal_text" && !spec.allowed?.includes("");
@@ -45,7 +51,8 @@ function argumentValue(spec: ArgumentSpec, input: Json | undefined): ArgumentVal
 }
 
 function outOfPlace({ plan, specs }: Tool, args: JsonObject): [string, Refusal][] {
-  if (plan.backend === "command") return optionLikeArguments(plan, specs, args);
+  if (plan.backend === "command")
+    return [...optionLikeArguments(plan, specs, args), ...ambiguousLists(plan, args)];
   return plan.backend === "http" ? misplacedArguments(plan, args) : [];
 }
 
@@ -71,6 +78,10 @@ function refusalErrors({ specs }: Tool, refusals: ReadonlyMap<string, Refusal>):
   return [...specs].flatMap(([field, spec]) => {
     const refusal = refusals.get(field);
     if (!refusal) return [];
+    if (refusal.inner)
+      return refusal.inner.map((error) =>
+        error.field === field ? { ...error, example: exampleOf(spec) } : error,
+      );
     return { field, code: refusal.code, message: `${field} ${refusal.rule}.`, example: exampleOf(spec) };
   });
 }

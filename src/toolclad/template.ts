@@ -1,11 +1,12 @@
-import type { JsonObject } from "../protocol/json.ts";
+import { type JsonObject, memberOf } from "../protocol/json.ts";
+import { plainText, type Style, styledText } from "./styles.ts";
 
 /** What is known only at dispatch, and so stays a placeholder in `resolved`. */
 type LateValue =
   | { kind: "secret"; name: string }
   | { kind: "runtime"; name: "_scan_id" | "_output_file" | "_evidence_dir" | "_idempotency_key" };
 
-export type Placeholder = { kind: "argument"; name: string; fallback?: string } | LateValue;
+export type Placeholder = { kind: "argument"; name: string; fallback?: string; style?: Style } | LateValue;
 
 /** Text is cut into pieces once, at load, so that a value is never searched for placeholders. */
 export type Template = (string | Placeholder)[];
@@ -46,8 +47,9 @@ export function placeholdersIn(templates: readonly Template[]): Placeholder[] {
 }
 
 /** An argument as text. One that was left out is empty. */
-export function argumentText(args: JsonObject, name: string, fallback = ""): string {
-  return Object.hasOwn(args, name) ? String(args[name]) : fallback;
+export function argumentText(args: JsonObject, name: string): string {
+  const value = memberOf(args, name);
+  return value === undefined ? "" : plainText(value);
 }
 
 export function render(
@@ -59,8 +61,10 @@ export function render(
   let text = "";
   for (const piece of template) {
     if (typeof piece === "string") text += piece;
-    else if (piece.kind === "argument") text += encode(argumentText(args, piece.name, piece.fallback));
-    else if (fill) text += encode(fill(piece));
+    else if (piece.kind === "argument") {
+      const value = memberOf(args, piece.name);
+      text += value === undefined ? encode(piece.fallback ?? "") : styledText(value, piece.style, encode);
+    } else if (fill) text += encode(fill(piece));
     else text += placeholderText(piece);
   }
   return text;

@@ -6,6 +6,7 @@ import type { ConfirmPlan } from "./confirm-plan.ts";
 import type { HttpPlan } from "./http-request.ts";
 import type { McpPlan } from "./mcp-plan.ts";
 import type { OutputPlan } from "./output-plan.ts";
+import type { Shape } from "./value-shape.ts";
 
 export type ToolEffect = "read" | "idempotent" | "write";
 export type ArgumentKind = "string" | "integer" | "boolean";
@@ -27,7 +28,7 @@ export interface ToolContract {
   /** `[tool.cedar]` */
   cedar?: { resource: string; action: string };
   /** `always` where normalised arguments cannot lack it: it is required or has a default. */
-  arguments: { name: string; kind: ArgumentKind; always: boolean }[];
+  arguments: { name: string; kind: Shape; always: boolean }[];
   /** The JSON Schema of the arguments, as the model is shown it. */
   parameters: JsonObject;
 }
@@ -42,11 +43,15 @@ export type ResolvedTarget =
 /** A validated call. It is plain data, and the same input always prepares the same call. */
 export interface PreparedCall {
   /**
-   * By `ArgumentKind`: strings, booleans, and 64-bit integers as numbers or `ExactNumber`s. An optional
-   * argument that was left out and has no default is absent.
+   * Strings, booleans, 64-bit integers as numbers or `ExactNumber`s, and structured values as they were given.
+   * An optional argument that was left out and has no default is absent.
    */
   arguments: JsonObject;
   resolved: ResolvedTarget;
+  /** The absent arguments whose members a JSON body leaves out. */
+  leftOut?: string[];
+  /** Set to send those members after all, as `""` or `null`. */
+  sendsOmitted?: boolean;
 }
 
 /** A compiled manifest. */

@@ -1,7 +1,8 @@
 import { isJsonNumber, type Json } from "../protocol/json.ts";
-import { type ArgumentSpec, type ArgumentValue, Refusal } from "./argument-types.ts";
+import { type ArgumentSpec, Refusal } from "./argument-types.ts";
 import { checkDestination, NETWORK_TYPES, namesTarget, normaliseNetworkValue } from "./network-values.ts";
 import { checkInteger, checkNumber } from "./number-values.ts";
+import { checkStructure } from "./structured-values.ts";
 
 const MAX_TEXT_BYTES = 32 * 1024;
 const SHELL_MARKS = /[;|&$`(){}[\]<>!\p{Cc}\u2028\u2029]/u;
@@ -17,14 +18,14 @@ const INJECTION_PHRASES = [
 ];
 
 /** Validates one value, and gives its normal form. */
-export function checkValue(spec: ArgumentSpec, input: Json): ArgumentValue | Refusal {
+export function checkValue(spec: ArgumentSpec, input: Json): Json | Refusal {
   const value = checkForm(spec, input);
   if (typeof value !== "string" || !namesTarget(spec)) return value;
   return checkDestination(spec, value) ?? value;
 }
 
 /** `checkValue` without the question of where a network value leads. */
-export function checkForm(spec: ArgumentSpec, input: Json): ArgumentValue | Refusal {
+export function checkForm(spec: ArgumentSpec, input: Json): Json | Refusal {
   switch (spec.type) {
     case "integer":
     case "port":
@@ -32,6 +33,10 @@ export function checkForm(spec: ArgumentSpec, input: Json): ArgumentValue | Refu
       return checkInteger(spec, input);
     case "number":
       return checkNumber(spec, input);
+    case "array":
+    case "object":
+    case "json":
+      return checkStructure(spec, input);
     case "boolean": {
       const word = typeof input === "string" ? input.toLowerCase() : input;
       if (word === true || word === "true") return true;

@@ -1,4 +1,5 @@
-import { stringifyJson } from "../protocol/json.ts";
+import { type JsonObject, stringifyJson } from "../protocol/json.ts";
+import { parseStoredJson } from "../protocol/parse-json.ts";
 import { type Call, interrupted, untilAborted } from "./call.ts";
 import { quoted, rawOutput } from "./raw-output.ts";
 import { failed, type Report } from "./report.ts";
@@ -12,7 +13,10 @@ export async function callCallback(call: Call): Promise<Report> {
     return failed("not_sent", "tool_misconfigured", `The server was given no callback for ${tool.name}.`);
   // The copy keeps a callback from editing the arguments that a retry will send.
   const invoke = async (): Promise<{ value: unknown }> => ({
-    value: await callback({ ...prepared.arguments }, { signal: call.signal, idempotencyKey }),
+    value: await callback(parseStoredJson<JsonObject>(stringifyJson(prepared.arguments)), {
+      signal: call.signal,
+      idempotencyKey,
+    }),
   });
   let returned: { value: unknown } | undefined;
   try {

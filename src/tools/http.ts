@@ -35,7 +35,7 @@ export async function callHttp(call: Call, plan: HttpPlan): Promise<Report> {
     method: plan.method,
     url: renderUrl(plan, args, fill),
     headers,
-    body: plan.body && renderBody(plan.body, args, fill),
+    body: renderBody(plan, prepared, fill),
     maxResponseBytes: readLimit(call),
     signal: call.signal,
   });

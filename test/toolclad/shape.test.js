@@ -104,7 +104,7 @@ url = """https://a.test/?${fields}"""
 headers.Content-Type = "application/x-www-form-urlencoded"
 body_template = """\n${fields}"""`);
   const call = callOf(tool, { b: 2 });
-  expect([call.resolved.http_url, renderBody(tool.plan.body, call.arguments)]).toEqual([
+  expect([call.resolved.http_url, renderBody(tool.plan, call)]).toEqual([
     "https://a.test/?b=2&c=1",
     "b=2&c=1",
   ]);
@@ -170,7 +170,7 @@ describe("no value changes the shape of", () => {
   test("a JSON body", () => {
     const body = '{"q":"\\"{a}\\" {other}","n":{"v":{b}},"k":{_secret:k}}';
     forAcceptedCalls(bodyOf("application/vnd.x+json; v=1", body), ({ a, b, plan, arguments: args }) => {
-      expect(JSON.parse(renderBody(plan.body, args, fill))).toEqual({
+      expect(JSON.parse(renderBody(plan, { arguments: args }, fill))).toEqual({
         q: `"${a}" {other}`,
         n: { v: b },
         k: "late:k",
@@ -181,7 +181,7 @@ describe("no value changes the shape of", () => {
   test("a form body", () => {
     const rest = bodyOf("application/x-www-form-urlencoded", "a={a}&m[b]=x{b}");
     forAcceptedCalls(rest, ({ a, b, plan, arguments: args }) => {
-      expect([...new URLSearchParams(renderBody(plan.body, args, fill))]).toEqual([
+      expect([...new URLSearchParams(renderBody(plan, { arguments: args }, fill))]).toEqual([
         ["a", a],
         ["m[b]", `x${b}`],
       ]);
@@ -196,7 +196,7 @@ describe("no value changes the shape of", () => {
       htmlEntities: true,
     });
     forAcceptedCalls(bodyOf("text/xml", '<r k="{a}"><v>x{b}</v></r>'), ({ a, b, plan, arguments: args }) => {
-      const { r } = parser.parse(renderBody(plan.body, args, fill), true);
+      const { r } = parser.parse(renderBody(plan, { arguments: args }, fill), true);
       expect(r).toEqual({ "@_k": expect.any(String), v: `x${b}` });
       expect(r["@_k"]).toHaveLength(a.length);
     });

@@ -37,7 +37,7 @@ body_template = '{"body":"{body}","id":{id},"ratio":{ratio},"draft":{draft}}'`;
         method: "POST",
         url: "/repos/a%20b%2Fc/issues/9007199254740993?v=1",
         headers: { authorization: `Bearer ${SECRET}`, "idempotency-key": "key-1", ...JSON_TYPE },
-        body: '{"body":"He said \\"no\\" {id}\\n","id":9007199254740993,"ratio":0.10,"draft":null}',
+        body: '{"body":"He said \\"no\\" {id}\\n","id":9007199254740993,"ratio":0.10}',
       },
     ]);
     expect(requests[0].headers).not.toHaveProperty("x-draft");

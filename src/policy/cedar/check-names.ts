@@ -1,5 +1,6 @@
 import type { Diagnostic } from "../../protocol/diagnostic.ts";
 import { didYouMean } from "../../protocol/suggest.ts";
+import { isRecordShape } from "../../toolclad/value-shape.ts";
 import { type Entity, entityText, mentionsOf } from "./expression.ts";
 import type { Policy } from "./parse.ts";
 import { DEFAULT_RESOURCE, toolCallAction } from "./request.ts";
@@ -113,7 +114,7 @@ function accessFaults(policy: Policy, { targets, facts }: Vocabulary): Fault[] {
     const parent = path.slice(0, missingAt);
     const known = candidates.flatMap(({ variables }) => {
       const record = shapeAt(variables, parent);
-      return typeof record === "object" ? [...record.keys()] : [];
+      return isRecordShape(record) ? [...record.keys()] : [];
     });
     const noun = NOUNS.get(parent.join(".")) ?? "attribute";
     const cause = `There is no ${noun} "${name}" in ${parent.join(".")} for ${where}.`;
@@ -154,7 +155,7 @@ function advice(name: string, known: Iterable<string>): string {
 }
 
 /** Cedar's syntax tree has no positions, so this looks for the word outside comments. */
-function lineOfWord(policy: Policy, word: string): number {
+export function lineOfWord(policy: Policy, word: string): number {
   if (policy.embedded) return policy.line;
   const holdsWord = (line: string): boolean =>
     [...line.matchAll(/\/\/.*|"([^"]*)"|\w+(?:::\w+)*/g)].some(

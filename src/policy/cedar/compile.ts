@@ -2,6 +2,7 @@ import { type Diagnostic, hasErrors, type SourceText } from "../../protocol/diag
 import type { ToolContract } from "../../toolclad/tool.ts";
 import { type Authorize, authorize as authorizeHere } from "./authorize.ts";
 import { checkNames, vocabularyOf } from "./check-names.ts";
+import { checkUntypedReads } from "./check-untyped.ts";
 import { type Policy, parsePolicyFile } from "./parse.ts";
 import type { CedarDecision, CedarRequest } from "./request.ts";
 import type { Fact } from "./shape.ts";
@@ -35,7 +36,7 @@ export async function compileCedar(
   const policies = project.files
     .flatMap((file) => parsePolicyFile(file, diagnostics))
     .filter((policy) => {
-      const faults = checkNames(policy, vocabulary);
+      const faults = [...checkNames(policy, vocabulary), ...checkUntypedReads(policy, targets.tools)];
       diagnostics.push(...faults);
       return faults.length === 0;
     });

@@ -1,9 +1,17 @@
 import type { NamespaceDefinition, SchemaJson, Type } from "@cedar-policy/cedar-wasm/nodejs";
+import { isSetShape } from "../../toolclad/value-shape.ts";
 import type { Mentions } from "./expression.ts";
 import { type Shape, shapeAt } from "./shape.ts";
 import type { Target } from "./target.ts";
 
-const PRIMITIVES = { string: "String", integer: "Long", boolean: "Boolean" } as const;
+// An untyped part is only ever tested with `has`, so any type will do for it.
+const PRIMITIVES = {
+  string: "String",
+  digits: "String",
+  untyped: "Boolean",
+  integer: "Long",
+  boolean: "Boolean",
+} as const;
 
 /** A schema in which `target` is the only possible request. What else the policies name is merely declared. */
 export function schemaFor(target: Target, mentions: Mentions[]): SchemaJson<string> {
@@ -38,7 +46,7 @@ export function schemaFor(target: Target, mentions: Mentions[]): SchemaJson<stri
 }
 
 function typeOf(shape: Shape): Type<string> {
-  if (shape === "strings") return { type: "Set", element: { type: "String" } };
+  if (isSetShape(shape)) return { type: "Set", element: typeOf(shape.items) };
   if (typeof shape === "string") return { type: PRIMITIVES[shape] };
   const attributes = [...shape].map(([name, member]) => [
     name,

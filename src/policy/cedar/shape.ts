@@ -1,4 +1,7 @@
 import type { ArgumentKind, ToolContract } from "../../toolclad/tool.ts";
+import { isRecordShape, type RecordShape, type Shape } from "../../toolclad/value-shape.ts";
+
+export type { RecordShape, Shape };
 
 export interface Fact {
   name: string;
@@ -6,12 +9,8 @@ export interface Fact {
   optional: boolean;
 }
 
-/** The type of a value that policies can read. */
-export type Shape = ArgumentKind | "strings" | RecordShape;
-export type RecordShape = ReadonlyMap<string, { shape: Shape; optional: boolean }>;
-
 const RESOLVED: Record<ToolContract["backend"], Record<string, Shape>> = {
-  command: { argv: "strings" },
+  command: { argv: { items: "string" } },
   http: { http_method: "string", http_url: "string" },
   mcp: { mcp_server: "string", mcp_tool: "string" },
   callback: {},
@@ -27,11 +26,12 @@ export function stringsNamed(...names: string[]): Record<string, Shape> {
   return Object.fromEntries(names.map((name) => [name, "string"]));
 }
 
+/** Undefined where no value can have this path. */
 export function shapeAt(shape: Shape | undefined, path: readonly string[]): Shape | undefined {
-  return path.reduce(
-    (outer, name) => (typeof outer === "object" ? outer.get(name)?.shape : undefined),
-    shape,
-  );
+  return path.reduce((outer, name) => {
+    if (!isRecordShape(outer)) return outer === "untyped" ? outer : undefined;
+    return outer.get(name)?.shape ?? (outer.open ? "untyped" : undefined);
+  }, shape);
 }
 
 /** Several hooks may declare one fact. It needs `has` if any of them makes it optional. */

@@ -1,3 +1,4 @@
+import { isRecordShape } from "../../toolclad/value-shape.ts";
 import {
   type Expression,
   entityOf,
@@ -76,7 +77,7 @@ function settle(expression: Expression, known: Known): boolean | undefined {
     case "has": {
       const path = pathOf(partOf(expression, "left"));
       const record = path && shapeAt(known.target.variables, path);
-      return typeof record === "object" && !shapeAt(record, testedBy(expression)) ? false : undefined;
+      return isRecordShape(record) && !shapeAt(record, testedBy(expression)) ? false : undefined;
     }
     default:
       return undefined;
