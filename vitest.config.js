@@ -4,6 +4,9 @@ import { defineConfig } from "vitest/config";
 const SLOW = [
   "test/console/control.test.js",
   "test/crash/*.test.js",
+  "test/egress/tinyproxy.test.js",
+  "test/secrets/vault-proxy.test.js",
+  "test/store/postgres-tls.test.js",
   "test/nodes/*.test.js",
   "test/sandbox/podman.test.js",
   "test/docs/commands.test.js",

@@ -90,7 +90,7 @@ async function assemble(project: Project, options: RuntimeOptions): Promise<Mach
   const ledger = workerLedger(storage, lease, clock);
   const deployments = new Deployments(project, redactor, (deployed) => {
     const { settings, dir: projectDir, stateDir } = deployed;
-    const egress = createEgress({ allowPrivate: settings.egress.allow_private });
+    const egress = createEgress({ allowPrivate: settings.egress.allow_private, proxies: deployed.proxies });
     const dispatcher = createDispatcher({
       sandbox: createSandbox({ settings: settings.sandbox, projectDir, stateDir, ledger }),
       egress,

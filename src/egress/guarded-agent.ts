@@ -5,6 +5,9 @@ import { loadUndici } from "../system/undici.ts";
 import { isPublicAddress, withoutBrackets } from "./addresses.ts";
 import type { AllowList } from "./allow-list.ts";
 import { EgressError } from "./failure.ts";
+import { proxiedPool } from "./proxied-pool.ts";
+import { type Proxies, portOf } from "./proxies.ts";
+import { NO_TIMEOUTS } from "./unguarded-agent.ts";
 
 /** Every address of a host name. */
 export type Resolve = (hostname: string) => Promise<readonly string[]>;
@@ -14,14 +17,14 @@ export async function resolveWithSystem(hostname: string): Promise<string[]> {
 }
 
 /** A keep-alive dispatcher that checks each new connection and hands the socket only the checked addresses. */
-export function createGuardedAgent(allows: AllowList, resolve: Resolve): Undici.Dispatcher {
+export function createGuardedAgent(allows: AllowList, resolve: Resolve, proxies: Proxies): Undici.Dispatcher {
   const { Agent, Pool, buildConnector } = loadUndici();
 
   return new Agent({
     factory(origin) {
       const url = new URL(origin);
       const host = withoutBrackets(url.hostname);
-      const port = Number(url.port || (url.protocol === "https:" ? 443 : 80));
+      const port = portOf(url);
       const check = (addresses: readonly string[]): void => {
         if (addresses.every((address) => isPublicAddress(address) || allows(host, port, address))) return;
         const target = `${url.hostname}:${port}`;
@@ -30,11 +33,19 @@ export function createGuardedAgent(allows: AllowList, resolve: Resolve): Undici.
       };
       // A socket looks up names only, so a literal address is checked here.
       if (isIP(host)) check([host]);
+      const proxy = proxies.proxyFor(url);
+      if (proxy)
+        return proxiedPool(url, proxy, async () => check(await asSeenHere(host, resolve)), NO_TIMEOUTS);
       const connect = buildConnector({ autoSelectFamily: true, lookup: checkedLookup(resolve, check) });
-      // The caller's signal is the only deadline.
-      return new Pool(origin, { connect, headersTimeout: 0, bodyTimeout: 0 });
+      return new Pool(origin, { connect, ...NO_TIMEOUTS });
     },
   });
+}
+
+/** A proxy looks the name up for itself, and is often the only one that can. So no address here is no refusal. */
+async function asSeenHere(host: string, resolve: Resolve): Promise<readonly string[]> {
+  if (isIP(host)) return [host];
+  return resolve(host).catch(() => (/(^|\.)localhost\.?$/.test(host) ? ["127.0.0.1"] : []));
 }
 
 function checkedLookup(resolve: Resolve, check: (addresses: readonly string[]) => void): LookupFunction {

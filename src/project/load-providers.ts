@@ -25,7 +25,7 @@ export async function loadProviders(loading: Loading, supplied: Provider | undef
 }
 
 async function loadTable(
-  { secrets, findings, placeOf }: Loading,
+  { site, secrets, findings, placeOf }: Loading,
   name: string,
   { api, base_url, api_key, model, price }: ProviderSettings,
 ): Promise<Provider> {
@@ -35,7 +35,7 @@ async function loadTable(
     findings.error(placeOf(["providers", name]), "invalid_provider", message);
   }
   const key = await secrets.resolveToken(api_key, () => placeOf(["providers", name, "api_key"]));
-  return connect({ name, api, baseUrl, key, model, price });
+  return connect({ name, api, baseUrl, key, model, price }, site.proxies);
 }
 
 /** Checks that agents and providers name each other. */

@@ -41,6 +41,8 @@ export async function loadProject(options: ProjectOptions): Promise<Project> {
 export async function examineProject(options: ProjectOptions): Promise<Examination> {
   const loading = await beginLoading(options);
   const { site, findings, secrets } = loading;
+  for (const problem of site.proxies.problems)
+    findings.error({ file: ".env", line: 1 }, "invalid_value", problem);
   const { agentSources, toolSource, policyFiles } = readSources(loading.files, options.extra);
   warnOfUnreadPolicies(loading.files, findings);
   const agentFiles = parseAgentFiles(agentSources, loading);

@@ -1,5 +1,6 @@
 import { join, resolve } from "node:path";
 import { unescape as percentDecode } from "node:querystring";
+import { type Proxies, readProxies } from "../egress/proxies.ts";
 import { RAW_KEY_PATTERN } from "../journal/keys.ts";
 import { type Diagnostic, formatDiagnostic, hasErrors } from "../protocol/diagnostic.ts";
 import type { Environment } from "../secrets/resolved.ts";
@@ -26,6 +27,7 @@ export interface Site {
   dir: string;
   stateDir: string;
   settings: Settings;
+  proxies: Proxies;
   storeUrl?: string;
   signingKey?: string;
 }
@@ -52,7 +54,9 @@ export async function beginLoading(options: SiteOptions): Promise<Loading> {
   const vaultMount = settings.secrets.vault_mount;
   const resolver = createSecretResolver({ projectDir: dir, env, vaultMount, store: options.secretStore });
   const secrets = new SecretCollector(resolver, findings);
-  const site: Site = { dir, stateDir: resolve(options.stateDir ?? join(dir, ".sekisho")), settings };
+  const proxies = readProxies(env);
+  for (const password of proxies.secrets) secrets.known.add(password);
+  const site: Site = { dir, stateDir: resolve(options.stateDir ?? join(dir, ".sekisho")), settings, proxies };
   const loading = { site, env, files, findings, secrets, hasSettings: valid !== undefined, placeOf };
   site.storeUrl = await resolveStoreUrl(loading);
   site.signingKey = await resolveSigningKey(loading);

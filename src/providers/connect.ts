@@ -1,3 +1,4 @@
+import type { Proxies } from "../egress/proxies.ts";
 import { ANTHROPIC_VERSION, anthropicFormat } from "./anthropic.ts";
 import { chatFormat } from "./chat.ts";
 import { type Host, hostOf } from "./hosts.ts";
@@ -18,16 +19,16 @@ export interface Connection {
   host?: Host;
 }
 
-export function connect(connection: Connection): Provider {
+export function connect(connection: Connection, proxies: Proxies): Provider {
   const { name, api, key, model: defaultModel, host = hostOf(connection.baseUrl) } = connection;
   const baseUrl = new URL(connection.baseUrl);
   if (api === "anthropic") {
     // Every other base URL ends in /v1, so people add it here too.
     baseUrl.pathname = baseUrl.pathname.replace(/\/v1\/?$/, "");
     const headers = { ...(key && { "x-api-key": key }), "anthropic-version": ANTHROPIC_VERSION };
-    return httpProvider({ name, format: anthropicFormat, baseUrl, headers, defaultModel });
+    return httpProvider({ name, format: anthropicFormat, baseUrl, headers, defaultModel }, proxies);
   }
   const headers: Record<string, string> = key ? { authorization: `Bearer ${key}` } : {};
   const format = api === "chat" ? chatFormat(host) : responsesFormat;
-  return httpProvider({ name, format, baseUrl, headers, defaultModel });
+  return httpProvider({ name, format, baseUrl, headers, defaultModel }, proxies);
 }

@@ -1,3 +1,4 @@
+import { readProxies } from "../egress/proxies.ts";
 import { type Connection, connect } from "./connect.ts";
 import { ANTHROPIC_URL, hostOf, OPENAI_URL, OPENROUTER_URL, servesResponses } from "./hosts.ts";
 import type { Provider } from "./provider.ts";
@@ -29,7 +30,7 @@ export function providerFromEnv(env: Readonly<Record<string, string | undefined>
     const name = KEYS.find((name) => setting(name) === selection.key);
     return { problem: `${name} holds a space or a character outside ASCII. Copy the key again.`, secrets };
   }
-  return { provider: connect(selection), secrets };
+  return { provider: connect(selection, readProxies(env)), secrets };
 }
 
 function openRouter(setting: Setting): Selection | undefined {

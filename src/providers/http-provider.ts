@@ -1,3 +1,5 @@
+import type { Proxies } from "../egress/proxies.ts";
+import { unguardedAgent } from "../egress/unguarded-agent.ts";
 import { memberOf, stringifyJson } from "../protocol/json.ts";
 import { MAX_JSON_DEPTH, parseJson } from "../protocol/parse-json.ts";
 import { embeddedFailure, httpFailure } from "./errors.ts";
@@ -16,8 +18,12 @@ export interface Endpoint {
 /** Room for arguments of the full depth inside a reply's own structure. */
 const MAX_REPLY_DEPTH = MAX_JSON_DEPTH + 8;
 
-export function httpProvider({ name, format, baseUrl, headers, defaultModel }: Endpoint): Provider {
+export function httpProvider(
+  { name, format, baseUrl, headers, defaultModel }: Endpoint,
+  proxies: Proxies,
+): Provider {
   const target = {
+    agent: unguardedAgent(proxies),
     url: baseUrl.origin + baseUrl.pathname.replace(/\/$/, "") + format.path + baseUrl.search,
     headers: {
       "content-type": "application/json",

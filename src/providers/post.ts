@@ -1,7 +1,6 @@
 import type { Dispatcher } from "undici";
 import type { OutboundResult, ResponseHeaders } from "../egress/egress.ts";
 import { sendThrough } from "../egress/send.ts";
-import { loadUndici } from "../system/undici.ts";
 import type { ModelFailure } from "./provider.ts";
 
 const MAX_REPLY_MIB = 8;
@@ -14,18 +13,15 @@ export interface RawReply {
 }
 
 const utf8 = new TextDecoder();
-// Unguarded, because the operator chose the provider's address, and a local model's is private.
-let agent: Dispatcher | undefined;
 
 /** A model may be silent for minutes, or trickle spaces for ever, so `signal` is the only deadline. */
 export async function post(
-  { url, headers }: { url: string; headers: Record<string, string> },
+  { url, headers, agent }: { url: string; headers: Record<string, string>; agent: () => Dispatcher },
   body: string,
   signal: AbortSignal,
 ): Promise<RawReply | ModelFailure> {
-  agent ??= new (loadUndici().Agent)({ headersTimeout: 0, bodyTimeout: 0 });
   const request = { method: "POST", url, headers, body, maxResponseBytes: MAX_REPLY_BYTES, signal };
-  const result = await sendThrough(agent, request);
+  const result = await sendThrough(agent(), request);
   if (result.kind !== "response" || result.truncated) return failureOf(result, signal.aborted);
   return { status: result.status, headers: result.headers, text: utf8.decode(result.body) };
 }

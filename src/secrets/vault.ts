@@ -1,3 +1,6 @@
+import type { Dispatcher } from "undici";
+import { readProxies } from "../egress/proxies.ts";
+import { unguardedAgent } from "../egress/unguarded-agent.ts";
 import { isJsonObject, type JsonObject, memberOf } from "../protocol/json.ts";
 import { fieldOf } from "./fields.ts";
 import { type Environment, type Resolved, type Unresolved, unresolved } from "./resolved.ts";
@@ -5,18 +8,22 @@ import { callVault, type VaultReply } from "./vault-http.ts";
 
 /** A token is replaced once this share of its lease has passed. */
 const LEASE_SHARE = 0.8;
+const NO_CREDENTIAL =
+  "No Vault credential is set. Set VAULT_TOKEN, or VAULT_ROLE_ID and VAULT_SECRET_ID, or point VAULT_ADDR at a Vault Proxy that has use_auto_auth_token.";
 
 /** Reads KV secrets of either version from Vault or OpenBao. */
 export class Vault {
   readonly #env: Environment;
   readonly #mount: string;
   readonly #deadlineMs: number;
+  readonly #dispatcher: () => Dispatcher;
   #login: { token: Promise<Resolved>; staleAt: number } | undefined;
 
   constructor(env: Environment, mount: string, deadlineMs: number) {
     this.#env = env;
     this.#mount = mount.split("/").filter(Boolean).join("/");
     this.#deadlineMs = deadlineMs;
+    this.#dispatcher = unguardedAgent(readProxies(env));
   }
 
   /** `location` is `PATH/FIELD`. */
@@ -37,7 +44,7 @@ export class Vault {
   async #readFields(path: string): Promise<Resolved<JsonObject>> {
     const token = await this.#token();
     if (!token.ok) return token;
-    const headers = { "x-vault-token": token.value };
+    const headers: Record<string, string> = token.value ? { "x-vault-token": token.value } : {};
     const second = await this.#call(`${this.#mount}/data/${path}`, headers);
     if (!second.ok) return second;
     const versioned = versionedFields(second.value);
@@ -47,6 +54,7 @@ export class Vault {
         `The latest version of the Vault secret ${this.#mount}/${path} is deleted. Undelete it or write a new version.`,
       );
     }
+    if (errorText(second.value).includes("missing client token")) return unresolved(NO_CREDENTIAL);
     if (![200, 403, 404].includes(second.value.status)) return serverFailure(second.value);
 
     const first = await this.#call(`${this.#mount}/${path}`, headers);
@@ -65,6 +73,9 @@ export class Vault {
 
   #readFailure(reply: VaultReply, path: string): Unresolved {
     const mount = this.#mount;
+    if (reply.status === 403 && !this.#hasCredential()) {
+      return unresolved(`${NO_CREDENTIAL} If it has, grant its token "read" on ${mount}/data/${path}.`);
+    }
     if (reply.status === 403 && errorText(reply).includes("invalid token")) {
       this.#login = undefined;
       return unresolved(
@@ -84,7 +95,13 @@ export class Vault {
         );
   }
 
+  #hasCredential(): boolean {
+    return ["VAULT_TOKEN", "VAULT_ROLE_ID", "VAULT_SECRET_ID"].some((name) => this.#variable(name));
+  }
+
+  /** Empty where no credential is set, since Vault Proxy adds its own token to a request that has none. */
   async #token(): Promise<Resolved> {
+    if (!this.#hasCredential()) return { ok: true, value: "" };
     const token = this.#variable("VAULT_TOKEN");
     if (token) return { ok: true, value: token };
     if (!this.#login || this.#login.staleAt <= Date.now()) {
@@ -100,9 +117,7 @@ export class Vault {
       role_id: this.#variable("VAULT_ROLE_ID"),
       secret_id: this.#variable("VAULT_SECRET_ID"),
     };
-    if (!credentials.role_id) {
-      return unresolved("No Vault credential is set. Set VAULT_TOKEN, or VAULT_ROLE_ID and VAULT_SECRET_ID.");
-    }
+    if (!credentials.role_id) return unresolved("VAULT_SECRET_ID is set alone. Set VAULT_ROLE_ID too.");
     const reply = await this.#call("auth/approle/login", {}, JSON.stringify(credentials));
     if (!reply.ok) return reply;
     const { status, body } = reply.value;
@@ -139,7 +154,8 @@ export class Vault {
       "x-vault-request": "true",
       ...(namespace && { "x-vault-namespace": namespace }),
     };
-    return callVault(url, { method: body ? "POST" : "GET", headers: allHeaders, body }, this.#deadlineMs);
+    const request = { method: body ? "POST" : "GET", headers: allHeaders, body };
+    return callVault(this.#dispatcher(), url, request, this.#deadlineMs);
   }
 
   #variable(name: string): string | undefined {
@@ -159,6 +175,11 @@ function errorText({ body }: VaultReply): string {
 
 function serverFailure(reply: VaultReply): Unresolved {
   if (errorText(reply).includes("sealed")) return unresolved("Vault is sealed. Unseal it and try again.");
+  if (reply.status === 412 || reply.status === 503) {
+    return unresolved(
+      `Vault is not ready (HTTP ${reply.status}, three times): a standby is behind, or no node is active. Try again shortly.`,
+    );
+  }
   if (reply.status === 429) return unresolved("Vault is limiting the rate of requests. Try again shortly.");
   return unresolved(
     `Vault gave an unexpected answer (HTTP ${reply.status}). Look for the cause in Vault's log.`,

@@ -1,47 +1,10 @@
-import { execFileSync } from "node:child_process";
-import { once } from "node:events";
-import { readFileSync } from "node:fs";
-import { connect } from "node:net";
-import { join } from "node:path";
-import { pipeline } from "node:stream";
-import { createServer } from "node:tls";
 import { expect, test } from "vitest";
-import { onCleanup } from "../support/cleanup.js";
 import { startModel, startService } from "../support/peers.js";
 import { describeWith } from "../support/programs.js";
-import { createProject, httpTool, PERMIT_ALL, temporaryFolder } from "../support/project.js";
+import { createProject, httpTool, PERMIT_ALL } from "../support/project.js";
 import { up } from "../support/sekisho.js";
+import { behindTls, createAuthority } from "../support/tls.js";
 import { until } from "../support/until.js";
-
-/** A private CA. `issue` gives a server's key and certificate for one alternative name. */
-function createAuthority(name) {
-  const dir = temporaryFolder();
-  const certify = (file, subject, ...more) => {
-    const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1".split(" ");
-    const outputs = ["-keyout", `${file}.key`, "-out", `${file}.pem`];
-    execFileSync("openssl", [...request, "-subj", `/CN=${subject}`, ...outputs, ...more], {
-      cwd: dir,
-      stdio: "pipe",
-    });
-    return { key: readFileSync(join(dir, `${file}.key`)), cert: readFileSync(join(dir, `${file}.pem`)) };
-  };
-  certify("ca", name);
-  const issue = (altName) =>
-    certify("leaf", "server", "-CA", "ca.pem", "-CAkey", "ca.key", "-addext", `subjectAltName=${altName}`);
-  return { file: join(dir, "ca.pem"), issue };
-}
-
-/** Puts TLS in front of the plain server at `url`. Gives the URL to call instead. */
-async function behindTls(url, identity, host = "127.0.0.1") {
-  const { port, pathname } = new URL(url);
-  const server = createServer(identity, (socket) => {
-    onCleanup(() => socket.destroy());
-    pipeline(socket, connect(Number(port), "127.0.0.1"), socket, () => {});
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  onCleanup(() => void server.close());
-  return `https://${host}:${server.address().port}${pathname}`;
-}
 
 describeWith({ openssl: "apt-get install openssl" }, "HTTPS", () => {
   test("a model and tools are called only where their certificate is trusted and names them", async () => {

@@ -145,6 +145,18 @@ describe("what stands at VAULT_ADDR", () => {
     expect(result.value).toBe("/moved team");
   });
 
+  it("asks again after a passing refusal, and says so when it lasts", async () => {
+    let statuses = [412, 503];
+    const address = await serve((_request, response) => {
+      const status = statuses.shift() ?? 200;
+      const body = status === 200 ? { data: { data: { b: "s3cret" } } } : { errors: ["not yet"] };
+      response.writeHead(status).end(JSON.stringify(body));
+    });
+    expect(await read(address)).toEqual({ ok: true, value: "s3cret" });
+    statuses = [412, 412, 412];
+    expect((await read(address)).message).toContain("Vault is not ready (HTTP 412");
+  });
+
   it("explains silence, a dropped connection and a page that is not Vault's", async () => {
     expect((await read(await serve(() => {}), undefined, { deadlineMs: 50 })).message).toContain(
       "did not answer",

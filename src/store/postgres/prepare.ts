@@ -1,4 +1,5 @@
 import type pg from "pg";
+import { UNKNOWN_ISSUER } from "../../egress/failure.ts";
 import { SetupError } from "../../system/setup-error.ts";
 import { migrate } from "../schema.ts";
 import { first, type Operation, run } from "../sql.ts";
@@ -15,10 +16,19 @@ export async function prepareDatabase(pool: pg.Pool): Promise<void> {
     await transact(pool, "write", preparation(), MIGRATION_TIMEOUT_MS);
   } catch (error) {
     if (error instanceof SetupError) throw error;
-    throw new SetupError(
-      `The PostgreSQL store cannot be opened: ${causeOf(error)}. Check [store] url, that the server runs, and that the role may create tables.`,
-    );
+    throw new SetupError(`The PostgreSQL store cannot be opened: ${causeOf(error)}. ${adviceOn(error)}`);
   }
+}
+
+/** Unlike psql, the driver verifies the certificate and its name under `sslmode=require` too. */
+function adviceOn(error: unknown): string {
+  const { code = "", syscall } = error as NodeJS.ErrnoException;
+  if (UNKNOWN_ISSUER.test(code))
+    return "If a private CA signed the server's certificate, add sslrootcert=/path/to/ca.pem to the query of [store] url.";
+  if (code === "ERR_TLS_CERT_ALTNAME_INVALID")
+    return "Write the host in [store] url as the server's certificate names it.";
+  if (syscall === "open") return "Check the files that sslrootcert, sslcert and sslkey name in [store] url.";
+  return "Check [store] url, that the server runs, and that the role may create tables.";
 }
 
 function* preparation(): Operation<void> {
