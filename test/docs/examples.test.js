@@ -59,6 +59,7 @@ describe("the manual's files", () => {
         "agents/triage.symbi": triage,
         ...agent("refunds"),
         "reports/.keep": "",
+        "prompts/helpdesk.md": "Answer questions about orders.",
       });
     },
   );
