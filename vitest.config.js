@@ -7,6 +7,7 @@ const SLOW = [
   "test/egress/tinyproxy.test.js",
   "test/secrets/vault-proxy.test.js",
   "test/store/postgres-tls.test.js",
+  "test/import/{gitea,github}.test.js",
   "test/nodes/*.test.js",
   "test/sandbox/podman.test.js",
   "test/docs/commands.test.js",

@@ -1,4 +1,5 @@
 import { isJsonNumber, isJsonObject, type Json, type JsonObject, stringifyJson } from "../protocol/json.ts";
+import { re2js } from "../system/libraries.ts";
 import type { Table } from "./candidate.ts";
 import { type Member, membersOf } from "./members.ts";
 import { safeNames } from "./names.ts";
@@ -27,10 +28,10 @@ export function argumentsOf(inputSchema: Json): {
 }
 
 /** One `[args.NAME]`. A default is only described: sent with a partial update, it would erase what is there. */
-export function argumentOf({ schema: written, required }: Member): Table {
-  // Null means "left out" for an optional argument, so there it need not be a form of its own.
+export function argumentOf({ schema: written, required, style }: Member): Table {
+  // Models write null for an optional argument that they mean to leave out. Sent, it would erase a field.
   const { description, default: fallback, ...schema } = unwrapped(written, !required);
-  const typed = scalarOf(schema) ?? structuredOf(schema);
+  const typed = style ? { style, ...structuredOf(schema) } : (scalarOf(schema) ?? structuredOf(schema));
   const said = [
     typeof description === "string" && description.trim(),
     typeof schema.format === "string" && schema.type === "string" && `Format: ${schema.format}.`,
@@ -50,14 +51,17 @@ function unwrapped(schema: JsonObject, dropNull: boolean): JsonObject {
   for (const keyword of ["allOf", "anyOf", "oneOf"]) {
     const { [keyword]: list, ...rest } = schema;
     if (!Array.isArray(list)) continue;
-    const [only, second] = list.filter(isJsonObject).filter(({ type }) => !dropNull || type !== "null");
-    if (!only || second || Object.keys(rest).some((key) => key !== "description" && key in only)) continue;
-    return unwrapped({ ...only, ...rest }, dropNull);
+    const forms = list.filter(isJsonObject).filter(({ type }) => !dropNull || type !== "null");
+    const [only, second] = forms;
+    if (only && !second && Object.keys(rest).every((key) => key === "description" || !(key in only))) {
+      return unwrapped({ ...only, ...rest }, dropNull);
+    }
+    if (only && forms.length < list.length) return unwrapped({ ...rest, [keyword]: forms }, dropNull);
   }
   const types = [schema.type ?? []].flat().filter((type) => !dropNull || type !== "null");
   return {
     ...schema,
-    ...(types.length === 1 && { type: types[0] }),
+    ...(types.length > 0 && { type: types.length === 1 ? types[0] : types }),
     ...(dropNull && Array.isArray(schema.enum) && { enum: schema.enum.filter((value) => value !== null) }),
   };
 }
@@ -97,7 +101,8 @@ function textOf({ pattern, minLength, maxLength }: JsonObject): Table {
   if (typeof pattern === "string") {
     // A schema's pattern may match anywhere, and a manifest's must match the whole value.
     const isWhole = /^\^[^|]*[^\\|]\$$/.test(pattern);
-    return { type, pattern: isWhole ? pattern : `(?s:.*)(?:${pattern})(?s:.*)` };
+    const translated = re2js().RE2JS.translateRegExp(pattern);
+    return { type, pattern: isWhole ? translated : `(?s:.*)(?:${translated})(?s:.*)` };
   }
   const [least, most] = [minLength, maxLength]
     .map(numberIn)

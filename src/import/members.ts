@@ -1,10 +1,13 @@
 import { canonicalJson, isJsonObject, type Json, type JsonObject } from "../protocol/json.ts";
+import type { Style } from "../toolclad/styles.ts";
 
 /** A top-level member of an object, or a parameter. Its schema is plain, as `plainSchema` gives. */
 export interface Member {
   name: string;
   schema: JsonObject;
   required: boolean;
+  /** For a structured value that is sent as text. */
+  style?: Style;
 }
 
 const schemasIn = (list: Json | undefined): JsonObject[] =>

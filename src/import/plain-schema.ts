@@ -126,7 +126,8 @@ function withNull(plain: JsonObject, original: JsonObject): JsonObject {
 /** Manifests take only patterns that run in linear time, so none with look-around or back-references. */
 function isLinearPattern(pattern: string): boolean {
   try {
-    re2js().RE2JS.compile(pattern);
+    const { RE2JS } = re2js();
+    RE2JS.compile(RE2JS.translateRegExp(pattern));
     return true;
   } catch {
     return false;

@@ -20,7 +20,7 @@ type Parse = (text: string, path: KeyPath) => Template;
 
 const URL_PARTS = /^(https?:\/\/[^/?#{}@\\\s]+)(\/[^?#\\]*)?(?:\?([^#]*))?$/i;
 const CREDENTIAL_HEADER = /^((set-)?cookie2?|(proxy-)?authorization)$/;
-const RUNTIME_HEADERS = new Set(
+export const RUNTIME_HEADERS = new Set(
   "host content-length transfer-encoding connection keep-alive upgrade expect idempotency-key".split(" "),
 );
 

@@ -34,7 +34,7 @@ export interface HttpPlan {
   successWhen?(body: Json): boolean;
 }
 
-function percentEncode(text: string): string {
+export function percentEncode(text: string): string {
   return encodeURIComponent(text).replace(
     /[!'()*]/g,
     (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`,
