@@ -48,6 +48,7 @@ export async function readRunDetail(storage: Storage, key: string): Promise<Atte
     usage: {
       prompt_tokens: proven?.state.usage.prompt_tokens ?? 0,
       completion_tokens: proven?.state.usage.completion_tokens ?? 0,
+      cached_tokens: proven?.state.usage.cached_tokens ?? 0,
       uncertain_tokens: proven?.state.uncertainTokens ?? 0,
     },
     approvals: records.approvals.map(approvalOf),

@@ -4,6 +4,7 @@ import { describeDoubts } from "../journal/run-state.ts";
 import { auditOf } from "../lifecycle/audit.ts";
 import { reapAndReadRun, type Storage } from "../lifecycle/storage.ts";
 import type { Attempt } from "../problems/render.ts";
+import { toUsd } from "../protocol/money.ts";
 import type { Inspection } from "../protocol/operator.ts";
 import type { StoredRun } from "../store/operations/runs.ts";
 import { summaryOf } from "./views.ts";
@@ -43,6 +44,7 @@ export async function inspectRun(storage: Storage, key: string): Promise<Attempt
       // The journal of a restored run may lack its later lines, and the row then says so.
       effects: state.terminated?.effects ?? invocation.effects ?? state.effects,
       tokens: invocation.tokens || state.usedTokens,
+      cost_usd: toUsd(state.costNanoUsd),
     }),
     calls_in_doubt: state ? describeDoubts(state) : [],
     snapshot_hash: snapshotHashOf(key, invocation.run_id, journal),

@@ -1,10 +1,13 @@
 // Stored rows as an operator is shown them.
 import type { Cancellation } from "../journal/events.ts";
 import type { Json } from "../protocol/json.ts";
+import { toUsd } from "../protocol/money.ts";
 import type { RunSummary } from "../protocol/operator.ts";
 import type { Approval, Delivery, Message } from "../protocol/operator-records.ts";
+import type { DailyCost } from "../protocol/operator-status.ts";
 import { parseStoredJson } from "../protocol/parse-json.ts";
 import type { ApprovalCall } from "../protocol/results.ts";
+import type { DailyCostRow } from "../store/operations/costs.ts";
 import type { ApprovalRow, DeliveryRow, InvocationRow, MessageRow } from "../store/records.ts";
 
 export function summaryOf(row: InvocationRow): RunSummary {
@@ -21,6 +24,7 @@ export function summaryOf(row: InvocationRow): RunSummary {
     cancelled_by: row.cancellation && parseStoredJson<Cancellation>(row.cancellation).by,
     effects: row.effects ?? (row.line_count === 0 ? "none" : "unknown"),
     tokens: row.tokens,
+    cost_usd: toUsd(row.nano_usd),
     retry_of: row.retry_of,
     retried_as: row.retried_as,
     created_at: isoTime(row.created_at),
@@ -64,6 +68,11 @@ export function messageOf(row: MessageRow): Message {
     last_error: row.last_error,
     created_at: isoTime(row.created_at),
   };
+}
+
+export function dailyCostOf({ day, agent, calls, nano_usd, ...counts }: DailyCostRow): DailyCost {
+  const cost_usd = counts.unpriced_calls < calls ? toUsd(nano_usd) : undefined;
+  return { day: isoTime(day * 86_400_000).slice(0, 10), agent, cost_usd, model_calls: calls, ...counts };
 }
 
 export function isoTime(ms: number): string;

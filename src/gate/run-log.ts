@@ -2,6 +2,7 @@ import type { ApprovalDecided, JournalEvent } from "../journal/events.ts";
 import type { RunState } from "../journal/run-state.ts";
 import type { Json, JsonObject } from "../protocol/json.ts";
 import type { ApprovalCall } from "../protocol/results.ts";
+import type { DailyLimit, DailyRequest } from "../store/operations/allowances.ts";
 import type { Blob } from "../store/records.ts";
 
 /** What a run was asked, already redacted. */
@@ -18,9 +19,10 @@ export type Verdict = Pick<ApprovalDecided, "verdict" | "approver" | "reason">;
 /** A signal that has come, or how much longer it may take. */
 export type Found<Value> = { value: Value } | { waitMs: number };
 
-/** Tokens set aside from an agent's daily allowance. The next commit gives back those that were not spent. */
+/** Tokens and money set aside from an agent's daily allowance. Unless it is settled, all of it counts as spent. */
 export interface DailyGrant {
   tokens: number;
+  /** The next commit gives back what was not spent. */
   settle(spent: number): void;
 }
 
@@ -36,12 +38,8 @@ export interface RunLog {
   /** Opens an approval, with its notice and its event. */
   requestApproval(call: ApprovalCall): void;
   checkApproval(id: string): Promise<Found<Verdict>>;
-  /** Undefined where the agent's allowance has fewer than `least` left. */
-  reserveDailyTokens(amounts: {
-    least: number;
-    wanted: number;
-    limit: number;
-  }): Promise<DailyGrant | undefined>;
+  /** Gives the name of the limit that has too little left, if one has. */
+  reserveDailyTokens(request: DailyRequest): Promise<DailyGrant | DailyLimit>;
   /** Signs and stores one line, if anything was added. Once it has rejected, nothing more can be stored. */
   commit(): Promise<void>;
   /** Resolves once this process is known to own the run still, and gives the check to repeat at dispatch. */

@@ -2,7 +2,7 @@ import type { CancelCause } from "../problems/failure-reasons.ts";
 import type { Effects } from "../problems/problem.ts";
 import type { ToolProblem } from "../problems/tool-problems.ts";
 import type { Json } from "../protocol/json.ts";
-import type { ModelReply, Usage } from "../providers/provider.ts";
+import type { Author, ModelReply, Usage } from "../providers/provider.ts";
 
 /** The hashes of the three stored sources that a run is frozen to. */
 export interface DefinitionHashes {
@@ -45,9 +45,15 @@ export interface Prompted {
   tools: string;
 }
 
-interface ModelFailed {
-  type: "model_failed";
+/** One call to a model. Where it has no author, that is the one in `prompted`. */
+interface ModelCall extends Partial<Omit<Author, "unmarked">> {
   turn: number;
+  /** Absent where the price or the usage is unknown. */
+  cost_usd?: number;
+}
+
+interface ModelFailed extends ModelCall {
+  type: "model_failed";
   kind: string;
   detail: string;
   provider_message?: string;
@@ -155,7 +161,7 @@ export type JournalEvent =
     }
   | Screened
   | Prompted
-  | { type: "model_replied"; turn: number; reply: ModelReply; reserved: number }
+  | (ModelCall & { type: "model_replied"; reply: ModelReply; reserved: number })
   | ModelFailed
   | Decided
   | ApprovalRequested

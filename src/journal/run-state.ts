@@ -1,6 +1,6 @@
 import type { Effects } from "../problems/problem.ts";
 import type { CallInDoubt } from "../protocol/operator.ts";
-import type { ModelReply, Usage } from "../providers/provider.ts";
+import type { Author, ModelReply } from "../providers/provider.ts";
 import type {
   ApprovalDecided,
   ApprovalRequested,
@@ -13,6 +13,7 @@ import type {
   Started,
   Terminated,
 } from "./events.ts";
+import { addSpending, noSpending } from "./spending.ts";
 
 /** All that the journal says of one tool call. */
 export interface CallRecord {
@@ -33,9 +34,12 @@ export class RunState {
   terminated?: Terminated;
   readonly conversations = new Map<number, Prompted>();
   readonly replies = new Map<number, ModelReply>();
+  readonly authors = new Map<number, Author>();
+  /** Who gave the latest reply or, before one, was prompted. */
+  lastAuthor?: Author;
   readonly calls = new Map<string, CallRecord>();
   readonly clockReadings: string[] = [];
-  readonly usage: Usage = { prompt_tokens: 0, completion_tokens: 0 };
+  readonly usage = noSpending();
   /** Executing time up to the last stored line. */
   executedMs = 0;
   /** When the present wait for a provider or a sandbox began. */
@@ -49,7 +53,7 @@ export class RunState {
     let previousMs: number | undefined;
     for (const { timestamp, events } of payloads) {
       const atMs = Date.parse(timestamp);
-      const idle = events.some((event) => event.type === "resumed" || isOutage(event));
+      const idle = events.some((event) => event.type === "resumed" || isOutage(event) || isUnanswered(event));
       if (previousMs !== undefined && !idle) state.executedMs += Math.max(0, atMs - previousMs);
       previousMs = atMs;
       for (const event of events) state.apply(event, atMs);
@@ -66,6 +70,11 @@ export class RunState {
 
   get usedTokens(): number {
     return this.usage.prompt_tokens + this.usage.completion_tokens;
+  }
+
+  /** Null where the cost of any model call is unknown. */
+  get costNanoUsd(): number | null {
+    return this.usage.unpriced_calls > 0 ? null : this.usage.nano_usd;
   }
 
   /** The calls that may have changed something, with no known outcome. */
@@ -90,15 +99,18 @@ export class RunState {
         break;
       case "prompted":
         this.conversations.set(event.turn, event);
+        this.lastAuthor = authorOf(event);
         break;
       case "model_replied":
         this.replies.set(event.turn, event.reply);
+        this.lastAuthor = authorOf(event) ?? (this.lastAuthor && { ...this.lastAuthor, unmarked: true });
+        if (this.lastAuthor) this.authors.set(event.turn, this.lastAuthor);
         this.outageSinceMs = undefined;
-        this.#spend(event.reply.usage);
+        addSpending(this.usage, event);
         if (!event.reply.usage) this.#unreportedTokens += event.reserved;
         break;
       case "model_failed":
-        this.#spend(event.usage);
+        addSpending(this.usage, event);
         if (event.uncertain > 0) this.#lostAttemptTokens.set(event.turn, event.uncertain);
         break;
       case "decided":
@@ -133,16 +145,19 @@ export class RunState {
     }
   }
 
-  #spend(usage: Usage | undefined): void {
-    this.usage.prompt_tokens += usage?.prompt_tokens ?? 0;
-    this.usage.completion_tokens += usage?.completion_tokens ?? 0;
-  }
-
   #update(call: string, change: Partial<CallRecord>): void {
     const record = this.calls.get(call);
     if (!record) throw new Error(`The journal names call ${call} before any decision on it.`);
     Object.assign(record, change);
   }
+}
+
+function authorOf({ provider, format, model }: Partial<Author>): Author | undefined {
+  return provider === undefined ? undefined : ({ provider, format, model } as Author);
+}
+
+function isUnanswered(event: JournalEvent): boolean {
+  return event.type === "model_failed" && event.kind === "unavailable";
 }
 
 function isOutage(event: JournalEvent): boolean {

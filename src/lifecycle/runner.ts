@@ -208,12 +208,19 @@ export class Runner {
     const { state, started } = log;
     const result = resultOf(ending, state, limitOf(rules(), "max_total_tokens"), clock.now());
     const blob = blobOf(result);
-    const { effects, usedTokens: tokens } = state;
+    const { effects, usedTokens: tokens, costNanoUsd: nano_usd } = state;
     const reason = ending.kind === "completed" ? undefined : ending.reason;
     log.keep(blob, "own");
     log.send(started.route, `run.${ending.kind}`, { run_id: started.run_id, ...result });
     log.record({ type: "terminated", status: ending.kind, reason, effects, result_hash: blob.hash });
-    await log.commit({ state: ending.kind, reason: reason ?? null, effects, tokens, result_hash: blob.hash });
+    await log.commit({
+      state: ending.kind,
+      reason: reason ?? null,
+      effects,
+      tokens,
+      nano_usd,
+      result_hash: blob.hash,
+    });
     this.#warnIfHookIsGone(log);
     return { kind: "settled", result, audit: await auditOfEnded(this.#machinery, started, log.text) };
   }

@@ -2,10 +2,12 @@ import type { DailyGrant, Found, RunLog, Verdict } from "../gate/run-log.ts";
 import type { JournalEvent, Started } from "../journal/events.ts";
 import { type ChainHead, joinLine, payloadText } from "../journal/line.ts";
 import type { RunState } from "../journal/run-state.ts";
+import { spendingIn } from "../journal/spending.ts";
 import { newOrderedId } from "../protocol/ids.ts";
 import { type Json, stringifyJson } from "../protocol/json.ts";
 import type { ApprovalCall } from "../protocol/results.ts";
 import { openBlob } from "../store/blob.ts";
+import type { DailyLimit, DailyRequest } from "../store/operations/allowances.ts";
 import type { ClaimRefusal } from "../store/operations/runs.ts";
 import type { Blob, Hold, NewInvocation, Step } from "../store/records.ts";
 import { sha256 } from "../system/hash.ts";
@@ -107,18 +109,18 @@ export class StoredLog implements RunLog {
   }
 
   /** A repeat after a lost answer reserves twice, which errs on the side of spending less. */
-  async reserveDailyTokens(
-    amounts: Parameters<RunLog["reserveDailyTokens"]>[0],
-  ): Promise<DailyGrant | undefined> {
+  async reserveDailyTokens(request: DailyRequest): Promise<DailyGrant | DailyLimit> {
     const { agent } = this.started;
     const grant = await this.patiently(() =>
-      this.#machinery.storage.store.reserveDailyTokens(agent, amounts),
+      this.#machinery.storage.store.reserveDailyTokens(agent, request),
     );
-    if (!grant) return undefined;
+    if (typeof grant === "string") return grant;
+    const { day, tokens, nanoUsd } = grant;
+    // The same step adds the call's true cost to the day's, so all the money that was held goes back.
     const settle = (spent: number): void => {
-      this.#attached.dailyTokens = { agent, day: grant.day, tokens: spent - grant.tokens };
+      this.#attached.dailyTokens = { agent, day, tokens: spent - tokens, nanoUsd: -nanoUsd };
     };
-    return { tokens: grant.tokens, settle };
+    return { tokens, settle };
   }
 
   /** Spends the key, with all that has been recorded as the first line. Gives the reason where it could not. */
@@ -167,7 +169,8 @@ export class StoredLog implements RunLog {
       const { publicKey } = storage.signer;
       const payload = payloadText(publicKey, this.started.run_id, this.#head, events, clock.now());
       const line = joinLine(payload, await sideThread.run("sign", payload));
-      if (!(await this.patiently(() => store({ sequence, line, release, isProgress, ...attached })))) return;
+      const step = { sequence, line, release, isProgress, spending: spendingIn(events), ...attached };
+      if (!(await this.patiently(() => store(step)))) return;
       this.#head = { sequence: sequence + 1, previousHash: sha256(line) };
       this.text += line;
     } catch (error) {

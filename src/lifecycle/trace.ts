@@ -32,13 +32,24 @@ function entryOf(event: JournalEvent): Entry | undefined {
       return [
         "info",
         "model replied",
-        { turn: event.turn, stop_reason: event.reply.stop_reason, ...event.reply.usage },
+        {
+          turn: event.turn,
+          provider: event.provider,
+          stop_reason: event.reply.stop_reason,
+          ...event.reply.usage,
+          cost_usd: event.cost_usd,
+        },
       ];
     case "model_failed":
       return [
         "warn",
         "model call failed",
-        { turn: event.turn, detail: event.detail, provider_message: event.provider_message },
+        {
+          turn: event.turn,
+          provider: event.provider,
+          detail: event.detail,
+          provider_message: event.provider_message,
+        },
       ];
     case "decided": {
       const { call, tool, decision, policies, problem } = event;

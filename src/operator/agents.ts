@@ -11,12 +11,15 @@ export function describeAgents(project: Project, pauses: readonly PauseRow[]): A
   return agents.map((agent) => {
     const files = new Set(filesOf(agent));
     const pause = pauses.find((each) => each.agent === agent.name);
+    const candidates = candidatesOf(project, agent.settings);
     return {
       id: agent.id,
       name: agent.name,
       file: agent.source.file,
       mode: agent.settings.mode,
-      model: candidatesOf(project, agent.settings)[0]?.model ?? null,
+      model: candidates[0]?.model ?? null,
+      providers: candidates.map(({ provider }) => provider.name),
+      daily_usd: agent.settings.daily_usd,
       sandbox: agent.tier,
       routes: routesTo(agent, project),
       tools: Array.from(

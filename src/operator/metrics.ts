@@ -9,6 +9,13 @@ const COUNTERS = {
   runs: ["sekisho_runs_total", "Runs that this process ended.", "agent", "status"],
   toolCalls: ["sekisho_tool_calls_total", "The gate's decisions on tool calls.", "agent", "tool", "decision"],
   tokens: ["sekisho_tokens_total", "Tokens that the provider reported.", "agent", "kind"],
+  cachedTokens: [
+    "sekisho_cached_tokens_total",
+    "Prompt tokens that the provider read from its cache.",
+    "agent",
+  ],
+  cost: ["sekisho_cost_usd_total", "Dollars for the model calls whose price is known.", "agent"],
+  modelFailures: ["sekisho_model_failures_total", "Model calls that failed.", "provider", "kind"],
   cpu: ["process_cpu_seconds_total", "CPU time that this process has used."],
 } as const;
 

@@ -95,15 +95,19 @@ export class Monitor {
   }
 
   #countEvent(agent: string, event: JournalEvent): void {
-    const { toolCalls, tokens } = this.#metrics;
+    const { toolCalls, tokens, cachedTokens, cost, modelFailures } = this.#metrics;
     if (event.type === "decided") {
       const isKnown = event.tool === PUBLISH || this.#host.project.toolbox.tools.has(event.tool);
       toolCalls.inc({ agent, tool: isKnown ? event.tool : "(unknown)", decision: event.decision });
     } else if (event.type === "model_replied" || event.type === "model_failed") {
+      if (event.type === "model_failed")
+        modelFailures.inc({ provider: event.provider ?? "", kind: event.kind });
       const usage = event.type === "model_replied" ? event.reply.usage : event.usage;
       if (!usage) return;
       tokens.inc({ agent, kind: "prompt" }, usage.prompt_tokens);
       tokens.inc({ agent, kind: "completion" }, usage.completion_tokens);
+      cachedTokens.inc({ agent }, usage.cached_tokens ?? 0);
+      if (event.cost_usd !== undefined) cost.inc({ agent }, event.cost_usd);
       this.series.countTokens(usage.prompt_tokens + usage.completion_tokens);
     }
   }

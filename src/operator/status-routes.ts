@@ -1,7 +1,14 @@
 import { z } from "zod";
-import { agentSchema, healthSchema, type Series, seriesSchema } from "../protocol/operator-status.ts";
+import { dailyCostOf } from "../admin/views.ts";
+import {
+  agentSchema,
+  dailyCostSchema,
+  healthSchema,
+  type Series,
+  seriesSchema,
+} from "../protocol/operator-status.ts";
 import { describeAgents } from "./agents.ts";
-import { gives, type Route, type RouteResult, route } from "./route.ts";
+import { FILTER_TEXT, gives, type Route, type RouteResult, route } from "./route.ts";
 import { STEP_SECONDS } from "./series.ts";
 
 export const STATUS_ROUTES: Route[] = [
@@ -38,6 +45,31 @@ export const STATUS_ROUTES: Route[] = [
       value: describeAgents(host.project, await host.storage.store.listPauses()),
     }),
   },
+  route({
+    id: "listCosts",
+    method: "GET",
+    path: "/api/v1/costs",
+    summary: "List what model calls cost, by agent and day",
+    description: "It covers every process, and outlasts pruning.",
+    security: "operator",
+    query: z.strictObject({
+      days: z.coerce
+        .number()
+        .int()
+        .min(1)
+        .max(366)
+        .default(30)
+        .describe("How many UTC days, today included."),
+      agent: FILTER_TEXT,
+    }),
+    exampleQuery: { days: "7" },
+    successes: gives(z.array(dailyCostSchema), "Newest first, and then by agent."),
+    problems: ["unavailable"],
+    answer: async ({ host, query }) => ({
+      ok: true,
+      value: (await host.storage.store.listCosts(query.days, query.agent)).map(dailyCostOf),
+    }),
+  }),
   route({
     id: "getSeries",
     method: "GET",

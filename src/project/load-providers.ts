@@ -5,7 +5,7 @@ import { hostOf, MAKERS_URL } from "../providers/hosts.ts";
 import type { Provider } from "../providers/provider.ts";
 import type { ProviderSettings } from "../providers/settings.ts";
 import type { Agent } from "./agent.ts";
-import type { Providers } from "./providers.ts";
+import { candidatesOf, type Providers } from "./providers.ts";
 import type { Loading } from "./site.ts";
 
 const ENVIRONMENT = { file: ".env", line: 1 };
@@ -27,7 +27,7 @@ export async function loadProviders(loading: Loading, supplied: Provider | undef
 async function loadTable(
   { site, secrets, findings, placeOf }: Loading,
   name: string,
-  { api, base_url, api_key, model, price }: ProviderSettings,
+  { api, base_url, api_key, model, price, timeout_seconds }: ProviderSettings,
 ): Promise<Provider> {
   const baseUrl = new URL(base_url ?? MAKERS_URL[api]);
   if (api_key === undefined && hostOf(baseUrl) !== "compatible") {
@@ -35,7 +35,9 @@ async function loadTable(
     findings.error(placeOf(["providers", name]), "invalid_provider", message);
   }
   const key = await secrets.resolveToken(api_key, () => placeOf(["providers", name, "api_key"]));
-  return connect({ name, api, baseUrl, key, model, price }, site.proxies);
+  const timeoutMs = timeout_seconds && timeout_seconds * 1000;
+  const responsesSetting = `api = "responses" in [providers.${name}]`;
+  return connect({ name, api, baseUrl, key, model, price, timeoutMs, responsesSetting }, site.proxies);
 }
 
 /** Checks that agents and providers name each other. */
@@ -62,5 +64,19 @@ export function checkProviders(
         ? "An agent that reasons lists no providers, and the environment selects none, so it cannot run. Set providers in its [agents] table."
         : "No model provider is configured, so agents that reason cannot run. Set OPENROUTER_API_KEY, OPENAI_API_KEY or ANTHROPIC_API_KEY.";
     findings.warn(ENVIRONMENT, "no_provider", message);
+  }
+}
+
+export async function checkPrices(
+  { findings, placeOf }: Loading,
+  agents: readonly Agent[],
+  providers: Providers,
+): Promise<void> {
+  for (const { name, settings } of agents.filter((agent) => agent.settings.daily_usd !== undefined)) {
+    for (const { provider, model } of candidatesOf(providers, settings)) {
+      if (await provider.pricerFor?.(model)) continue;
+      const message = `daily_usd needs a price, and none is known for ${model} at ${provider.name}. List a [providers] table that has this model and a price, such as price = { input = 3.0, output = 15.0 }.`;
+      findings.error(placeOf(["agents", name, "daily_usd"]), "no_price", message);
+    }
   }
 }

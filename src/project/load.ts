@@ -5,7 +5,7 @@ import type { Tool } from "../toolclad/tool.ts";
 import { type LoadedAgents, loadAgents, parseAgentFiles } from "./load-agents.ts";
 import { loadCredentials } from "./load-credentials.ts";
 import { loadDestinations, loadHooks } from "./load-hooks.ts";
-import { checkProviders, loadProviders } from "./load-providers.ts";
+import { checkPrices, checkProviders, loadProviders } from "./load-providers.ts";
 import { loadRefusals } from "./load-refusals.ts";
 import { loadRoutes } from "./load-routing.ts";
 import { loadMcpServers, loadToolSecrets } from "./load-tool-secrets.ts";
@@ -74,6 +74,7 @@ export async function examineProject(options: ProjectOptions): Promise<Examinati
   const refusals = await loadRefusals(loading, loaded, reachable, tiers);
   checkWhole(loading, loaded);
   checkProviders(loading, [...loaded.agents.values()], providers);
+  await checkPrices(loading, [...loaded.agents.values()], providers);
 
   const diagnostics = findings.listed();
   const { agents, toolbox } = loaded;

@@ -115,6 +115,7 @@ export const agentSettingsSchema = z.strictObject({
   max_output_tokens: positive.default(16_384),
   max_total_tokens: positive.default(500_000),
   daily_tokens: positive.optional(),
+  daily_usd: z.number().positive().max(1_000_000).optional(),
   accept_unenforced: z.boolean().default(false),
 });
 

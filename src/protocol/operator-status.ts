@@ -38,6 +38,8 @@ export const agentSchema = z.object({
   file: z.string(),
   mode: z.enum(["reason", "script"]),
   model: z.string().nullable().describe("Null where no provider is configured."),
+  providers: z.array(z.string()).describe("In the order in which they are tried."),
+  daily_usd: z.number().optional(),
   sandbox: z.string(),
   routes: z.array(
     z.object({
@@ -61,6 +63,19 @@ export const agentSchema = z.object({
   warnings: z.array(loadWarningSchema).describe("About its file, its tools, or the project as a whole."),
 });
 export type AgentSummary = z.infer<typeof agentSchema>;
+
+/** GET /api/v1/costs gives one for each agent and UTC day with a model call, newest first. */
+export const dailyCostSchema = z.object({
+  day: z.iso.date(),
+  agent: z.string(),
+  cost_usd: z.number().min(0).optional().describe("Of the calls whose cost is known. Absent where none is."),
+  model_calls: count,
+  unpriced_calls: count.describe("Those with no price or no reported usage, which cost_usd leaves out."),
+  prompt_tokens: count,
+  cached_tokens: count,
+  completion_tokens: count,
+});
+export type DailyCost = z.infer<typeof dailyCostSchema>;
 
 const seriesPointSchema = z.object({
   at: z.iso.datetime().describe("The end of the step."),

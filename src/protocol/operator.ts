@@ -1,7 +1,7 @@
 // What the operator API says of runs. An `:id` in its routes is the run's key.
 import { z } from "zod";
 import { approvalSchema, deliverySchema, messageSchema } from "./operator-records.ts";
-import { anyJson, auditReferenceSchema, resolutionSchema } from "./results.ts";
+import { anyJson, auditReferenceSchema, costSchema, resolutionSchema } from "./results.ts";
 import { INVOCATION_STATES } from "./states.ts";
 
 const count = z.int().min(0);
@@ -36,6 +36,7 @@ export const runSummarySchema = z.object({
     .describe("Who asked for it to be cancelled, from the moment that they did."),
   effects: z.enum(["none", "applied", "unknown"]),
   tokens: count,
+  cost_usd: costSchema,
   retry_of: z.guid().nullable(),
   retried_as: z.guid().nullable(),
   created_at: z.iso.datetime(),
@@ -72,7 +73,12 @@ export const runDetailSchema = z.object({
   ),
   journal: z.array(journalLineSchema).describe("Empty where the journal does not verify."),
   result: anyJson.describe("The stored result. Null until the run ends, and once it is pruned."),
-  usage: z.object({ prompt_tokens: count, completion_tokens: count, uncertain_tokens: count }),
+  usage: z.object({
+    prompt_tokens: count,
+    completion_tokens: count,
+    cached_tokens: count,
+    uncertain_tokens: count,
+  }),
   approvals: z.array(approvalSchema),
   deliveries: z.array(deliverySchema).describe("The latest 100."),
   messages: z.array(messageSchema).describe("The latest 100."),

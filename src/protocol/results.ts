@@ -5,6 +5,12 @@ export const anyJson = z.unknown() as z.ZodType<Json>;
 const count = z.int().min(0);
 const sha256Hex = z.string().regex(/^[0-9a-f]{64}$/, "must be 64 hex digits in lower case");
 
+export const costSchema = z
+  .number()
+  .min(0)
+  .optional()
+  .describe("In dollars. Absent where a price or a usage is unknown.");
+
 export const auditReferenceSchema = z.object({
   run_id: z.uuid(),
   path: z.string().optional().describe("The journal's copy on the server's host. Not a URL."),
@@ -34,10 +40,18 @@ export const completedSchema = z.object({
   audit: auditReferenceSchema,
   invocation_id: z.guid(),
   replayed: z.boolean(),
-  total_usage: z.object({ prompt_tokens: count, completion_tokens: count, total_tokens: count }),
+  total_usage: z.object({
+    prompt_tokens: count,
+    completion_tokens: count,
+    cached_tokens: count
+      .optional()
+      .describe("The part of prompt_tokens that the provider read from its cache."),
+    total_tokens: count,
+  }),
+  cost_usd: costSchema,
   budget: z.object({ limit: count, used: count, uncertain: count, available: count }),
   model: z.string().nullable().describe("Null where no model was called."),
-  provider: z.string().nullable(),
+  provider: z.string().nullable().describe("The one that gave the last reply."),
   latency_ms: count,
   timestamp: z.iso.datetime(),
 });

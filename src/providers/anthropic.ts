@@ -6,24 +6,40 @@ import type {
 } from "@anthropic-ai/sdk/resources/messages";
 import { isJsonObject, type Json, type JsonObject, memberOf } from "../protocol/json.ts";
 import { areCutOff, callsOf, readCalls } from "./calls.ts";
-import type { ContentBlock, Exchange, ModelOutcome, ModelRequest, Usage } from "./provider.ts";
+import type { ContentBlock, Exchange, ModelOutcome, ModelRequest } from "./provider.ts";
+import { isWhole, stopOf } from "./stops.ts";
+import { anthropicUsage } from "./usage.ts";
 import {
-  isCount,
+  CACHE_MARK,
   objectsIn,
   replyOf,
   sendable,
   textAt,
   unusable,
-  usageOf,
   type WireFormat,
 } from "./wire-format.ts";
 
 export const ANTHROPIC_VERSION = "2026-10-21";
 
-const OUT_OF_ROOM = new Set(["max_tokens", "model_context_window_exceeded"]);
-const USABLE = new Set(["end_turn", "stop_sequence", "tool_use", "pause_turn"]);
+const uncachedFormat: WireFormat = { name: "anthropic", path: "/v1/messages", write, read };
 
-export const anthropicFormat: WireFormat = { name: "anthropic", path: "/v1/messages", write, read };
+export const anthropicFormat: WireFormat = {
+  ...uncachedFormat,
+  write: writeWithCacheMarks,
+  amendedFor: (complaint) => (complaint.includes("cache_control") ? uncachedFormat : undefined),
+};
+
+/**
+ * The tools and the system prompt are cached for the agent's other runs. Writing to the cache costs extra, so
+ * the messages are cached only where a tool call may bring another turn.
+ */
+function writeWithCacheMarks(request: ModelRequest): MessageCreateParamsNonStreaming {
+  const body = write(request);
+  // Replies that were signed over a plain system prompt must go back with it.
+  if (typeof body.system === "string" && !request.history[0]?.author?.unmarked)
+    body.system = [{ type: "text", text: body.system, ...CACHE_MARK }];
+  return body.tools ? { ...body, ...CACHE_MARK } : body;
+}
 
 /** Thinking signatures cover the system prompt, the tools and all earlier messages, so none of this may vary. */
 function write(request: ModelRequest): MessageCreateParamsNonStreaming {
@@ -68,18 +84,23 @@ function isCall(block: JsonObject): boolean {
 }
 
 function read(body: Json, request: ModelRequest): ModelOutcome {
-  const usage = usageWithCache(memberOf(body, "usage"));
+  const usage = anthropicUsage(memberOf(body, "usage"));
   const stop = textAt(body, "stop_reason") ?? "";
-  if (stop === "refusal") {
+  const meaning = stop === "pause_turn" ? "answer" : stopOf(stop);
+  if (meaning === "refused") {
     return unusable("refused", usage, textAt(memberOf(body, "stop_details"), "explanation") ?? stop);
   }
-  if (OUT_OF_ROOM.has(stop)) return unusable("truncated", usage, stop);
+  if (meaning === "truncated") return unusable("truncated", usage, stop);
   const listed = memberOf(body, "content");
   if (!Array.isArray(listed)) return unusable("wrong_shape", usage);
-  if (!USABLE.has(stop)) return unusable("unknown_stop", usage, stop);
 
   const blocks = objectsIn(listed);
   const given = blocks.filter(isCall);
+  const isFinished =
+    meaning === "unstated"
+      ? isWhole(given.length, usage, request)
+      : meaning === "answer" || meaning === "calls";
+  if (!isFinished) return unusable("unknown_stop", usage, stop);
   // Here an id must be unique in the whole conversation.
   const earlier = new Set(request.history.flatMap(({ reply }) => callsOf(reply).map(({ id }) => id)));
   const calls = readCalls(
@@ -88,7 +109,7 @@ function read(body: Json, request: ModelRequest): ModelOutcome {
     (id) => /^[\w-]+$/.test(id) && !earlier.has(id),
   );
   if (areCutOff(calls, usage, request)) return unusable("truncated", usage, stop);
-  if (calls.length === 0 ? stop === "tool_use" : calls.some(({ name }) => !name))
+  if (calls.length === 0 ? meaning === "calls" : calls.some(({ name }) => !name))
     return unusable("broken_call", usage);
   for (const [index, { id }] of calls.entries()) (given[index] as JsonObject).id = id;
   const texts = blocks.flatMap((block): ContentBlock[] => {
@@ -98,15 +119,4 @@ function read(body: Json, request: ModelRequest): ModelOutcome {
   const outcome = replyOf([...texts, ...calls], { role: "assistant", content: blocks }, usage);
   if (outcome.ok && stop === "pause_turn" && calls.length === 0) outcome.reply.stop_reason = stop;
   return outcome;
-}
-
-/** Unlike OpenAI's, Anthropic's input count leaves out what was read from or written to the cache. */
-function usageWithCache(counts: Json | undefined): Usage | undefined {
-  const input = memberOf(counts, "input_tokens");
-  if (!isCount(input)) return undefined;
-  const cached = ["cache_read_input_tokens", "cache_creation_input_tokens"].map((name) =>
-    memberOf(counts, name),
-  );
-  const prompt = cached.filter(isCount).reduce((sum, count) => sum + count, input);
-  return usageOf(prompt, memberOf(counts, "output_tokens"));
 }

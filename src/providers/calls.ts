@@ -1,4 +1,4 @@
-import { type Json, stringifyJson } from "../protocol/json.ts";
+import { isJsonObject, type Json, stringifyJson } from "../protocol/json.ts";
 import { parseJson } from "../protocol/parse-json.ts";
 import type { ContentBlock, ModelReply, ModelRequest, Usage } from "./provider.ts";
 
@@ -35,10 +35,17 @@ export function readCalls(
   });
 }
 
+/** An object in a code fence, or after the empty one with which a gateway began the call. */
+const WRAPPED = /^```(?:json)?(.*)```$|^\{\}(\{.*)$/s;
+
+/** Takes an object that is wrapped or encoded twice as well, since it can mean only one thing. */
 function readArguments(given: Json | undefined): Pick<ToolUse, "input" | "malformed" | "unfinished"> {
   if (typeof given !== "string") return { input: given ?? {} };
   if (given.trim() === "") return { input: {} };
   const parsed = parseJson(given);
+  const inner = parsed.ok ? parsed.value : WRAPPED.exec(given.trim())?.slice(1).find(Boolean);
+  const unwrapped = typeof inner === "string" ? parseJson(inner) : undefined;
+  if (unwrapped?.ok && isJsonObject(unwrapped.value)) return { input: unwrapped.value };
   if (parsed.ok) return { input: parsed.value ?? {} };
   return { input: null, malformed: parsed.message, ...(parsed.endsEarly && { unfinished: true }) };
 }
@@ -53,8 +60,9 @@ export function callsOf(reply: ModelReply): ToolUse[] {
   return reply.content.filter((block) => block.type === "tool_use");
 }
 
-/** A call's arguments for sending back: unchanged where they were JSON text, which is all that servers take. */
+/** A call's arguments for sending back: unchanged where they were an object as JSON text, which is all that servers take. */
 export function echoedArguments(given: Json | undefined, call: ToolUse | undefined): string {
-  const isJsonText = typeof given === "string" && given.trim() !== "" && call?.malformed === undefined;
-  return isJsonText ? given : stringifyJson(call?.input ?? {});
+  const isObjectText =
+    typeof given === "string" && /^\s*\{(?!\}\{)/.test(given) && call?.malformed === undefined;
+  return isObjectText ? given : stringifyJson(call?.input ?? {});
 }

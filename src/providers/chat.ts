@@ -7,38 +7,66 @@ import { areCutOff, callsOf, echoedArguments, readCalls } from "./calls.ts";
 import { embeddedFailure } from "./errors.ts";
 import type { Host } from "./hosts.ts";
 import type { ContentBlock, Exchange, ModelOutcome, ModelRequest } from "./provider.ts";
-import { objectsIn, replyOf, sendable, textAt, unusable, usageOf, type WireFormat } from "./wire-format.ts";
+import { isWhole, stopOf } from "./stops.ts";
+import { openAiUsage, openRouterCharge } from "./usage.ts";
+import {
+  CACHE_MARK,
+  objectsIn,
+  replyOf,
+  sendable,
+  textAt,
+  unusable,
+  type WireFormat,
+} from "./wire-format.ts";
+
+type Cap = "max_tokens" | "max_completion_tokens";
 
 /** These refuse `max_tokens`, also behind a gateway. */
 const OPENAI_REASONING_MODEL = /^(gpt-([5-9]|\d\d(?!-turbo))|o\d)/;
 /** On Chat Completions these take tools only with reasoning off. */
 const TOOLS_NEED_NO_REASONING = /^gpt-(5\.6|6-sol)/;
 const CALL_MARKUP = /^(<tool_call>|<function=|\[TOOL_CALLS\]|<\|tool_call|<\|python_tag\|>)|<\/tool_call>$/;
-const FINISHED = new Set(["stop", "tool_calls", "function_call"]);
+const WANTS_OTHER_CAP = /\bmax_completion_tokens\b.*instead/;
 
-export function chatFormat(host: Host): WireFormat {
-  return { name: "chat", path: "/chat/completions", write: (request) => write(request, host), read };
+export function chatFormat(host: Host, cap?: Cap): WireFormat {
+  return {
+    name: "chat",
+    path: "/chat/completions",
+    write: (request) => write(request, host, cap ?? usualCap(host, request.model)),
+    read: (body, request) => read(body, request, host),
+    amendedFor: (complaint) =>
+      !cap && WANTS_OTHER_CAP.test(complaint) ? chatFormat(host, "max_completion_tokens") : undefined,
+  };
 }
 
-function write(request: ModelRequest, host: Host): ChatCompletionCreateParamsNonStreaming {
+function usualCap(host: Host, model: string): Cap {
+  const isCurrent = host === "openai" || host === "openrouter" || OPENAI_REASONING_MODEL.test(model);
+  return isCurrent ? "max_completion_tokens" : "max_tokens";
+}
+
+function write(request: ModelRequest, host: Host, cap: Cap): ChatCompletionCreateParamsNonStreaming {
   const { model, system, user, tools, history, maxOutputTokens } = request;
+  // Other models cache unasked. The marks are placed as for Anthropic's own API.
+  const marksCache = host === "openrouter" && model.startsWith("anthropic/");
+  const instructions = marksCache
+    ? [{ type: "text", text: sendable(system), ...CACHE_MARK } as const]
+    : sendable(system);
   const body: ChatCompletionCreateParamsNonStreaming = {
     model,
     messages: [
-      ...(system ? [{ role: "system", content: sendable(system) } as const] : []),
+      ...(system ? [{ role: "system", content: instructions } as const] : []),
       { role: "user", content: sendable(user) },
       ...history.flatMap((exchange) => messagesOf(exchange, host)),
     ],
   };
-  const isLocal = host !== "openai" && host !== "openrouter" && !OPENAI_REASONING_MODEL.test(model);
-  body[isLocal ? "max_tokens" : "max_completion_tokens"] = maxOutputTokens;
+  body[cap] = maxOutputTokens;
   if (tools.length === 0) return body;
   body.tools = tools.map(({ name, description, parameters }) => ({
     type: "function",
     function: { name, description, parameters },
   }));
   if (TOOLS_NEED_NO_REASONING.test(model)) body.reasoning_effort = "none";
-  return body;
+  return marksCache ? { ...body, ...CACHE_MARK } : body;
 }
 
 /** Servers refuse some of what they send: null content, a call without `type`, arguments that are not JSON text. */
@@ -64,22 +92,26 @@ function messagesOf({ reply, results }: Exchange, host: Host): ChatCompletionMes
   ];
 }
 
-function read(body: Json, request: ModelRequest): ModelOutcome {
+function read(body: Json, request: ModelRequest, host: Host): ModelOutcome {
   const counts = memberOf(body, "usage");
-  const usage = usageOf(memberOf(counts, "prompt_tokens"), memberOf(counts, "completion_tokens"));
+  const usage = openAiUsage(counts, "prompt_tokens", "completion_tokens");
+  const charge = host === "openrouter" ? openRouterCharge(counts) : undefined;
+  if (usage && charge !== undefined) usage.cost_usd = charge;
   const [choice] = objectsIn(memberOf(body, "choices"));
   const finish = textAt(choice, "finish_reason");
-  if (finish === "error" || choice?.error) return embeddedFailure(choice?.error, usage);
+  const stop = stopOf(finish);
+  if (stop === "failed" || choice?.error) return embeddedFailure(choice?.error, usage);
   const message = choice?.message;
   const refusal = textAt(message, "refusal");
-  if (refusal || finish === "content_filter") return unusable("refused", usage, refusal || finish);
-  if (finish === "length") return unusable("truncated", usage, finish);
+  if (refusal || stop === "refused") return unusable("refused", usage, refusal || finish);
+  if (stop === "truncated") return unusable("truncated", usage, finish);
   if (!isJsonObject(message)) return unusable("wrong_shape", usage);
-  if (!FINISHED.has(finish ?? "")) return unusable("unknown_stop", usage, finish);
+  if (stop === "unknown") return unusable("unknown_stop", usage, finish);
 
   const { function_call: legacy, ...modern } = message;
   const listed = objectsIn(message.tool_calls);
   const given = listed.length === 0 && isJsonObject(legacy) ? [{ function: legacy } as JsonObject] : listed;
+  if (stop === "unstated" && !isWhole(given.length, usage, request)) return unusable("unknown_stop", usage);
   const wireCalls = given.map((call) => ({
     id: textAt(call, "id"),
     name: textAt(call.function, "name"),
@@ -91,7 +123,7 @@ function read(body: Json, request: ModelRequest): ModelOutcome {
   if (calls.length === 0 && request.tools.length > 0 && CALL_MARKUP.test(text.trim())) {
     return unusable("call_in_text", usage, text);
   }
-  if (calls.length === 0 ? finish !== "stop" : calls.some(({ name }) => !name))
+  if (calls.length === 0 ? stop === "calls" : calls.some(({ name }) => !name))
     return unusable("broken_call", usage);
   const content: ContentBlock[] = text ? [{ type: "text", text }, ...calls] : calls;
   const tool_calls = calls.map(({ id }, index) => ({ ...given[index], id }));

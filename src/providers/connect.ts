@@ -1,9 +1,10 @@
 import type { Proxies } from "../egress/proxies.ts";
 import { ANTHROPIC_VERSION, anthropicFormat } from "./anthropic.ts";
 import { chatFormat } from "./chat.ts";
-import { type Host, hostOf } from "./hosts.ts";
-import { httpProvider } from "./http-provider.ts";
-import type { Provider } from "./provider.ts";
+import { type Host, hostOf, OPENROUTER_URL } from "./hosts.ts";
+import { type Endpoint, httpProvider } from "./http-provider.ts";
+import { listPricer, pricerAt } from "./prices.ts";
+import type { Pricer, Provider } from "./provider.ts";
 import { responsesFormat } from "./responses.ts";
 import type { Api, Price } from "./settings.ts";
 
@@ -14,21 +15,42 @@ export interface Connection {
   baseUrl: URL;
   key: string | undefined;
   model: string;
+  /** Of `model` alone. */
   price?: Price;
+  timeoutMs?: number;
   /** By default, what the base URL suggests. */
   host?: Host;
+  /** The setting that selects the Responses API, as this provider's operator would write it. */
+  responsesSetting?: string;
 }
 
 export function connect(connection: Connection, proxies: Proxies): Provider {
-  const { name, api, key, model: defaultModel, host = hostOf(connection.baseUrl) } = connection;
-  const baseUrl = new URL(connection.baseUrl);
+  const { name, model: defaultModel, price, timeoutMs, responsesSetting, baseUrl } = connection;
+  const host = connection.host ?? hostOf(baseUrl);
+  const sellerUrl = host === "openrouter" ? OPENROUTER_URL : baseUrl.href;
+  const pricers = new Map<string, Promise<Pricer | undefined>>();
+  if (price) pricers.set(defaultModel, Promise.resolve(pricerAt(price)));
+  return {
+    ...httpProvider({ name, defaultModel, responsesSetting, ...wireOf(connection, host) }, proxies),
+    timeoutMs,
+    pricerFor(model) {
+      const pricer = pricers.get(model) ?? listPricer(sellerUrl, model);
+      pricers.set(model, pricer);
+      return pricer;
+    },
+  };
+}
+
+function wireOf(
+  { api, key, baseUrl }: Connection,
+  host: Host,
+): Pick<Endpoint, "format" | "baseUrl" | "headers"> {
   if (api === "anthropic") {
     // Every other base URL ends in /v1, so people add it here too.
-    baseUrl.pathname = baseUrl.pathname.replace(/\/v1\/?$/, "");
+    const root = Object.assign(new URL(baseUrl), { pathname: baseUrl.pathname.replace(/\/v1\/?$/, "") });
     const headers = { ...(key && { "x-api-key": key }), "anthropic-version": ANTHROPIC_VERSION };
-    return httpProvider({ name, format: anthropicFormat, baseUrl, headers, defaultModel }, proxies);
+    return { format: anthropicFormat, baseUrl: root, headers };
   }
   const headers: Record<string, string> = key ? { authorization: `Bearer ${key}` } : {};
-  const format = api === "chat" ? chatFormat(host) : responsesFormat;
-  return httpProvider({ name, format, baseUrl, headers, defaultModel }, proxies);
+  return { format: api === "chat" ? chatFormat(host) : responsesFormat, baseUrl, headers };
 }

@@ -2,10 +2,10 @@ import type { ResponseHeaders } from "../egress/egress.ts";
 import { type Json, memberOf } from "../protocol/json.ts";
 import { parseRetryAfter } from "../protocol/retry-after.ts";
 import type { ModelFailure, ModelOutcome, Usage } from "./provider.ts";
-import { textAt } from "./wire-format.ts";
+import { textAt, unusableFailure } from "./wire-format.ts";
 
 const QUOTA_CODE =
-  /^(insufficient_quota|credit_balance_exhausted|organization_usage_limit_exceeded|enforced_spend_limit_reached|billing_error)$|_spend_limit_exceeded$/;
+  /^(insufficient_quota|credit_balance_exhausted|organization_usage_limit_exceeded|billing_error|payment_required|token_limit_exceeded)$|_spend_limit_(exceeded|reached)$|_billing_unavailable$/;
 /** Anthropic reports an empty balance and a self-set limit as a plain 400. */
 const QUOTA_MESSAGE = /credit balance is too low|reached your specified (workspace )?API usage limits/;
 const STATUS_OF_CODE = new Map([
@@ -15,6 +15,17 @@ const STATUS_OF_CODE = new Map([
   ["rate_limit_exceeded", 429],
   ["rate_limit_error", 429],
   ["slow_down", 429],
+  ["provider_overloaded", 503],
+  ["provider_unavailable", 502],
+  ["server", 500],
+  ["timeout", 504],
+]);
+/** Errors that tell of the model's reply, and not of the request. */
+const CAUSE_OF_CODE = new Map<string, "refused" | "truncated">([
+  ["refusal", "refused"],
+  ["content_policy_violation", "refused"],
+  ["content_filter", "refused"],
+  ["max_tokens_exceeded", "truncated"],
 ]);
 /** A request that ends in one of these may have been worked on. */
 const FAILED_MIDWAY = new Set([408, 500, 502, 504]);
@@ -31,10 +42,14 @@ export function httpFailure(status: number, headers: ResponseHeaders, error: Jso
   const common = { providerMessage: messageOf(error), mayHaveSpent: FAILED_MIDWAY.has(status) };
   // OpenRouter's 402 with a delay is about requests in flight, not the balance.
   const isBusy = status === 402 && retryAfterMs !== undefined;
-  if (isQuotaError(error) || (status === 402 && !isBusy)) {
+  if (!isBusy && (status === 402 || isQuotaError(error))) {
     const detail = "The model provider reports that the account's credit or spending limit is used up.";
     return { kind: "quota_exhausted", detail, ...common };
   }
+  const cause = codesOf(error)
+    .map((code) => CAUSE_OF_CODE.get(code))
+    .find(Boolean);
+  if (cause) return { ...unusableFailure(cause), ...common };
   const advised = headers["x-should-retry"];
   const isTransient = isBusy || status >= 500 || [408, 409, 429].includes(status);
   if (advised === "true" || (isTransient && advised !== "false")) {
@@ -68,6 +83,7 @@ function codesOf(error: Json | undefined): string[] {
     textAt(error, "code"),
     textAt(error, "type"),
     textAt(memberOf(error, "details"), "error_code"),
+    textAt(memberOf(error, "metadata"), "error_type"),
   ];
   return codes.filter((code) => code !== undefined);
 }

@@ -58,7 +58,14 @@ function openAi(setting: Setting): Selection | undefined {
   if (!model && api === "chat") {
     return "The default OpenAI model cannot call tools through Chat Completions. Set CHAT_MODEL to one that can, or unset OPENAI_API.";
   }
-  return { name: "openai", api, baseUrl, key, model: model ?? "gpt-6.2-sol" };
+  return {
+    name: "openai",
+    api,
+    baseUrl,
+    key,
+    model: model ?? "gpt-6.2-sol",
+    responsesSetting: "OPENAI_API=responses",
+  };
 }
 
 function anthropic(setting: Setting): Selection | undefined {

@@ -13,15 +13,18 @@ export interface Endpoint {
   baseUrl: URL;
   headers: Record<string, string>;
   defaultModel: string;
+  responsesSetting?: string;
 }
 
 /** Room for arguments of the full depth inside a reply's own structure. */
 const MAX_REPLY_DEPTH = MAX_JSON_DEPTH + 8;
 
-export function httpProvider(
-  { name, format, baseUrl, headers, defaultModel }: Endpoint,
-  proxies: Proxies,
-): Provider {
+const WANTS_RESPONSES =
+  /\/responses\b|responses (api|endpoint)|reasoning_effort|not a chat model|chatCompletion operation/i;
+
+export function httpProvider(endpoint: Endpoint, proxies: Proxies): Provider {
+  const { name, baseUrl, headers, defaultModel, responsesSetting } = endpoint;
+  let { format } = endpoint;
   const target = {
     agent: unguardedAgent(proxies),
     url: baseUrl.origin + baseUrl.pathname.replace(/\/$/, "") + format.path + baseUrl.search,
@@ -32,14 +35,29 @@ export function httpProvider(
       ...headers,
     },
   };
+  async function send(
+    spelling: WireFormat,
+    request: ModelRequest,
+    signal: AbortSignal,
+  ): Promise<ModelOutcome> {
+    const reply = await post(target, stringifyJson(spelling.write(request)), signal);
+    const outcome: ModelOutcome =
+      "kind" in reply ? { ok: false, failure: reply } : interpret(reply, spelling, request);
+    if (outcome.ok && spelling !== endpoint.format) format = spelling;
+    if (outcome.ok || outcome.failure.kind !== "rejected") return outcome;
+    // Behind a gateway, neither the host nor the model's name tells what is taken. A refusal costs nothing.
+    const complaint = outcome.failure.providerMessage ?? "";
+    const amended = spelling.amendedFor?.(complaint);
+    if (amended) return send(amended, request, signal);
+    if (spelling.name === "chat" && responsesSetting && WANTS_RESPONSES.test(complaint))
+      outcome.failure.detail += ` This model needs the Responses API: set ${responsesSetting}.`;
+    return outcome;
+  }
   return {
     name,
     format: format.name,
     defaultModel,
-    async complete(request: ModelRequest, signal: AbortSignal): Promise<ModelOutcome> {
-      const reply = await post(target, stringifyJson(format.write(request)), signal);
-      return "kind" in reply ? { ok: false, failure: reply } : interpret(reply, format, request);
-    },
+    complete: (request, signal) => send(format, request, signal),
   };
 }
 

@@ -19,6 +19,23 @@ export type ContentBlock =
 export interface Usage {
   prompt_tokens: number;
   completion_tokens: number;
+  /** The parts of `prompt_tokens` that were read from the provider's cache, and written to it. */
+  cached_tokens?: number;
+  cache_write_tokens?: number;
+  /** What the provider says that it charged. */
+  cost_usd?: number;
+}
+
+/** Gives the cost of one call in dollars. */
+export type Pricer = (usage: Usage) => number;
+
+/** Who gave a reply. */
+export interface Author {
+  provider: string;
+  format: string;
+  model: string;
+  /** The reply dates from a release that sent no cache marks. */
+  unmarked?: true;
 }
 
 export interface ModelReply {
@@ -42,6 +59,7 @@ export interface ToolResult {
 export interface Exchange {
   reply: ModelReply;
   results: ToolResult[];
+  author?: Author;
 }
 
 export interface ModelRequest {
@@ -71,9 +89,13 @@ export type ModelOutcome = { ok: true; reply: ModelReply } | { ok: false; failur
 export interface Provider {
   /** Shown as `provider` in results. */
   readonly name: string;
-  /** The wire format of `ModelReply.message`. A conversation continues only in the format that began it. */
+  /** The wire format of `ModelReply.message`. */
   readonly format: string;
   readonly defaultModel: string;
+  /** How long a call may take before the provider counts as unavailable. */
+  readonly timeoutMs?: number;
+  /** Resolves with nothing where the model's price is unknown. */
+  pricerFor?(model: string): Promise<Pricer | undefined>;
   /** Makes one attempt. It resolves for every failure, and as `unavailable` once `signal` aborts. */
   complete(request: ModelRequest, signal: AbortSignal): Promise<ModelOutcome>;
 }

@@ -6,7 +6,9 @@ import { type Json, type JsonObject, memberOf } from "../protocol/json.ts";
 import { areCutOff, callsOf, echoedArguments, readCalls } from "./calls.ts";
 import { embeddedFailure } from "./errors.ts";
 import type { ContentBlock, Exchange, ModelOutcome, ModelRequest } from "./provider.ts";
-import { objectsIn, replyOf, sendable, textAt, unusable, usageOf, type WireFormat } from "./wire-format.ts";
+import { isWhole } from "./stops.ts";
+import { openAiUsage } from "./usage.ts";
+import { objectsIn, replyOf, sendable, textAt, unusable, type WireFormat } from "./wire-format.ts";
 
 const OUT_OF_ROOM = new Set(["max_output_tokens", "max_messages", "reasoning_deadline_exceeded"]);
 
@@ -55,8 +57,7 @@ function isCall(item: JsonObject): boolean {
 }
 
 function read(body: Json, request: ModelRequest): ModelOutcome {
-  const counts = memberOf(body, "usage");
-  const usage = usageOf(memberOf(counts, "input_tokens"), memberOf(counts, "output_tokens"));
+  const usage = openAiUsage(memberOf(body, "usage"), "input_tokens", "output_tokens");
   const status = textAt(body, "status");
   const reason = textAt(memberOf(body, "incomplete_details"), "reason") ?? status;
   if (status === "failed" || status === "cancelled") return embeddedFailure(memberOf(body, "error"), usage);
@@ -64,9 +65,10 @@ function read(body: Json, request: ModelRequest): ModelOutcome {
   if (OUT_OF_ROOM.has(reason ?? "")) return unusable("truncated", usage, reason);
   const output = memberOf(body, "output");
   if (!Array.isArray(output)) return unusable("wrong_shape", usage);
-  if (status !== "completed") return unusable("unknown_stop", usage, reason);
-
   const items = objectsIn(output);
+  const isFinished = reason ? status === "completed" : isWhole(items.filter(isCall).length, usage, request);
+  if (!isFinished) return unusable("unknown_stop", usage, reason);
+
   const messages = items.filter(({ type }) => type === "message");
   const refusal = messages
     .flatMap(({ content }) => objectsIn(content))

@@ -26,6 +26,7 @@ export const providerSettingsSchema = z.strictObject({
   api_key: text.optional(),
   model: text,
   price: priceSchema.optional(),
+  timeout_seconds: z.number().positive().max(86_400).optional(),
 });
 export type ProviderSettings = z.output<typeof providerSettingsSchema>;
 export type Api = ProviderSettings["api"];

@@ -8,7 +8,12 @@ export interface WireFormat {
   write(request: ModelRequest): object;
   /** Reads the body of a 2xx reply. */
   read(body: Json, request: ModelRequest): ModelOutcome;
+  /** Another spelling of requests, where a server's complaint names a parameter that it does not take. */
+  amendedFor?(complaint: string): WireFormat | undefined;
 }
+
+/** Asks Claude to cache a request up to here. */
+export const CACHE_MARK = { cache_control: { type: "ephemeral" } } as const;
 
 export function textAt(value: Json | undefined, name: string): string | undefined {
   const member = memberOf(value, name);
@@ -22,16 +27,6 @@ export function objectsIn(list: Json | undefined): JsonObject[] {
 /** Text that every API accepts: some refuse an empty message, and some a lone surrogate. */
 export function sendable(text: string): string {
   return /\S/.test(text) ? text.toWellFormed() : "(empty)";
-}
-
-/** Some servers report zeros where they did not count, and no real request is free. */
-export function usageOf(prompt: Json | undefined, completion: Json | undefined): Usage | undefined {
-  if (!isCount(prompt) || !isCount(completion) || prompt + completion === 0) return undefined;
-  return { prompt_tokens: prompt, completion_tokens: completion };
-}
-
-export function isCount(value: Json | undefined): value is number {
-  return Number.isSafeInteger(value) && (value as number) >= 0;
 }
 
 export function replyOf(content: ContentBlock[], message: Json, usage: Usage | undefined): ModelOutcome {
@@ -54,12 +49,16 @@ const UNUSABLE = {
   ],
 } satisfies Record<string, [ModelFailure["kind"], string]>;
 
+export function unusableFailure(cause: keyof typeof UNUSABLE): Pick<ModelFailure, "kind" | "detail"> {
+  const [kind, detail] = UNUSABLE[cause];
+  return { kind, detail };
+}
+
 /** A reply that arrived but must not be acted on. */
 export function unusable(
   cause: keyof typeof UNUSABLE,
   usage?: Usage,
   providerMessage?: string,
 ): ModelOutcome {
-  const [kind, detail] = UNUSABLE[cause];
-  return { ok: false, failure: { kind, detail, providerMessage, usage, mayHaveSpent: !usage } };
+  return { ok: false, failure: { ...unusableFailure(cause), providerMessage, usage, mayHaveSpent: !usage } };
 }

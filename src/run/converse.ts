@@ -38,7 +38,7 @@ export async function converse(run: Run, open: () => Promise<Opening>): Promise<
     if (results.length === 0 && reply.stop_reason !== "pause_turn") {
       return reply.content.map((block) => (block.type === "text" ? block.text : "")).join("");
     }
-    history.push({ reply, results });
+    history.push({ reply, results, author: state.authors.get(turn) });
   }
 }
 

@@ -2,19 +2,24 @@ import { limitOf } from "../gate/limits.ts";
 import type { DailyGrant } from "../gate/run-log.ts";
 import type { FailureReason } from "../problems/failure-reasons.ts";
 import { type Json, stringifyJson } from "../protocol/json.ts";
+import { toNanoUsd, toUsd } from "../protocol/money.ts";
+import { historyFor } from "../providers/handover.ts";
 import type {
+  Author,
   Exchange,
   ModelFailure,
   ModelOutcome,
   ModelReply,
   ModelRequest,
+  Pricer,
   Provider,
   Usage,
 } from "../providers/provider.ts";
 import type { Run } from "./context.ts";
 import type { Opening } from "./converse.ts";
+import { reserveForToday } from "./daily.ts";
 import { failRun, type Interruption } from "./ending.ts";
-import { todaysCandidates } from "./fallback.ts";
+import { askInTurn } from "./fallback.ts";
 
 // Generous for English and about right for other scripts, so that an estimate errs on the high side.
 const MAX_PROVIDER_MESSAGE_LENGTH = 500;
@@ -27,6 +32,7 @@ interface Reservation {
   promptTokens: number;
   outputTokens: number;
   daily?: DailyGrant;
+  pricer?: Pricer;
 }
 
 /** Gets and records one model reply, within the run's budgets, retrying what time can mend. */
@@ -36,38 +42,30 @@ export async function infer(
   opening: Opening,
   history: Exchange[],
 ): Promise<ModelReply> {
-  const { log, control, waits } = run;
-  const { model, system, user, tools } = opening;
-  const question = { model, system, user, tools, history };
-  const promptTokens = estimateTokens(question);
-  for (let tries = 1; ; tries++) {
-    await log.commit();
-    await waits.forTurn();
-    const [{ provider }] = await todaysCandidates(run);
-    const { name, format } = opening.provider;
-    if (provider.name !== name || provider.format !== format)
-      throw failRun("provider_error", `The run began with ${name}, and another provider is configured now.`);
-    const reservation = await reserve(run, promptTokens);
-    const outcome = await attempt(run, provider, { ...question, maxOutputTokens: reservation.outputTokens });
-    const recorded = settle(run, turn, reservation, outcome);
-    if (recorded.ok) return recorded.reply;
-    control.signal.throwIfAborted();
-
-    const giveUp = asEnding(run, recorded.failure, reservation);
-    if (recorded.failure.kind !== "unavailable") throw giveUp;
-    await waits.throughOutage({ giveUp, tries, retryAfterMs: recorded.failure.retryAfterMs });
-  }
+  const { system, user, tools } = opening;
+  return askInTurn(run, opening, async ({ provider, model }, patienceMs) => {
+    const author = { provider: provider.name, format: provider.format, model };
+    const question = { model, system, user, tools, history: historyFor(author, history) };
+    const pricer = await provider.pricerFor?.(model);
+    const reservation = await reserve(run, estimateTokens(question), pricer);
+    const request = { ...question, maxOutputTokens: reservation.outputTokens };
+    const outcome = await attempt(run, provider, request, patienceMs);
+    const recorded = settle(run, { turn, ...author }, reservation, outcome);
+    if (recorded.ok) return recorded;
+    return { failure: recorded.failure, giveUp: asEnding(run, recorded.failure, reservation) };
+  });
 }
 
 async function attempt(
-  { control, waits, clock }: Run,
+  { control, clock }: Run,
   provider: Provider,
   request: ModelRequest,
+  patienceMs: number | undefined,
 ): Promise<ModelOutcome> {
-  if (waits.modelPatienceMs === undefined) return provider.complete(request, control.signal);
+  if (patienceMs === undefined) return provider.complete(request, control.signal);
   const patience = new AbortController();
   const giveUp = (): void => patience.abort();
-  const callOff = clock.after(waits.modelPatienceMs, giveUp);
+  const callOff = clock.after(patienceMs, giveUp);
   if (control.signal.aborted) giveUp();
   control.signal.addEventListener("abort", giveUp);
   try {
@@ -87,7 +85,8 @@ function estimateTokens({ system, user, tools, history }: Question): number {
   return Math.ceil(bytes / BYTES_PER_TOKEN);
 }
 
-async function reserve({ agent, rules, log }: Run, promptTokens: number): Promise<Reservation> {
+async function reserve(run: Run, promptTokens: number, pricer: Pricer | undefined): Promise<Reservation> {
+  const { rules, log } = run;
   const max_total_tokens = limitOf(rules(), "max_total_tokens");
   const max_output_tokens = limitOf(rules(), "max_output_tokens");
   const available = max_total_tokens - log.state.usedTokens - log.state.uncertainTokens;
@@ -97,39 +96,42 @@ async function reserve({ agent, rules, log }: Run, promptTokens: number): Promis
     throw failRun("budget_exhausted", `The next model call needs about ${least} tokens, and ${left}.`);
   }
   const wanted = Math.min(available, promptTokens + max_output_tokens);
-  // The allowance is the agent's and not the run's, so today's setting holds.
-  const limit = (rules().at(-1)?.agent ?? agent).settings.daily_tokens;
-  if (limit === undefined) return { promptTokens, outputTokens: wanted - promptTokens };
-  const daily = await log.reserveDailyTokens({ least, wanted, limit });
-  if (daily) return { promptTokens, outputTokens: daily.tokens - promptTokens, daily };
-  throw failRun(
-    "budget_exhausted",
-    `The agent's daily_tokens of ${limit} are spent or reserved until 00:00 UTC.`,
-  );
+  const daily = await reserveForToday(run, { promptTokens, least, wanted }, pricer);
+  return { promptTokens, outputTokens: (daily?.tokens ?? wanted) - promptTokens, daily, pricer };
 }
 
-function settle(run: Run, turn: number, reservation: Reservation, raw: ModelOutcome): ModelOutcome {
+function settle(
+  run: Run,
+  call: Author & { turn: number },
+  reservation: Reservation,
+  raw: ModelOutcome,
+): ModelOutcome {
   const outcome = run.services.redactor.json(raw as unknown as Json) as unknown as ModelOutcome;
   const reserved = reservation.promptTokens + reservation.outputTokens;
   const usage: Usage | undefined = outcome.ok ? outcome.reply.usage : outcome.failure.usage;
   const uncertain = !usage && (outcome.ok || outcome.failure.mayHaveSpent) ? reserved : 0;
-  if (outcome.ok) run.log.record({ type: "model_replied", turn, reply: outcome.reply, reserved });
+  const exactCost = usage && (reservation.pricer?.(usage) ?? usage.cost_usd);
+  const cost_usd = exactCost && toUsd(toNanoUsd(exactCost));
+  if (outcome.ok)
+    run.log.record({ type: "model_replied", ...call, reply: outcome.reply, reserved, cost_usd });
   else {
     const { kind, detail, providerMessage } = outcome.failure;
     run.log.record({
       type: "model_failed",
-      turn,
+      ...call,
       kind,
       detail,
       // Cut only now, since the redactor would not know half a secret.
       provider_message: providerMessage?.slice(0, MAX_PROVIDER_MESSAGE_LENGTH).toWellFormed(),
       usage,
       uncertain,
+      cost_usd,
     });
   }
   // Charging the day for each attempt that an outage swallows would keep the agent down long after it.
   const isOutage = !outcome.ok && outcome.failure.kind === "unavailable" && !run.control.signal.aborted;
-  reservation.daily?.settle(usage ? usage.prompt_tokens + usage.completion_tokens : isOutage ? 0 : uncertain);
+  if (usage) reservation.daily?.settle(usage.prompt_tokens + usage.completion_tokens);
+  else if (isOutage || uncertain === 0) reservation.daily?.settle(0);
   return outcome;
 }
 

@@ -1,6 +1,7 @@
 import type { Started } from "../journal/events.ts";
 import type { RunResult, Summary } from "../journal/result.ts";
 import type { RunState } from "../journal/run-state.ts";
+import { toUsd } from "../protocol/money.ts";
 import { inDoubt } from "./dispatch.ts";
 import type { Ending, FinalEnding } from "./ending.ts";
 import { toolRunOf } from "./feedback.ts";
@@ -16,8 +17,8 @@ export function truthfulEnding(ending: Ending, state: RunState): Ending {
 export function resultOf(ending: FinalEnding, state: RunState, tokenLimit: number, nowMs: number): RunResult {
   const { agent_id, agent, invocation_id } = state.started as Started;
   const { usedTokens: used, uncertainTokens: uncertain } = state;
-  const { prompt_tokens, completion_tokens } = state.usage;
-  const prompted = [...state.conversations.values()].at(-1);
+  const { prompt_tokens, completion_tokens, cached_tokens } = state.usage;
+  const { lastAuthor, costNanoUsd } = state;
   const summary: Summary = {
     agent_id,
     agent,
@@ -25,10 +26,11 @@ export function resultOf(ending: FinalEnding, state: RunState, tokenLimit: numbe
     tool_runs: Array.from(state.calls.values(), toolRunOf),
     effects: state.effects,
     iterations: state.replies.size,
-    total_usage: { prompt_tokens, completion_tokens, total_tokens: used },
+    total_usage: { prompt_tokens, completion_tokens, cached_tokens, total_tokens: used },
+    cost_usd: toUsd(costNanoUsd),
     budget: { limit: tokenLimit, used, uncertain, available: Math.max(0, tokenLimit - used - uncertain) },
-    model: prompted?.model ?? null,
-    provider: prompted?.provider ?? null,
+    model: lastAuthor?.model ?? null,
+    provider: lastAuthor?.provider ?? null,
     latency_ms: Math.max(0, nowMs - state.startedAtMs),
     timestamp: new Date(nowMs).toISOString(),
   };

@@ -8,6 +8,7 @@ import {
   readInbox,
   readOutbox,
 } from "./operations/attention.ts";
+import { listCosts } from "./operations/costs.ts";
 import { acceptDelivery, recordDelivery } from "./operations/deliveries.ts";
 import {
   listApprovals,
@@ -52,6 +53,7 @@ const READS = {
   hasLiveOwner,
   heldRuns,
   listApprovals,
+  listCosts,
   listDeliveries,
   listPauses,
   listRuns,

@@ -1,4 +1,5 @@
 import type { Origin } from "../journal/events.ts";
+import type { Spending } from "../journal/spending.ts";
 import type { Effects } from "../problems/problem.ts";
 import type { APPROVAL_STATES, InvocationState, Transition } from "../protocol/states.ts";
 
@@ -51,6 +52,8 @@ export interface InvocationRow extends NewInvocation {
   /** Null where the run has not settled, or lost its owner; the journal then tells. */
   effects: Effects | null;
   tokens: number;
+  /** Its cost. Null where that is unknown, or the run has not settled. */
+  nano_usd: number | null;
   result_hash: string | null;
   resolution: string | null;
   created_at: number;
@@ -133,6 +136,7 @@ export interface Settlement {
   reason: string | null;
   effects: Effects;
   tokens: number;
+  nano_usd: number | null;
   result_hash: string;
 }
 
@@ -152,7 +156,9 @@ export interface Step {
   messages: NewMessage[];
   approval?: NewApproval;
   /** Corrects what was reserved of an agent's daily allowance, now that the spending is known. */
-  dailyTokens?: { agent: string; day: number; tokens: number };
+  dailyTokens?: { agent: string; day: number; tokens: number; nanoUsd: number };
+  /** What the model calls in its line used. */
+  spending?: Spending;
   /** It holds a new model reply or tool outcome. */
   isProgress?: boolean;
   /** Set on the step after which the process no longer holds the run. */

@@ -132,6 +132,15 @@ function migrations(dialect: Dialect): string[] {
     ALTER TABLE invocations ADD COLUMN cancellation TEXT;
     CREATE INDEX invocations_cancelled ON invocations (key) WHERE ${BEING_CANCELLED};
     CREATE TABLE pauses (agent TEXT PRIMARY KEY, paused_by TEXT NOT NULL, paused_at BIGINT NOT NULL)`,
+
+    `ALTER TABLE invocations ADD COLUMN nano_usd BIGINT;
+    ALTER TABLE daily_tokens ADD COLUMN held_nano_usd BIGINT NOT NULL DEFAULT 0;
+    CREATE TABLE daily_costs (
+      day INTEGER NOT NULL, agent TEXT NOT NULL, calls BIGINT NOT NULL, unpriced_calls BIGINT NOT NULL,
+      prompt_tokens BIGINT NOT NULL, cached_tokens BIGINT NOT NULL, completion_tokens BIGINT NOT NULL,
+      nano_usd BIGINT NOT NULL,
+      PRIMARY KEY (day, agent)
+    )`,
   ];
 }
 

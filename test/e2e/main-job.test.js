@@ -46,7 +46,7 @@ describeWith(BUBBLEWRAP, "the main job", () => {
         iterations: 3,
         invocation_id: first.key,
         replayed: false,
-        total_usage: { prompt_tokens: 30, completion_tokens: 15, total_tokens: 45 },
+        total_usage: { prompt_tokens: 30, completion_tokens: 15, cached_tokens: 0, total_tokens: 45 },
         budget: { limit: 500_000, used: 45, uncertain: 0, available: 499_955 },
         model: "scripted-model",
       });

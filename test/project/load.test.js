@@ -131,6 +131,7 @@ describe("[providers]", () => {
     [table("main") + clerk('providers = ["main", "mian"]'), "6 error unknown_provider"],
     [table("main") + clerk('providers = ["main", "main"]'), "6 error invalid_value"],
     [table("main") + table("spare") + clerk('providers = ["main"]'), "5 warning unused_provider"],
+    [table("main") + clerk("daily_usd = 5"), "6 error no_price"],
     [table("main", 'api_key = "env://UNSET"'), "5 error unresolved_secret"],
     [table("main", "price = { input = -1, output = 1 }"), "5 error invalid_value"],
     [table("main").replace("http://", "http://me:secret@"), "3 error invalid_value"],

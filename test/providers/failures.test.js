@@ -24,6 +24,16 @@ it.each([
   [http(429, { code: "project_spend_limit_exceeded" }), { kind: "quota_exhausted" }],
   [http(429, { details: { error_code: "enforced_spend_limit_reached" } }), { kind: "quota_exhausted" }],
   [http(400, { message: "You have reached your specified API usage limits." }), { kind: "quota_exhausted" }],
+  [http(429, { details: { error_code: "contract_spend_limit_reached" } }), { kind: "quota_exhausted" }],
+  [http(400, { metadata: { error_type: "token_limit_exceeded" } }), { kind: "quota_exhausted" }],
+  [http(403, { metadata: { error_type: "refusal" } }), { kind: "refused" }],
+  [raw({ error: { code: 400, metadata: { error_type: "content_policy_violation" } } }), { kind: "refused" }],
+  [raw({ error: { metadata: { error_type: "provider_overloaded" } } }), { kind: "unavailable" }],
+  [http(400, { code: "content_filter" }), { kind: "refused" }],
+  [
+    http(400, { message: "Function tools with reasoning_effort are not supported. Use /v1/responses." }),
+    { kind: "rejected", detail: expect.stringContaining("OPENAI_API=responses") },
+  ],
   [http(402), { kind: "quota_exhausted" }],
   [http(402, undefined, { "retry-after": "1" }), { kind: "unavailable", retryAfterMs: 1000 }],
   [http(401), { kind: "rejected", detail: expect.stringContaining("API key"), mayHaveSpent: false }],
@@ -45,6 +55,18 @@ it.each(FORMATS)("%s calls a body of another shape invalid", async (format) => {
   for (const body of [null, [], {}, { choices: [7], output: 7, content: 7 }]) {
     expect((await (await scripted(format, [raw(body)])).ask()).failure.kind).toBe("invalid_reply");
   }
+});
+
+it.each([
+  ["chat", "max_tokens", "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."],
+  ["anthropic", "cache_control", "cache_control: Extra inputs are not permitted"],
+])("%s learns from a gateway that refuses %s", async (format, parameter, message) => {
+  const hasIt = ({ body }) => body.includes(`"${parameter}"`);
+  const { ask, server } = await scripted(format, () =>
+    hasIt(server.requests.at(-1)) ? http(400, { message }) : { text: "Hi" },
+  );
+  expect([(await ask()).ok, (await ask()).ok]).toEqual([true, true]);
+  expect(server.requests.map(hasIt)).toEqual([true, false, false]);
 });
 
 it("refuses an oversized reply", async () => {

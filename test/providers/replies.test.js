@@ -114,6 +114,16 @@ describe("Chat Completions", () => {
         calling({ arguments: "{id: 1}" }),
         { input: null, malformed: expect.any(String) },
       ],
+      ["arguments encoded twice", calling({ arguments: '"{\\"id\\":1}"' }), { input: { id: 1 } }],
+      ["arguments in a fence", calling({ arguments: '```json\n{"id":1}\n```' }), { input: { id: 1 } }],
+      ["arguments after an empty object", calling({ arguments: '{}{"id":1}' }), { input: { id: 1 } }],
+      [
+        "two objects",
+        calling({ arguments: '{"id":1}{"id":2}' }),
+        { input: null, malformed: expect.any(String) },
+      ],
+      ["Claude's stop reason", calling({ arguments: "{}" }, "tool_use"), { input: {} }],
+      ["no stop reason", calling({ arguments: "{}" }, null), { input: {} }],
       ["stop despite calls", calling({ arguments: "{}" }, "stop"), { input: {} }],
       [
         "function_call",
@@ -131,11 +141,44 @@ describe("Chat Completions", () => {
     ["invalid_reply", choice({ content: "", tool_calls: [] })],
     ["refused", choice({ content: null, refusal: "No." }, "stop")],
     ["unavailable", choice({ content: null }, "error")],
+    ["unavailable", choice({ content: "Half" }, "insufficient_system_resource")],
+    ["truncated", choice({ content: "Half" }, "MAX_TOKENS")],
+    ["refused", choice({ content: "" }, "SAFETY")],
+    ["invalid_reply", choice({ content: "Whole, or half?" }, null)],
   ])("fails as %s on %j", async (kind, step) => {
     expect((await (await scripted("chat", [step])).ask()).failure).toMatchObject({
       kind,
       mayHaveSpent: true,
     });
+  });
+
+  it.each(["eos", "eos_token", "end_turn", "STOP", "", null])(
+    "takes an answer that ends with %j",
+    async (finish_reason) => {
+      const usage = { prompt_tokens: 9, completion_tokens: 2 };
+      const { ask } = await scripted("chat", [
+        raw({ choices: [{ message: { content: "Hi" }, finish_reason }], usage }),
+      ]);
+      expect((await ask()).reply).toMatchObject({ stop_reason: "end_turn", content: [{ text: "Hi" }] });
+    },
+  );
+
+  it.each([
+    [{ completion_tokens: 10, total_tokens: 9110 }, { completion_tokens: 9010 }],
+    [{ total_tokens: 150 }, { completion_tokens: 50 }],
+    [{ completion_tokens: 10, total_tokens: 0 }, { completion_tokens: 10 }],
+    [
+      { completion_tokens: 1, prompt_cache_hit_tokens: 64 },
+      { completion_tokens: 1, cached_tokens: 64 },
+    ],
+    [
+      { completion_tokens: 1, prompt_tokens_details: { cached_tokens: 900 } },
+      { completion_tokens: 1, cached_tokens: 100 },
+    ],
+  ])("counts all of %j", async (counts, expected) => {
+    const choices = [{ message: { content: "Hi" }, finish_reason: "stop" }];
+    const { ask } = await scripted("chat", [raw({ choices, usage: { prompt_tokens: 100, ...counts } })]);
+    expect((await ask()).reply.usage).toEqual({ prompt_tokens: 100, ...expected });
   });
 
   it("reads content given as parts", async () => {
@@ -149,7 +192,7 @@ describe("Chat Completions", () => {
     [{ model: "llama3" }, { max_tokens: 100 }],
     [{ model: "gpt-6-luna" }, { max_completion_tokens: 100 }],
     [{ model: "gpt-5.6-sol" }, { max_completion_tokens: 100, reasoning_effort: "none" }],
-    [{ env: openRouter }, { max_completion_tokens: 100 }],
+    [{ env: openRouter }, { max_completion_tokens: 100, cache_control: { type: "ephemeral" } }],
   ])("with %j sends only %j", async (options, expected) => {
     const { ask, server } = await scripted("chat", [DONE], options);
     await ask();
@@ -201,6 +244,11 @@ describe("Anthropic Messages", () => {
     const { reply } = await (
       await scripted("anthropic", [raw({ content: [], stop_reason: "end_turn", usage })])
     ).ask();
-    expect(reply.usage).toEqual({ prompt_tokens: 321, completion_tokens: 4 });
+    expect(reply.usage).toEqual({
+      prompt_tokens: 321,
+      completion_tokens: 4,
+      cached_tokens: 20,
+      cache_write_tokens: 300,
+    });
   });
 });

@@ -31,7 +31,14 @@ export function step(sequence, more = {}) {
 
 export function lastStep(sequence, state = "completed") {
   const result = blobOf({ status: state });
-  const release = { state, reason: null, effects: "none", tokens: 15, result_hash: result.hash };
+  const release = {
+    state,
+    reason: null,
+    effects: "none",
+    tokens: 15,
+    nano_usd: 3000,
+    result_hash: result.hash,
+  };
   return step(sequence, { payloads: [result], release });
 }
 

@@ -2,30 +2,57 @@ import type { PoolCapacity } from "../../sandbox/sandbox.ts";
 import { first, type Operation, run } from "../sql.ts";
 import { lockMeta } from "./meta.ts";
 
-export interface TokenGrant {
-  /** The UTC day, counted from the epoch, that was charged. */
+export type DailyLimit = "daily_tokens" | "daily_usd";
+
+export interface DailyRequest {
+  /** These three are in tokens. */
+  least: number;
+  wanted: number;
+  limit?: number;
+  /** The day's limit, the cost of `least` tokens, and that of each further one. */
+  nanoUsd?: { limit: number; least: number; perToken: number };
+}
+
+export interface DailyAmount {
+  /** The UTC day, counted from the epoch. */
   day: number;
   tokens: number;
+  nanoUsd: number;
 }
 
-/** Reserves as much of `wanted` as today's `limit` leaves; undefined where that is under `least`. */
+/** Reserves as much of `wanted` as today's limits leave, or names the one that leaves less than `least`. */
 export function* reserveDailyTokens(
   agent: string,
-  { least, wanted, limit }: { least: number; wanted: number; limit: number },
-): Operation<TokenGrant | undefined> {
-  const { day, spent } = (yield* first(
-    `INSERT INTO daily_tokens VALUES (?, now_ms() / 86400000, 0)
-     ON CONFLICT (agent, day) DO UPDATE SET spent = daily_tokens.spent RETURNING day, spent`,
+  { least, wanted, limit = Number.POSITIVE_INFINITY, nanoUsd: money }: DailyRequest,
+): Operation<DailyAmount | DailyLimit> {
+  // This locks the row. A step that turns money held into money spent needs it too, so neither is missed.
+  const { day, spent, held_nano_usd } = (yield* first(
+    `INSERT INTO daily_tokens (agent, day, spent) VALUES (?, now_ms() / 86400000, 0)
+     ON CONFLICT (agent, day) DO UPDATE SET spent = daily_tokens.spent RETURNING day, spent, held_nano_usd`,
     agent,
-  )) as { day: number; spent: number };
-  const tokens = Math.min(wanted, limit - spent);
-  if (tokens < least) return undefined;
-  yield* addDailyTokens(agent, day, tokens);
-  return { day, tokens };
+  )) as { day: number; spent: number; held_nano_usd: number };
+  const grant = { day, tokens: Math.min(wanted, limit - spent), nanoUsd: 0 };
+  if (grant.tokens < least) return "daily_tokens";
+  if (money) {
+    const sql = "SELECT nano_usd FROM daily_costs WHERE day = ? AND agent = ?";
+    const paid = (yield* first<{ nano_usd: number }>(sql, day, agent))?.nano_usd ?? 0;
+    const spare = money.limit - paid - held_nano_usd - money.least;
+    if (spare < 0) return "daily_usd";
+    if (money.perToken > 0) grant.tokens = Math.min(grant.tokens, least + Math.floor(spare / money.perToken));
+    grant.nanoUsd = money.least + (grant.tokens - least) * money.perToken;
+  }
+  yield* addDailyTokens(agent, grant);
+  return grant;
 }
 
-export function* addDailyTokens(agent: string, day: number, tokens: number): Operation<void> {
-  yield* run("UPDATE daily_tokens SET spent = spent + ? WHERE agent = ? AND day = ?", tokens, agent, day);
+export function* addDailyTokens(agent: string, { day, tokens, nanoUsd }: DailyAmount): Operation<void> {
+  yield* run(
+    "UPDATE daily_tokens SET spent = spent + ?, held_nano_usd = held_nano_usd + ? WHERE agent = ? AND day = ?",
+    tokens,
+    nanoUsd,
+    agent,
+    day,
+  );
 }
 
 export interface PooledWorker {

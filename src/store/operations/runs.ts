@@ -1,6 +1,7 @@
 import type { Blob, Hold, InvocationRow, NewInvocation, NewMessage, Step } from "../records.ts";
 import { all, first, type Operation, run, wakeNodes } from "../sql.ts";
 import { addDailyTokens } from "./allowances.ts";
+import { addCosts } from "./costs.ts";
 import { insertRun, transition } from "./transition.ts";
 
 export interface StoredRun {
@@ -114,7 +115,8 @@ function* storeStep(hold: Hold, step: Step): Operation<void> {
       approval.lifetimeMs,
     );
   }
-  if (dailyTokens) yield* addDailyTokens(dailyTokens.agent, dailyTokens.day, dailyTokens.tokens);
+  if (dailyTokens) yield* addDailyTokens(dailyTokens.agent, dailyTokens);
+  if (step.spending) yield* addCosts(id, step.spending);
   if (release) {
     const { state, ...changes } = release;
     yield* transition(RELEASES[state], hold, changes);

@@ -4,7 +4,7 @@ import type { InvocationRow, NewInvocation } from "../records.ts";
 import { changing, type Operation, placeholders, run, wakeNodes } from "../sql.ts";
 
 type Columns = Partial<
-  Pick<InvocationRow, "owner" | "reason" | "effects" | "tokens" | "result_hash" | "resolution">
+  Pick<InvocationRow, "owner" | "reason" | "effects" | "tokens" | "nano_usd" | "result_hash" | "resolution">
 >;
 
 /** `delayMs` is how long a queued or parked run waits. Without one, it has its first place in its queue. */

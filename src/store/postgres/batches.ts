@@ -1,4 +1,5 @@
 import { TRANSITIONS } from "../../protocol/states.ts";
+import { addingCosts, SPENDING_COLUMNS } from "../operations/costs.ts";
 import { CLAIM_COLUMNS } from "../operations/transition.ts";
 import { changeOf, type Performed } from "../operations.ts";
 import type { Hold, NewInvocation, Step } from "../records.ts";
@@ -96,7 +97,7 @@ const claims: Batch<[NewInvocation, owner: string, Step]> = {
 const APPEND = `
   WITH steps AS (
     SELECT * FROM json_to_recordset(?) AS step (position int, sequence int, line text, run bigint, epoch int,
-      "isProgress" boolean, effects text, tokens bigint, result_hash text)),
+      "isProgress" boolean, effects text, tokens bigint, nano_usd bigint, result_hash text, spending json)),
   held AS (
     SELECT steps.*, steps.result_hash IS NOT NULL AS ends
     FROM steps, LATERAL (SELECT * FROM invocations WHERE id = run FOR UPDATE SKIP LOCKED) AS found
@@ -104,19 +105,28 @@ const APPEND = `
       AND owner IN (SELECT id FROM owners) AND (detached = 0 OR steps.result_hash IS NULL)),
   stored AS (
     UPDATE invocations SET line_count = sequence + 1, effects = held.effects, tokens = coalesce(held.tokens, 0),
-      result_hash = held.result_hash, stepped_at = now_ms(),
+      nano_usd = held.nano_usd, result_hash = held.result_hash, stepped_at = now_ms(),
       losses = CASE WHEN "isProgress" THEN 0 ELSE losses END,
       state = CASE WHEN ends THEN '${TRANSITIONS.complete.to}' ELSE state END,
       owner = CASE WHEN NOT ends THEN owner END,
       settled_at = CASE WHEN ends THEN now_ms() END
     FROM held WHERE id = run AND id = ANY (ARRAY(SELECT run FROM held)) RETURNING ${TOLD}, position),
+  costs AS (${addingCosts(
+    `agent, ${SPENDING_COLUMNS.map((name) => `sum(CAST(spending ->> '${name}' AS bigint))`).join(", ")}
+     FROM stored JOIN steps USING (position) WHERE spending IS NOT NULL GROUP BY agent ORDER BY agent`,
+  )}),
   ${STORE_STEPS}`;
 
 const appends: Batch<[Hold, Step]> = {
   mode: "write",
   takes: (_hold, step) => onlyWritesItsRun(step) && (step.release?.state ?? "completed") === "completed",
   *perform(calls) {
-    const rows = calls.map(([{ id, epoch }, { release }]) => ({ run: id, epoch, ...release }));
+    const rows = calls.map(([{ id, epoch }, { release, spending }]) => ({
+      run: id,
+      epoch,
+      spending,
+      ...release,
+    }));
     const stored = yield* storeSteps(
       APPEND,
       rows,

@@ -169,10 +169,10 @@ function reply({ text, calls, stop, opaque, usage, turn }: FilledStep, request: 
     stop_reason: STOP_REASONS.get(reason) ?? reason,
     stop_sequence: null,
     usage: usage && {
-      input_tokens: usage.prompt_tokens,
+      input_tokens: usage.prompt_tokens - (usage.cached_tokens ?? 0) - (usage.cache_write_tokens ?? 0),
       output_tokens: usage.completion_tokens,
-      cache_creation_input_tokens: null,
-      cache_read_input_tokens: null,
+      cache_creation_input_tokens: usage.cache_write_tokens ?? null,
+      cache_read_input_tokens: usage.cached_tokens ?? null,
     },
   };
 }

@@ -14,7 +14,7 @@ import {
   parseArguments,
   type ReadRequest,
 } from "./fake-api.ts";
-import { demandFunctions, demandNoSampling, openAiEnv, openAiErrorBody } from "./openai.ts";
+import { cacheDetailsOf, demandFunctions, demandNoSampling, openAiEnv, openAiErrorBody } from "./openai.ts";
 import type { ModelServerOptions } from "./script.ts";
 
 type Dialect = ModelServerOptions["dialect"];
@@ -23,6 +23,7 @@ const PARAMETERS = new Set(
   `model messages tools tool_choice parallel_tool_calls max_tokens max_completion_tokens reasoning_effort
   temperature top_p n stop seed stream store metadata user response_format service_tier`.split(/\s+/),
 );
+const OPENROUTER_CLAUDE_PARAMETERS = new Set([...PARAMETERS, "cache_control"]);
 const FINISH_REASONS = new Map([
   ["truncated", "length"],
   ["refused", "content_filter"],
@@ -38,7 +39,7 @@ export const chatApi: FakeApi = {
 };
 
 function read(body: JsonObject, dialect: Dialect): ReadRequest {
-  demandOnly(body, PARAMETERS);
+  demandOnly(body, String(body.model).startsWith("anthropic/") ? OPENROUTER_CLAUDE_PARAMETERS : PARAMETERS);
   demandNoSampling(body);
   const listed = body.tools === undefined ? [] : demandList(body.tools, "tools");
   const tools = demandFunctions(listed, (tool) => tool.function);
@@ -139,6 +140,13 @@ function reply({ text, calls, stop, opaque, usage, turn }: FilledStep, request: 
         },
       },
     ],
-    ...(usage && { usage: { ...usage, total_tokens: usage.prompt_tokens + usage.completion_tokens } }),
+    ...(usage && {
+      usage: {
+        prompt_tokens: usage.prompt_tokens,
+        prompt_tokens_details: cacheDetailsOf(usage),
+        completion_tokens: usage.completion_tokens,
+        total_tokens: usage.prompt_tokens + usage.completion_tokens,
+      },
+    }),
   } satisfies ChatCompletion;
 }

@@ -30,6 +30,6 @@ export class IssuedReplies {
   }
 }
 
-function keyOf(user: string, turn: number, calls: { name: string }[]): string {
-  return JSON.stringify([user, turn, calls.map(({ name }) => name)]);
+function keyOf(user: string, turn: number, calls: { id: string; name: string }[]): string {
+  return JSON.stringify([user, turn, calls.map(({ id, name }) => [id, name])]);
 }

@@ -1,5 +1,5 @@
 import { isJsonObject, type Json, type JsonObject } from "../../protocol/json.ts";
-import type { ToolSchema } from "../../providers/provider.ts";
+import type { ToolSchema, Usage } from "../../providers/provider.ts";
 import { objectsIn } from "../../providers/wire-format.ts";
 import { demand, demandTool } from "./fake-api.ts";
 
@@ -19,6 +19,10 @@ export function openAiErrorBody(status: number, message: string): object {
   const type = status >= 500 ? "server_error" : status === 429 ? "requests" : "invalid_request_error";
   const code = status === 401 ? "invalid_api_key" : status === 429 ? "rate_limit_exceeded" : null;
   return { error: { message, type, param: null, code } };
+}
+
+export function cacheDetailsOf({ cached_tokens = 0, cache_write_tokens = 0 }: Usage): object {
+  return { cached_tokens, cache_write_tokens };
 }
 
 function isReasoningModel(body: JsonObject): boolean {

@@ -14,7 +14,7 @@ import {
   parseArguments,
   type ReadRequest,
 } from "./fake-api.ts";
-import { demandFunctions, demandNoSampling, openAiEnv, openAiErrorBody } from "./openai.ts";
+import { cacheDetailsOf, demandFunctions, demandNoSampling, openAiEnv, openAiErrorBody } from "./openai.ts";
 
 const PARAMETERS = new Set(
   `model input instructions tools tool_choice parallel_tool_calls max_output_tokens reasoning include
@@ -130,7 +130,7 @@ function reply(filled: FilledStep, request: JsonObject): object {
     output: outputOf(filled),
     usage: usage && {
       input_tokens: usage.prompt_tokens,
-      input_tokens_details: { cached_tokens: 0 },
+      input_tokens_details: cacheDetailsOf(usage),
       output_tokens: usage.completion_tokens,
       output_tokens_details: { reasoning_tokens: 0 },
       total_tokens: usage.prompt_tokens + usage.completion_tokens,

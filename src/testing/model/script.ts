@@ -17,7 +17,7 @@ export interface ModelStep {
   text?: string;
   calls?: ModelCall[];
   /** Default: 10 prompt and 5 completion tokens. `null` reports none. */
-  usage?: Usage | null;
+  usage?: Omit<Usage, "cost_usd"> | null;
   /** `truncated` and `refused` take each format's spelling. Any other value is sent as it is. */
   stop?: "truncated" | "refused" | (string & {});
   /** Sent as the format's reasoning data, which the conversation's later requests must return unchanged. */
