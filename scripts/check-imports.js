@@ -19,7 +19,7 @@ const LAYERS = [
   ["policy"],
   ["store"],
   ["journal"],
-  ["dsl", "toolclad", "providers", "senders"],
+  ["dsl", "toolclad", "providers", "senders", "credentials"],
   ["sandbox", "secrets"],
   ["egress"],
   ["client"],

@@ -1,5 +1,6 @@
 import { EventEmitter } from "node:events";
 import { join } from "node:path";
+import { Tokens } from "./credentials/tokens.ts";
 import { createEgress } from "./egress/create-egress.ts";
 import { Deployments } from "./lifecycle/deployments.ts";
 import { Executions } from "./lifecycle/executions.ts";
@@ -97,6 +98,7 @@ async function assemble(project: Project, options: RuntimeOptions): Promise<Mach
       projectDir,
       evidenceDir: join(stateDir, "evidence"),
       secrets: deployed.toolSecret,
+      tokens: new Tokens({ credentials: deployed.toolCredentials, egress, redactor, clock }),
       redact: redactor.text,
       mcpServers: deployed.mcpServers,
       callbacks,

@@ -1,3 +1,4 @@
+import { describeCredentials } from "../credentials/credential.ts";
 import { examineProject } from "../project/load.ts";
 import { type Diagnostic, formatDiagnostic } from "../protocol/diagnostic.ts";
 import { visible } from "../system/visible.ts";
@@ -9,9 +10,11 @@ export async function check(options: CommonOptions): Promise<number> {
     env: process.env,
   });
   const ok = project !== undefined;
-  if (options.json) printJson({ ok, agents, tools, problems: diagnostics });
+  const credentials = describeCredentials(project?.settings.credentials ?? {});
+  if (options.json) printJson({ ok, agents, tools, credentials, problems: diagnostics });
   else {
     for (const diagnostic of diagnostics) console.log(visible(formatDiagnostic(diagnostic)));
+    for (const { name, detail } of credentials) console.log(visible(`Credential ${name}: ${detail}.`));
     const found = (severity: Diagnostic["severity"]): string =>
       counted(diagnostics.filter((each) => each.severity === severity).length, severity);
     console.log(

@@ -1,4 +1,4 @@
-import { examineTools } from "../project/examine-tools.ts";
+import { examineCredentials, examineTools } from "../project/examine-tools.ts";
 import { type Diagnostic, formatDiagnostic } from "../protocol/diagnostic.ts";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../protocol/json.ts";
 import { didYouMean } from "../protocol/suggest.ts";
@@ -44,12 +44,21 @@ export async function test(options: TestOptions, name: string): Promise<number> 
   const args = preparation.call.arguments;
   const wouldRun = dryRun(tool, args);
   const handling = answerHandling(tool, args);
+  const credentials = examineCredentials(options.project, tool);
   if (options.json)
-    printJson({ ok: true, tool: summaryOf(tool), arguments: args, would_run: wouldRun, ...handling });
+    printJson({
+      ok: true,
+      tool: summaryOf(tool),
+      arguments: args,
+      would_run: wouldRun,
+      ...(credentials.length > 0 && { credentials }),
+      ...handling,
+    });
   else {
     console.log(headingOf(tool));
     for (const [label, value] of Object.entries({ input: args, ...wouldRun, ...handling }))
       console.log(visible(`  ${label}: ${typeof value === "string" ? value : stringifyJson(value)}`));
+    for (const { name, detail } of credentials) console.log(visible(`  credential ${name}: ${detail}`));
     console.log("The arguments are valid. Nothing was run, and no policy was asked.");
   }
   return 0;

@@ -105,7 +105,11 @@ export class Gate {
     const limits = { memoryMb: agent.declaration.maxMemoryMb, cpus: agent.declaration.maxCpuCores };
     const sandbox = { tier: isSandboxTier(tier) ? tier : "tier2", limits };
     const order = { tool, call: prepared, idempotencyKey, timeoutMs: timeoutSeconds * 1000, sandbox };
-    return new AuthorizedCall({ ...order, owner: this.#log.state.started }, await this.#log.confirmLease());
+    const { facts = {} } = this.#circumstances.input;
+    return new AuthorizedCall(
+      { ...order, facts, owner: this.#log.state.started },
+      await this.#log.confirmLease(),
+    );
   }
 
   /** The message is stored with its intent and its outcome, in one line, so it is never in doubt. */

@@ -1,9 +1,11 @@
 import { pauseOf } from "../admin/pause.ts";
+import { describeCredentials } from "../credentials/credential.ts";
 import type { Agent } from "../project/agent.ts";
 import type { Project, Routing } from "../project/project.ts";
 import { candidatesOf } from "../project/providers.ts";
 import type { AgentSummary } from "../protocol/operator-status.ts";
 import type { PauseRow } from "../store/records.ts";
+import { secretsOf } from "../toolclad/tool-secrets.ts";
 
 export function describeAgents(project: Project, pauses: readonly PauseRow[]): AgentSummary[] {
   const agents = [...project.agents.values()].sort((left, right) => (left.name < right.name ? -1 : 1));
@@ -22,17 +24,15 @@ export function describeAgents(project: Project, pauses: readonly PauseRow[]): A
       daily_usd: agent.settings.daily_usd,
       sandbox: agent.tier,
       routes: routesTo(agent, project),
-      tools: Array.from(
-        agent.tools.values(),
-        ({ name, description, backend, effect, riskTier, requiresApproval }) => ({
-          name,
-          description,
-          backend,
-          effect,
-          risk_tier: riskTier,
-          requires_approval: requiresApproval,
-        }),
-      ),
+      tools: Array.from(agent.tools.values(), (tool) => ({
+        name: tool.name,
+        description: tool.description,
+        backend: tool.backend,
+        effect: tool.effect,
+        risk_tier: tool.riskTier,
+        requires_approval: tool.requiresApproval,
+        credentials: describeCredentials(project.settings.credentials, secretsOf(tool, project.mcpServers)),
+      })),
       paused: pause ? pauseOf(pause) : null,
       refusal: project.refusals.get(agent.name) ?? null,
       warnings: project.diagnostics

@@ -1,7 +1,9 @@
 import { resolve } from "node:path";
+import { didYouMean } from "../protocol/suggest.ts";
 import { looksLikeReference } from "../secrets/resolver.ts";
 import { type McpServer, readMcpConfig } from "../toolclad/mcp-config.ts";
 import type { Tool } from "../toolclad/tool.ts";
+import { secretsIn, secretsOf } from "../toolclad/tool-secrets.ts";
 import type { Place } from "./findings.ts";
 import type { Loading } from "./site.ts";
 
@@ -13,8 +15,9 @@ const variableOf = (name: string): string => PREFIX + name.toUpperCase().replace
 
 /** Resolves every such variable, not only those of today's tools: a resumed run may have an older tool. */
 export async function loadToolSecrets(
-  { env, secrets, findings }: Loading,
+  { site, env, secrets, findings, hasSettings, placeOf }: Loading,
   tools: readonly Tool[],
+  servers: ReadonlyMap<string, McpServer>,
 ): Promise<(name: string) => string | undefined> {
   const values = new Map<string, string | undefined>();
   for (const [variable, written] of Object.entries(env)) {
@@ -22,9 +25,17 @@ export async function loadToolSecrets(
     const user = tools.find((tool) => tool.secrets.some((name) => variableOf(name) === variable));
     values.set(variable, await secrets.resolve(written, () => ({ file: user?.file ?? ".env", line: 1 })));
   }
-  for (const { file, secrets: names } of tools) {
-    for (const name of names.filter((each) => !values.has(variableOf(each)))) {
-      const message = `{_secret:${name}} needs ${variableOf(name)}. Set it in the environment or in .env, to the secret or to a reference.`;
+  const minted = Object.keys(site.settings.credentials);
+  for (const name of minted.filter((each) => values.has(variableOf(each)))) {
+    const message = `${variableOf(name)} is set too, but {_secret:${name}} means this credential. Unset the variable, or rename one.`;
+    findings.warn(placeOf(["credentials", name]), "invalid_value", message);
+  }
+  // Broken settings would hide their credentials.
+  for (const tool of hasSettings ? tools : []) {
+    const isUnset = (name: string): boolean => !minted.includes(name) && !values.has(variableOf(name));
+    for (const name of secretsOf(tool, servers).filter(isUnset)) {
+      const file = tool.secrets.includes(name) ? tool.file : "mcp-config.toml";
+      const message = `{_secret:${name}} needs ${variableOf(name)}. Set it in the environment or in .env, to the secret or to a reference. Or add [credentials.${name}] to the settings.${didYouMean(name, minted)}`;
       findings.error({ file, line: 1 }, "unresolved_secret", message);
     }
   }
@@ -49,7 +60,8 @@ export async function loadMcpServers({
       const rest = written.slice(scheme.length);
       const place = (): Place => ({ file: source.file, line: lineOf(["servers", name, key, member]) });
       if (looksLikeReference(rest)) table[member] = scheme + ((await secrets.resolve(rest, place)) ?? "");
-      else if (member.toLowerCase() === "authorization") secrets.known.add(rest);
+      else if (member.toLowerCase() === "authorization" && secretsIn(rest).length === 0)
+        secrets.known.add(rest);
     }
     if (server.transport === "stdio")
       for (const mount of server.mounts) mount.source = resolve(site.dir, mount.source);

@@ -8,6 +8,7 @@ import { loadDestinations, loadHooks } from "./load-hooks.ts";
 import { checkPrices, checkProviders, loadProviders } from "./load-providers.ts";
 import { loadRefusals } from "./load-refusals.ts";
 import { loadRoutes } from "./load-routing.ts";
+import { checkInstallationFacts, loadToolCredentials } from "./load-tool-credentials.ts";
 import { loadMcpServers, loadToolSecrets } from "./load-tool-secrets.ts";
 import type { Project } from "./project.ts";
 import { beginLoading, type Loading, refuseErrors, type SiteOptions } from "./site.ts";
@@ -55,7 +56,9 @@ export async function examineProject(options: ProjectOptions): Promise<Examinati
   const blocks = agentFiles.flatMap((file) => file.webhooks);
   const hooks = await loadHooks(loading, blocks);
   const destinations = await loadDestinations(loading, hooks);
-  const toolSecret = await loadToolSecrets(loading, tools);
+  const toolSecret = await loadToolSecrets(loading, tools, mcpServers);
+  const toolCredentials = await loadToolCredentials(loading);
+  checkInstallationFacts(loading, factsOf(hooks));
   const providers = await loadProviders(loading, options.provider);
 
   // Policies are validated against the facts, which broken settings would hide.
@@ -88,6 +91,7 @@ export async function examineProject(options: ProjectOptions): Promise<Examinati
     ...providers,
     mcpServers,
     toolSecret,
+    toolCredentials,
   };
   const project = { ...site, ...routes, ...parts, knownSecrets: secrets.known, diagnostics };
   return {

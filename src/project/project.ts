@@ -1,4 +1,5 @@
 import type { KeyObject } from "node:crypto";
+import type { Credential } from "../credentials/credential.ts";
 import type { ScheduleDeclaration } from "../dsl/declarations.ts";
 import type { Diagnostic } from "../protocol/diagnostic.ts";
 import type { Hook, Verifier } from "../senders/hook.ts";
@@ -53,6 +54,8 @@ export interface Project extends Site, Providers {
   destinations: ReadonlyMap<string, Destination>;
   mcpServers: ReadonlyMap<string, McpServer>;
   toolSecret(name: string): string | undefined;
+  /** The `[credentials]` tables, from which tokens are minted. */
+  toolCredentials: ReadonlyMap<string, Credential>;
   knownSecrets: ReadonlySet<string>;
   /** Its warnings and notes. */
   diagnostics: Diagnostic[];

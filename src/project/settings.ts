@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { credentialsSettingsSchema } from "../credentials/settings.ts";
 import { allowPrivateProblem } from "../egress/allow-list.ts";
 import { RAW_KEY_PATTERN } from "../journal/keys.ts";
 import { providerSettingsSchema } from "../providers/settings.ts";
@@ -158,6 +159,7 @@ export const settingsSchema = z.strictObject({
       previous_public_keys: z.array(z.string().regex(RAW_KEY_PATTERN, "must be 64 hex digits")).default([]),
     })
     .prefault({}),
+  credentials: credentialsSettingsSchema.default({}),
   egress: z.strictObject({ allow_private: z.array(privateAddress).default([]) }).prefault({}),
   secrets: z.strictObject({ vault_mount: text.default("secret") }).prefault({}),
   store: z

@@ -32,6 +32,13 @@ export const pauseStateSchema = z.object({ agent: z.string(), paused });
 export type PauseState = z.infer<typeof pauseStateSchema>;
 
 /** GET /api/v1/agents gives all of these, by name. */
+const credentialSchema = z.object({
+  name: z.string(),
+  type: z.enum(["oauth2", "github_app"]),
+  detail: z.string().describe("Where its tokens come from. It holds no secret."),
+});
+export type CredentialSummary = z.infer<typeof credentialSchema>;
+
 export const agentSchema = z.object({
   id: z.uuid(),
   name: z.string(),
@@ -56,6 +63,7 @@ export const agentSchema = z.object({
       effect: z.enum(["read", "idempotent", "write"]),
       risk_tier: z.string(),
       requires_approval: z.boolean(),
+      credentials: z.array(credentialSchema).describe("Those whose tokens its calls carry."),
     }),
   ),
   paused,

@@ -1,20 +1,44 @@
-import { createRedactor, type Redactor } from "./redactor.ts";
+import { createRedactor, type Redactor, redactorOf } from "./redactor.ts";
+import { TokenIndex } from "./token-index.ts";
 
-/** Never forgets a secret: one that has been replaced may still be valid, and still be echoed. */
+/** The characters in one generation of minted tokens: some 10,000 tokens of 40 characters, or 300 of 1,000. */
+const GENERATION_SIZE = 4_000_000;
+
 export interface GrowingRedactor extends Redactor {
+  /** These are never forgotten: one that has been replaced may still be valid, and still be echoed. */
   learn(secrets: Iterable<string>): void;
+  /**
+   * Minted tokens keep coming, so they cannot all be kept. This one is known until the function returned is
+   * called, and then until a whole generation of other tokens has been used.
+   */
+  holdToken(token: string): () => void;
 }
 
 export function createGrowingRedactor(initial: Iterable<string>): GrowingRedactor {
   const known = new Set(initial);
-  let redactor = createRedactor(known);
+  let lasting = createRedactor(known);
+  const held = new Set<{ token: string }>();
+  let [young, old] = [new TokenIndex(), new TokenIndex()];
+  let fullAt = GENERATION_SIZE;
+  const minted = redactorOf((text) => young.find(text).concat(old.find(text)));
   return {
-    text: (text) => redactor.text(text),
-    json: (value) => redactor.json(value),
+    text: (text) => lasting.text(young.size > 0 ? minted.text(text) : text),
+    json: (value) => lasting.json(young.size > 0 ? minted.json(value) : value),
     learn(secrets) {
       const { size } = known;
       for (const secret of secrets) known.add(secret);
-      if (known.size > size) redactor = createRedactor(known);
+      if (known.size > size) lasting = createRedactor(known);
+    },
+    holdToken(token) {
+      if (young.size >= fullAt) {
+        [young, old] = [new TokenIndex(), young];
+        for (const hold of held) young.add(hold.token);
+        fullAt = young.size + GENERATION_SIZE;
+      }
+      young.add(token);
+      const hold = { token };
+      held.add(hold);
+      return () => void held.delete(hold);
     },
   };
 }

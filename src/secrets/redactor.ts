@@ -8,6 +8,7 @@ export const MIN_REDACTED_LENGTH = 6;
 
 const MARK = "[REDACTED]";
 const PROBE_LENGTH = 12;
+const NO_SPANS: readonly Span[] = [];
 
 export interface Redactor {
   text(text: string): string;
@@ -18,27 +19,38 @@ export interface Redactor {
 type Redact = (text: string) => string;
 
 export function createRedactor(secrets: Iterable<string>): Redactor {
+  const patterns = patternsOf(secrets);
+  if (patterns.size === 0) return { text: (text) => text, json: (value) => value };
+  const probe = compileProbe(patterns);
+  let findSpans: ((text: string) => Span[]) | undefined;
+  return redactorOf((text) => {
+    if (text.length < MIN_REDACTED_LENGTH || !probe.test(text)) return NO_SPANS;
+    findSpans ??= compileMatcher(patterns);
+    return findSpans(text);
+  });
+}
+
+/** Every text that would give one of `secrets` away. */
+export function patternsOf(secrets: Iterable<string>): Set<string> {
   // A header or a shell drops the space around a value, so the trimmed form is a secret too.
   const known = [...secrets].flatMap((secret) => [secret, secret.trim(), ...partsOf(secret.trim())]);
   const long = new Set(known.filter((secret) => secret.length >= MIN_REDACTED_LENGTH));
-  if (long.size === 0) return { text: (text) => text, json: (value) => value };
-  const patterns = new Set([...long].flatMap(spellingsOf));
-  const probe = compileProbe(patterns);
-  let findSpans: ((text: string) => Span[]) | undefined;
+  return new Set([...long].flatMap(spellingsOf));
+}
 
-  const isSuspect = (text: string): boolean => text.length >= MIN_REDACTED_LENGTH && probe.test(text);
+/** Replaces whatever `findSpans` finds. Spans that overlap get one mark. */
+export function redactorOf(findSpans: (text: string) => readonly Span[]): Redactor {
+  const holdsSecret = (text: string): boolean => findSpans(text).length > 0;
   const redact: Redact = (text) => {
-    if (!isSuspect(text)) return text;
-    findSpans ??= compileMatcher(patterns);
     let redacted = "";
     let position = 0;
-    for (const { start, end } of findSpans(text)) {
-      redacted += text.slice(position, start) + MARK;
-      position = end;
+    for (const { start, end } of findSpans(text).toSorted((left, right) => left.start - right.start)) {
+      if (start >= position) redacted += text.slice(position, start) + MARK;
+      position = Math.max(position, end);
     }
     return redacted + text.slice(position);
   };
-  return { text: redact, json: (value) => (anyText(value, isSuspect) ? redactJson(value, redact) : value) };
+  return { text: redact, json: (value) => (anyText(value, holdsSecret) ? redactJson(value, redact) : value) };
 }
 
 /** Clears most text at native speed. Its alternatives are short literals, so the work per character is bounded. */

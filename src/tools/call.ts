@@ -1,3 +1,4 @@
+import type { Tokens } from "../credentials/tokens.ts";
 import type { Egress } from "../egress/egress.ts";
 import type { CallOrder } from "../gate/authorized-call.ts";
 import type { JsonObject } from "../protocol/json.ts";
@@ -17,6 +18,7 @@ export interface DispatcherOptions {
   projectDir: string;
   evidenceDir: string;
   secrets: (name: string) => string | undefined;
+  tokens: Pick<Tokens, "has" | "borrow">;
   redact: (text: string) => string;
   /** With their secret references resolved. */
   mcpServers: ReadonlyMap<string, McpServer>;

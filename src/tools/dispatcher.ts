@@ -7,6 +7,7 @@ import { outcomeOf, type ToolOutcome } from "./effects.ts";
 import { callHttp } from "./http.ts";
 import { KeptSessions } from "./kept-sessions.ts";
 import { failed, type Report } from "./report.ts";
+import { withTokens } from "./with-tokens.ts";
 
 export interface Dispatcher {
   /** Throws only `AuthorizationError`. */
@@ -35,7 +36,7 @@ export function createDispatcher(host: DispatcherOptions): Dispatcher {
         cancel();
       }, order.timeoutMs);
       signal.addEventListener("abort", cancel);
-      const report = act(call, sessions).catch(unexpected);
+      const report = withTokens(call, () => act(call, sessions)).catch(unexpected);
       underWay.set(cancel, report);
       try {
         return outcomeOf(await report, order.tool.effect);
@@ -56,10 +57,7 @@ export function createDispatcher(host: DispatcherOptions): Dispatcher {
 }
 
 async function act(call: Call, sessions: KeptSessions): Promise<Report> {
-  const { plan, secrets } = call.order.tool;
-  const unset = secrets.find((name) => !call.host.secrets(name));
-  if (unset)
-    return failed("not_sent", "tool_misconfigured", `The secret ${unset} that this tool needs is not set.`);
+  const { plan } = call.order.tool;
   switch (plan.backend) {
     case "command":
       return callCommand(call, plan);

@@ -55,6 +55,11 @@ export function outcomeOf(report: Report, effect: ToolEffect): ToolOutcome {
   return failedOutcome(failed("succeeded", "tool_failed", detail), proof);
 }
 
+/** Whether the same call may be made again at once, whatever the tool's effect. */
+export function hadNoEffect(report: Report, effect: ToolEffect): boolean {
+  return effect === "read" || proofOf(report) === "none";
+}
+
 /** The other side's own word outranks the table, except that a success always counts as applied. */
 function proofOf({ saw, claim }: Report): Proof {
   if (claim === "unknown") return "doubt";

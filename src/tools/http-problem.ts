@@ -39,6 +39,7 @@ export function httpProblem(call: Call, { status, header, raw, shown }: HttpRepl
   const code = codeOf(limit ? 429 : status, shouldRetry, errors.length > 0 && (claim ?? "none") === "none");
   const detail = `The service answered with HTTP ${status}${explanation(status, code)}.`;
   const failure = failed({ status }, code, detail, {
+    status,
     errors,
     retryAfterSeconds:
       parseRetryAfter(header("retry-after")) ??

@@ -22,7 +22,10 @@ export type Observation =
   /** A worker could not be confirmed as stopped. */
   | "left_running";
 
-export type Particulars = Omit<ToolProblemFacts, "effects">;
+export type Particulars = Omit<ToolProblemFacts, "effects"> & {
+  /** Of the HTTP reply, even where it was to a handshake and the call itself was never sent. */
+  status?: number;
+};
 
 export interface Failure {
   saw: Observation;

@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { randomBytes } from "node:crypto";
+import { generateKeyPairSync, randomBytes } from "node:crypto";
 import { chmodSync, existsSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
@@ -30,6 +30,8 @@ test("every block is in a language that these tests know", () => {
 
 describe("the manual's files", () => {
   const agent = (name) => ({ [`agents/${name}.symbi`]: `agent ${name}(body: JSON) {}` });
+  const rsaKey = () =>
+    generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ type: "pkcs1", format: "pem" });
   const SERVICE = "https://service.example.com";
 
   /** Loads `files` as `sekisho check` does, with a value for each secret that they name. */
@@ -42,6 +44,7 @@ describe("the manual's files", () => {
     const env = {
       ...Object.fromEntries(named.map((name) => [name, secret()])),
       TOOLCLAD_SECRET_SLACK_TOKEN: secret(),
+      ...(named.includes("GITHUB_APP_KEY") && { GITHUB_APP_KEY: rsaKey() }),
       DATABASE_URL: "postgres://db.example.com/sekisho",
     };
     const secretStore = { get: async (reference) => (reference.startsWith("vault:") ? secret() : undefined) };

@@ -93,6 +93,7 @@ export function setUp({ allowPrivate = [], settings = {}, beside, ...options } =
     projectDir,
     evidenceDir,
     secrets: (name) => (name === "token" ? SECRET : undefined),
+    tokens: { has: () => false },
     redact: (said) => said.replaceAll(SECRET, "[REDACTED]"),
     mcpServers: new Map(),
     callbacks: {},

@@ -137,6 +137,11 @@ function Tools({ tools }: Pick<AgentSummary, "tools">): VNode {
             <p class="hint">
               <Text>{tool.description}</Text>
             </p>
+            {tool.credentials.map(({ name, detail }) => (
+              <p class="hint">
+                Credential <code>{name}</code>: <Text>{detail}</Text>
+              </p>
+            ))}
           </li>
         ))}
       </ul>
