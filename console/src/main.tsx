@@ -7,6 +7,7 @@ import "./styles/parts.css";
 import "./styles/lists.css";
 import "./styles/views.css";
 import "./styles/timeline.css";
+import "./styles/conversation.css";
 import { App } from "./shell/app.tsx";
 import { installKeyboard } from "./shell/keyboard.ts";
 

@@ -1,8 +1,11 @@
+import type { EarlierRun } from "../journal/events.ts";
 import type { Storage } from "../lifecycle/storage.ts";
 import { examineContent } from "../lifecycle/storage.ts";
+import { rereadExchanges } from "../lifecycle/thread.ts";
 import type { Attempt } from "../problems/render.ts";
 import type { Json } from "../protocol/json.ts";
 import type { RunDetail } from "../protocol/operator.ts";
+import { historyNamedBy } from "./export.ts";
 import { inspectRun } from "./inspect.ts";
 import { approvalOf, deliveryOf, messageOf } from "./views.ts";
 
@@ -19,9 +22,10 @@ export async function readRunDetail(storage: Storage, key: string): Promise<Atte
   const prompted = [...(proven?.state.conversations.values() ?? [])];
   const hashes =
     pruned_at === null ? [inputHash, ...prompted.flatMap(({ system, user }) => [system, user])] : [];
-  const [{ values, fault }, records] = await Promise.all([
+  const [{ values, fault }, records, lacking_history] = await Promise.all([
     readContents(storage, id, new Set(hashes)),
     storage.store.readRunRecords(key, MAX_RECORDS),
+    lackingAmong(storage, historyNamedBy(proven?.payloads ?? [])),
   ]);
   const open = (hash: string): Json => values.get(hash) ?? null;
   // Until a run starts, a later delivery of its burst may replace the input between these reads.
@@ -39,6 +43,7 @@ export async function readRunDetail(storage: Storage, key: string): Promise<Atte
       system: open(system),
       user: open(user),
     })),
+    lacking_history,
     journal: (proven?.payloads ?? []).map(({ sequence, timestamp, events }) => ({
       sequence,
       timestamp,
@@ -56,6 +61,11 @@ export async function readRunDetail(storage: Storage, key: string): Promise<Atte
     messages: records.messages.map(messageOf),
   };
   return { ok: true, value: detail };
+}
+
+async function lackingAmong(storage: Storage, history: EarlierRun[]): Promise<string[]> {
+  const stored = new Set((await rereadExchanges(storage, history)).map(({ named }) => named));
+  return history.filter((earlier) => !stored.has(earlier)).map(({ invocation_id }) => invocation_id);
 }
 
 interface Contents {

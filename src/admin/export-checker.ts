@@ -6,7 +6,7 @@ import { verifyJournal } from "../journal/verify.ts";
 import { parseStoredJson } from "../protocol/parse-json.ts";
 import type { Resolution } from "../protocol/results.ts";
 import { sha256 } from "../system/hash.ts";
-import { type ExportLine, hashesNamedBy } from "./export.ts";
+import { type ExportLine, hashesNamedBy, hashesOf, historyNamedBy } from "./export.ts";
 
 type RunLine = Extract<ExportLine, { type: "run" }>;
 
@@ -14,6 +14,8 @@ export interface ProvenRun {
   payloads: LinePayload[];
   state: RunState;
   receipt: Resolution | null;
+  /** The keys of the earlier runs of its thread whose content is named, and is not in the export. */
+  lackingHistory: string[];
   /** Any content that the journal names. */
   open<Value>(hash: string): Value;
 }
@@ -28,6 +30,8 @@ export class ExportChecker {
   readonly #keyring: Keyring;
   /** By the hash that each really has. */
   readonly #sources = new Map<string, string>();
+  /** The hashes under which a source came that has another. */
+  readonly #changed = new Set<string>();
 
   constructor(keyring: Keyring) {
     this.#keyring = keyring;
@@ -35,7 +39,11 @@ export class ExportChecker {
 
   /** Gives nothing for a source: the runs that name it fail if it was changed. */
   check(line: ExportLine): CheckedRun | undefined {
-    if (line.type === "source") return void this.#sources.set(sha256(line.text), line.text);
+    if (line.type === "source") {
+      const hash = sha256(line.text);
+      if (hash !== line.hash) this.#changed.add(line.hash);
+      return void this.#sources.set(hash, line.text);
+    }
     const { invocation_id, run_id } = line;
     const proven = this.#prove(line);
     return typeof proven === "string"
@@ -60,8 +68,20 @@ export class ExportChecker {
     for (const hash of hashesNamedBy(payloads)) {
       if (textOf(hash) === undefined) return `The content ${hash} is missing or was changed.`;
     }
+    const lacking = historyNamedBy(payloads).filter((earlier) =>
+      hashesOf(earlier).some((hash) => textOf(hash) === undefined),
+    );
+    const changed = lacking.flatMap(hashesOf).find((hash) => this.#changed.has(hash));
+    if (changed) return `The content ${changed} was changed.`;
+    const lackingHistory = lacking.map(({ invocation_id }) => invocation_id);
     if (receipt && !this.#vouches(receipt, line)) return "The receipt is not signed for this journal.";
-    return { payloads, state, receipt, open: (hash) => parseStoredJson(textOf(hash) as string) };
+    return {
+      payloads,
+      state,
+      receipt,
+      lackingHistory,
+      open: (hash) => parseStoredJson(textOf(hash) as string),
+    };
   }
 
   #vouches(receipt: Resolution, { invocation_id, run_id, journal }: RunLine): boolean {

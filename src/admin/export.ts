@@ -1,10 +1,11 @@
 import { z } from "zod";
-import type { LinePayload } from "../journal/events.ts";
+import type { EarlierRun, LinePayload } from "../journal/events.ts";
 import { readReceipt } from "../journal/receipt.ts";
 import type { Storage } from "../lifecycle/storage.ts";
 import { parseStoredJson } from "../protocol/parse-json.ts";
 import { resolutionSchema } from "../protocol/results.ts";
 import type { RunRange } from "../store/operations/listings.ts";
+import { sha256 } from "../system/hash.ts";
 
 /** One line of an export. A source comes once, before the first run that names it. */
 export const exportLineSchema = z.discriminatedUnion("type", [
@@ -45,20 +46,53 @@ export async function* exportLines(
       if (!run || run.invocation.pruned_at !== null) continue;
       const { id, run_id, resolution } = run.invocation;
       const contents = Object.fromEntries(run.payloads.map(({ hash, body }) => [hash, body]));
-      for (const hash of hashesClaimedBy(run.journal)) {
+      for (const hash of claimedBy(run.journal, hashesNamedBy)) {
         if (Object.hasOwn(contents, hash) || sentSources.has(hash)) continue;
         const text = await store.readBlob(id, hash);
         if (text === null) continue;
         sentSources.add(hash);
         yield { type: "source", hash, text };
       }
+      if (run.invocation.thread)
+        yield* historySources(storage, claimedBy(run.journal, historyNamedBy), sentSources);
       const receipt = resolution === null ? null : (readReceipt(resolution) ?? null);
       yield { type: "run", invocation_id: key, run_id, journal: run.journal, contents, receipt };
     }
   }
 }
 
-/** Every hash by which a journal names stored content. */
+/** A history is the earlier runs' own content, which they may not be here to bring. What is pruned is left out. */
+async function* historySources(
+  { store }: Storage,
+  history: EarlierRun[],
+  sent: Set<string>,
+): AsyncGenerator<ExportLine> {
+  const unsent = history.filter((earlier) => hashesOf(earlier).some((hash) => !sent.has(hash)));
+  if (unsent.length === 0) return;
+  for (const { input, result } of await store.readExchanges(
+    unsent.map(({ invocation_id }) => invocation_id),
+  )) {
+    for (const text of [input, result].filter((each) => each !== null)) {
+      const hash = sha256(text);
+      if (!sent.has(hash)) yield { type: "source", hash, text };
+      sent.add(hash);
+    }
+  }
+}
+
+/** The earlier runs of its thread that a run's model was told of, oldest first. */
+export function historyNamedBy(payloads: readonly LinePayload[]): EarlierRun[] {
+  const named = payloads
+    .flatMap(({ events }) => events)
+    .flatMap((event) => (event.type === "prompted" && event.history) || []);
+  return [...new Map(named.map((earlier) => [earlier.invocation_id, earlier])).values()];
+}
+
+export function hashesOf({ input, result }: EarlierRun): string[] {
+  return result === undefined ? [input] : [input, result];
+}
+
+/** Every hash by which a journal names content that must be stored for as long as it is. */
 export function hashesNamedBy(payloads: readonly LinePayload[]): Set<string> {
   const named = payloads
     .flatMap(({ events }) => events)
@@ -81,13 +115,13 @@ export function hashesNamedBy(payloads: readonly LinePayload[]): Set<string> {
 }
 
 /** Unverified, and only to learn which sources to fetch: a damaged journal is exported too. */
-function hashesClaimedBy(journal: string): string[] {
+function claimedBy<Named>(journal: string, namedBy: (payloads: LinePayload[]) => Iterable<Named>): Named[] {
   return journal
     .trimEnd()
     .split("\n")
     .flatMap((line) => {
       try {
-        return [...hashesNamedBy([parseStoredJson<{ payload: LinePayload }>(line).payload])];
+        return [...namedBy([parseStoredJson<{ payload: LinePayload }>(line).payload])];
       } catch {
         return [];
       }

@@ -53,6 +53,7 @@ export async function retryRun(host: Host, key: string): Promise<Attempt<Retry>>
     agent,
     input: input.value,
     retryOf: key,
+    thread: started.thread ?? undefined,
   });
   const queued = await storage.store.enqueueRetry(retry, queueLimitsOf(host));
   if (queued === "full") return { ok: false, failure: QUEUE_FULL };

@@ -1,13 +1,15 @@
 // Stored rows as an operator is shown them.
 import type { Cancellation } from "../journal/events.ts";
+import { openContent } from "../lifecycle/thread.ts";
 import type { Json } from "../protocol/json.ts";
 import { toUsd } from "../protocol/money.ts";
-import type { RunSummary } from "../protocol/operator.ts";
+import type { RunSummary, ThreadEntry } from "../protocol/operator.ts";
 import type { Approval, Delivery, Message } from "../protocol/operator-records.ts";
 import type { DailyCost } from "../protocol/operator-status.ts";
 import { parseStoredJson } from "../protocol/parse-json.ts";
 import type { ApprovalCall } from "../protocol/results.ts";
 import type { DailyCostRow } from "../store/operations/costs.ts";
+import type { ThreadRow } from "../store/operations/threads.ts";
 import type { ApprovalRow, DeliveryRow, InvocationRow, MessageRow } from "../store/records.ts";
 
 export function summaryOf(row: InvocationRow): RunSummary {
@@ -19,6 +21,8 @@ export function summaryOf(row: InvocationRow): RunSummary {
     route: row.route,
     caller: row.caller,
     detached: row.detached === 1,
+    thread: row.thread,
+    awaits_turn: row.awaits === "turn",
     state: row.state,
     reason: row.reason,
     cancelled_by: row.cancellation && parseStoredJson<Cancellation>(row.cancellation).by,
@@ -31,6 +35,14 @@ export function summaryOf(row: InvocationRow): RunSummary {
     settled_at: isoTime(row.settled_at),
     dismissed_at: isoTime(row.dismissed_at),
     pruned_at: isoTime(row.pruned_at),
+  };
+}
+
+export function threadEntryOf(row: ThreadRow): ThreadEntry {
+  return {
+    ...summaryOf(row),
+    input: openContent<Json>(row.input_hash, row.input) ?? null,
+    response: openContent<{ response?: Json }>(row.result_hash, row.result)?.response ?? null,
   };
 }
 

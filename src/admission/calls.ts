@@ -13,7 +13,7 @@ import { callerSystemPrompt } from "../run/prompt.ts";
 import { StoreError } from "../store/store.ts";
 import { systemClock } from "../system/clock.ts";
 import { sha256 } from "../system/hash.ts";
-import { type Caller, newRun, QUEUE_FULL, queueLimitsOf, type RunRequest } from "./new-run.ts";
+import { type Caller, newRun, QUEUE_FULL, queueLimitsOf, type RunRequest, threadIdOf } from "./new-run.ts";
 import { copyDiffers, problem, type Reply, replyToSpentKey, replyWithResult } from "./reply.ts";
 
 export interface DirectCall {
@@ -27,12 +27,12 @@ export interface DirectCall {
   input: RunInput;
 }
 
-const NO_SUCH_KEY = problem({ code: "not_found", detail: "No run has this key." });
+export const NO_SUCH_KEY = problem({ code: "not_found", detail: "No run has this key." });
 const UNCONFIRMED = problem({ code: "unavailable", detail: "The store did not confirm this key's claim." });
 
 /** Runs a waiting call to its end, or gives what its key already holds. */
 export async function runCall(host: Host, call: DirectCall, control: RunControl): Promise<Reply> {
-  const request = requestOf(call);
+  const request = requestOf(host, call);
   // Until the store has said that the key is unspent, an earlier request may have run it.
   let effects: Effects = "unknown";
   try {
@@ -70,6 +70,10 @@ async function replyTo(host: Host, request: RunRequest, outcome: RunOutcome): Pr
       const detail = `The server is already executing its limit of ${capacity} runs at once.`;
       return problem({ code: "rate_limited", detail });
     }
+    case "agent_busy": {
+      const detail = `The agent ${request.agent.name} is already executing as many runs as its concurrency allows.`;
+      return problem({ code: "rate_limited", detail });
+    }
     default:
       return (await answerWithoutRunning(host, request)) ?? UNCONFIRMED;
   }
@@ -77,7 +81,7 @@ async function replyTo(host: Host, request: RunRequest, outcome: RunOutcome): Pr
 
 /** Queues a call durably. */
 export async function submitCall(host: Host, call: DirectCall): Promise<Reply> {
-  const request = requestOf(call);
+  const request = requestOf(host, call);
   try {
     const answer = await answerWithoutRunning(host, request);
     if (answer) return answer;
@@ -100,9 +104,24 @@ export async function pollCall(host: Host, key: string, caller: Caller, requestI
   }
 }
 
-function requestOf({ key, requestId, origin, caller, target, agent, input }: DirectCall): RunRequest {
-  const fingerprint = sha256(canonicalJson([target, agent.identity, input.payload]));
-  return { key, requestId, origin, route: `${origin}:${agent.name}`, caller, fingerprint, agent, input };
+function requestOf(
+  host: Host,
+  { key, requestId, origin, caller, target, agent, input }: DirectCall,
+): RunRequest {
+  const threadKey = input.thread ? [input.thread.key] : [];
+  const fingerprint = sha256(canonicalJson([target, agent.identity, input.payload, ...threadKey]));
+  const thread = input.thread && threadIdOf(host, agent, caller, threadKey);
+  return {
+    key,
+    requestId,
+    origin,
+    route: `${origin}:${agent.name}`,
+    caller,
+    fingerprint,
+    agent,
+    input,
+    thread,
+  };
 }
 
 /** A spent key is answered first, so a replay needs no slot, provider or sandbox. */

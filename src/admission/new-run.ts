@@ -25,17 +25,25 @@ export interface RunRequest {
   agent: Agent;
   input: RunInput;
   retryOf?: string;
+  /** From `threadIdOf`. */
+  thread?: string;
+}
+
+/** Each caller has its own threads with each agent, so no key can reach another's. */
+export function threadIdOf({ storage }: Host, agent: Agent, caller: Caller, key: string[]): string {
+  return storage.digest("thread", agent.name, caller.id, ...key);
 }
 
 /** The one place where input enters, so it is redacted here, once, for the journal and the model alike. */
 export function newRun({ deployments, storage }: Host, request: RunRequest): NewRun {
   const { agent, caller } = request;
-  const { payload, headers, facts } = request.input;
+  const { payload, headers, facts, thread } = request.input;
   const { json: redact } = deployments.redactor;
   const redacted: RunInput = {
     payload: redact(payload),
     headers: headers && (redact(headers) as Record<string, string>),
     facts: facts && (redact(facts) as JsonObject),
+    thread: thread && { ...thread, key: deployments.redactor.text(thread.key) },
   };
   const input = blobOf(redacted);
   const stored = {
@@ -55,6 +63,7 @@ export function newRun({ deployments, storage }: Host, request: RunRequest): New
       input_hash: input.hash,
       input_bytes: Buffer.byteLength(input.body),
       retry_of: request.retryOf ?? null,
+      thread: request.thread ?? null,
     },
   };
   return { stored, agent, input: redacted };

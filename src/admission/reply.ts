@@ -9,10 +9,11 @@ import type { AuditReference, Completed, Resolution } from "../protocol/results.
 import { toolRunOf } from "../run/feedback.ts";
 import type { StoredRun } from "../store/operations/runs.ts";
 
-export type Reply =
-  { kind: "completed"; body: Completed } | { kind: "accepted" } | { kind: "problem"; failure: Failure };
+/** What can be said of a key at any time. Only the request that queues its run is `accepted`. */
+export type RunReply = { kind: "completed"; body: Completed } | { kind: "problem"; failure: Failure };
+export type Reply = RunReply | { kind: "accepted" };
 
-export function problem(failure: Failure): Reply {
+export function problem(failure: Failure): RunReply {
   return { kind: "problem", failure };
 }
 
@@ -32,11 +33,11 @@ export function replyToSpentKey(
   storage: Storage,
   run: StoredRun,
   asker: { callerId: string; fingerprint?: string },
-): Reply {
+): RunReply {
   const { key, caller_id, fingerprint, state, pruned_at, effects } = run.invocation;
   if (asker.callerId !== caller_id || (asker.fingerprint ?? fingerprint) !== fingerprint) {
     const detail =
-      "This Idempotency-Key was first used with another credential, path, body or version of the agent, so this request was not run.";
+      "This Idempotency-Key was first used with another credential, path, body, thread or version of the agent, so this request was not run.";
     return problem({ code: "conflict", detail });
   }
   const members = { invocation_id: key };
@@ -52,9 +53,9 @@ export function replyToSpentKey(
   return replay(storage, run);
 }
 
-function replay(storage: Storage, run: StoredRun): Reply {
+function replay(storage: Storage, run: StoredRun): RunReply {
   const { key: invocation_id, line_count, effects } = run.invocation;
-  const mismatch = (detail: string): Reply =>
+  const mismatch = (detail: string): RunReply =>
     problem({ code: "audit_mismatch", detail, members: { invocation_id } });
   // A restore or damage to the store can leave a run unresolved before its first line.
   if (line_count === 0) {
@@ -79,7 +80,7 @@ function replyWithoutResult(
   members: RunMembers,
   effects: Effects,
   resolution: Resolution | undefined,
-): Reply {
+): RunReply {
   if (!resolution) {
     const detail = "The run for this key lost its process before it stored a result, and it never resumes.";
     return problem({ code: "unresolved", detail, effects, members });
@@ -92,7 +93,7 @@ function replyWithoutResult(
   });
 }
 
-export function replyWithResult(result: RunResult, audit: AuditReference, replayed: boolean): Reply {
+export function replyWithResult(result: RunResult, audit: AuditReference, replayed: boolean): RunReply {
   if (result.status === "completed")
     return { kind: "completed", body: Object.assign({}, result, { audit, replayed }) };
   const { status: code, detail, effects, invocation_id, tool_runs } = result;
@@ -102,7 +103,7 @@ export function replyWithResult(result: RunResult, audit: AuditReference, replay
   return problem({ code, detail, effects, cause, members: { ...members, reason, replayed } });
 }
 
-export function copyDiffers(invocation_id: string): Reply {
+export function copyDiffers(invocation_id: string): RunReply {
   const detail = "The journal's copy on disk differs from the stored journal. It was left as it is.";
   return problem({ code: "audit_mismatch", detail, members: { invocation_id } });
 }

@@ -8,12 +8,13 @@ import { Progress } from "./progress.ts";
 
 const EXIT_CODES = { complete: 0, invalid: 1, incomplete: 2 };
 
-/** A run that did not end plainly, or does not verify. */
+/** A run that did not end plainly, or does not verify, or names history that is gone. */
 interface Finding {
   invocation_id: string;
   run_id: string;
   verdict: string;
   fault?: string;
+  lacking_history?: string[];
 }
 
 export async function auditVerify(options: { publicKey: string[] }, file: string): Promise<number> {
@@ -26,7 +27,7 @@ export async function auditVerify(options: { publicKey: string[] }, file: string
     if (!run) continue;
     progress.show(`Checked ${counted(++runs, "run")}`);
     const finding = findingOn(run);
-    if (finding.verdict !== "complete") findings.push(finding);
+    if (finding.verdict !== "complete" || finding.lacking_history) findings.push(finding);
   }
   progress.clear();
   if (runs === 0) throw new SetupError(`${file} holds no run, so it proves nothing. Export the runs again.`);
@@ -38,10 +39,16 @@ export async function auditVerify(options: { publicKey: string[] }, file: string
 function findingOn(run: CheckedRun): Finding {
   const { invocation_id, run_id } = run;
   if (!run.ok) return { invocation_id, run_id, verdict: "invalid", fault: run.fault };
-  return { invocation_id, run_id, verdict: run.receipt ? "reconciled" : verdictOnEnding(run.state) };
+  const verdict = run.receipt ? "reconciled" : verdictOnEnding(run.state);
+  return {
+    invocation_id,
+    run_id,
+    verdict,
+    ...(run.lackingHistory.length > 0 && { lacking_history: run.lackingHistory }),
+  };
 }
 
 function worstOf(findings: Finding[]): keyof typeof EXIT_CODES {
-  if (findings.length === 0) return "complete";
+  if (findings.every(({ verdict }) => verdict === "complete")) return "complete";
   return findings.some(({ verdict }) => verdict === "invalid") ? "invalid" : "incomplete";
 }

@@ -1,4 +1,5 @@
 import { type Json, stringifyJson } from "../protocol/json.ts";
+import { type EventOptions, followEvents, type RunEvent } from "./events.ts";
 import type { Outcome } from "./outcome.ts";
 import { type ClientOptions, settingsOf } from "./settings.ts";
 import { type Submission, Task } from "./task.ts";
@@ -8,6 +9,8 @@ import { type AgentTool, createTool, type ToolOptions } from "./tool.ts";
 export interface CallOptions {
   /** A UUID that names the task. Default: a new one. Store your own to carry a task across restarts. */
   key?: string;
+  /** Tasks of one thread run one at a time, in order, and the agent sees the earlier ones. */
+  thread?: string;
   signal?: AbortSignal;
 }
 
@@ -19,6 +22,8 @@ export interface Client {
   submit(input: Json, options?: CallOptions): Promise<Submission>;
   /** Waits for the outcome of a run that this caller started. */
   follow(key: string, options?: Pick<CallOptions, "signal">): Promise<Outcome>;
+  /** Gives the events of a run that this caller started, each once, through lost connections. */
+  events(key: string, options?: EventOptions): AsyncGenerator<RunEvent, void>;
   /** Has a run of this caller's end, and does not wait for it. `follow` then tells what it had changed. */
   cancel(key: string, options?: Pick<CallOptions, "signal">): Promise<Submission>;
   /** The agent as a tool for a model. Make one for each conversation. */
@@ -35,14 +40,15 @@ export interface Client {
  */
 export function createClient(options: ClientOptions): Client {
   const settings = settingsOf(options);
-  const taskOf = (input: Json, key: string | undefined): Task => {
+  const taskOf = (input: Json, { key, thread }: CallOptions): Task => {
     if (input === undefined) throw new TypeError('input is missing. Give JSON, such as { prompt: "Hello" }.');
-    return new Task(settings, stringifyJson(input), key);
+    return new Task(settings, stringifyJson(input), key, thread);
   };
   return {
-    invoke: async (input, { key, detached, signal } = {}) => taskOf(input, key).finish(detached, signal),
-    submit: async (input, { key, signal } = {}) => taskOf(input, key).submit(signal),
+    invoke: async (input, call = {}) => taskOf(input, call).finish(call.detached, call.signal),
+    submit: async (input, call = {}) => taskOf(input, call).submit(call.signal),
     follow: async (key, { signal } = {}) => new Task(settings, undefined, key ?? "").finish(false, signal),
+    events: (key, eventOptions = {}) => followEvents(settings, key ?? "", eventOptions),
     cancel: async (key, { signal } = {}) => new Task(settings, undefined, key ?? "").cancel(signal),
     tool: (toolOptions) => createTool(settings, toolOptions),
   };

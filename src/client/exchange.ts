@@ -6,6 +6,7 @@ import type { Settings } from "./settings.ts";
 export interface Ask {
   key: string;
   body?: string;
+  thread?: string;
   detached?: boolean;
   cancels?: boolean;
   signal?: AbortSignal;
@@ -19,19 +20,30 @@ export const ABORTED = {
   problem: clientProblem("aborted", "The signal was aborted before the task's outcome was known."),
 } satisfies Reply;
 
+export async function headersFor(
+  { headers: given, token }: Settings,
+  alsoAccepted: string,
+): Promise<Headers> {
+  const headers = new Headers(given);
+  headers.set("authorization", `Bearer ${typeof token === "string" ? token : await token()}`);
+  headers.set("accept", `application/problem+json, application/json, ${alsoAccepted}`);
+  return headers;
+}
+
 /** One request and its reply. */
 export async function exchange(settings: Settings, ask: Ask): Promise<Reply> {
-  const { key, body, detached, cancels, signal } = ask;
-  const { token, url, resultsUrl } = settings;
-  const headers = new Headers(settings.headers);
-  headers.set("authorization", `Bearer ${typeof token === "string" ? token : await token()}`);
-  headers.set("accept", "application/problem+json, application/json, text/plain");
+  const { key, body, thread, detached, cancels, signal } = ask;
+  const { url, resultsUrl } = settings;
+  const headers = await headersFor(settings, "text/plain");
   const isCall = body !== undefined;
   const method = isCall ? "POST" : cancels ? "DELETE" : "GET";
   if (isCall) {
     headers.set("content-type", "application/json");
     headers.set("idempotency-key", key);
     if (detached) headers.set("prefer", "respond-async");
+    // A header takes bytes, one to a character.
+    if (thread !== undefined)
+      headers.set("thread-key", String.fromCharCode(...new TextEncoder().encode(thread)));
   }
   const overdue = new AbortController();
   const timer = isCall && !detached ? undefined : setTimeout(() => overdue.abort(), PROMPT_REPLY_MS);
@@ -56,7 +68,7 @@ export async function exchange(settings: Settings, ask: Ask): Promise<Reply> {
 }
 
 /** Node names the cause, as in ECONNREFUSED. Browsers do not. */
-function causeOf(error: unknown): string {
+export function causeOf(error: unknown): string {
   const code = (error as { cause?: { code?: unknown } } | undefined)?.cause?.code;
   return typeof code === "string" ? ` (${code})` : "";
 }

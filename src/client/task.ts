@@ -1,4 +1,4 @@
-import { parseKey, uuidFromDigest } from "../protocol/ids.ts";
+import { MAX_THREAD_KEY_BYTES, parseKey, uuidFromDigest } from "../protocol/ids.ts";
 import { ABORTED, type Ask, exchange } from "./exchange.ts";
 import type { Failed, Outcome, Problem } from "./outcome.ts";
 import { pause } from "./pause.ts";
@@ -19,6 +19,7 @@ export class Task {
   readonly #settings: Settings;
   /** Undefined for a run that was started elsewhere. */
   readonly #body: string | undefined;
+  readonly #thread: string | undefined;
   /** The server has said that this key has a run, so from now on it is only read. */
   #isStarted: boolean;
   #mayHaveRun: boolean;
@@ -28,10 +29,15 @@ export class Task {
   /** A request may have taken effect, though no reply said so. */
   #hasLostReply = false;
 
-  constructor(settings: Settings, body: string | undefined, key?: string) {
+  constructor(settings: Settings, body: string | undefined, key?: string, thread?: string) {
     const parsed = key === undefined ? newKey() : parseKey(String(key));
     if (parsed === undefined) throw new TypeError("key must be a UUID: 32 hex digits in five groups.");
+    if (thread !== undefined && !isThreadKey(thread))
+      throw new TypeError(
+        `thread must be text of 1 to ${MAX_THREAD_KEY_BYTES} bytes, with no control character, and no space at either end.`,
+      );
     this.key = parsed;
+    this.#thread = thread;
     this.#settings = settings;
     this.#body = body;
     this.#isStarted = body === undefined;
@@ -43,7 +49,7 @@ export class Task {
   async submit(signal?: AbortSignal): Promise<Submission> {
     const reply = await this.#persist({ key: this.key, body: this.#body, detached: true, signal });
     const isRefused = reply.kind === "problem" && !isInProgress(reply);
-    return isRefused ? this.#failed(reply.problem) : { ok: true, key: this.key };
+    return isRefused ? this.failed(reply.problem) : { ok: true, key: this.key };
   }
 
   /** Asks that the run end. It may still be finishing a write when this returns. */
@@ -51,12 +57,12 @@ export class Task {
     const { key } = this;
     const reply = await this.#persist({ key, cancels: true, signal });
     if (reply.kind !== "problem") return { ok: true, key };
-    if (reply.problem.code !== "wrong_state" || !this.#hasLostReply) return this.#failed(reply.problem);
+    if (reply.problem.code !== "wrong_state" || !this.#hasLostReply) return this.failed(reply.problem);
     // What ended the run may be this very cancel, in the attempt whose reply was lost.
     const ending = await this.#persist({ key, signal });
-    if (ending.kind !== "problem") return this.#failed(reply.problem);
+    if (ending.kind !== "problem") return this.failed(reply.problem);
     if (ending.problem.reason === "cancelled") return { ok: true, key };
-    return this.#failed(ending.problem.invocation_id === key ? reply.problem : ending.problem);
+    return this.failed(ending.problem.invocation_id === key ? reply.problem : ending.problem);
   }
 
   /** Starts the run if need be, and follows it to its end. */
@@ -76,7 +82,7 @@ export class Task {
       reply = await this.#persist({ key, signal }, endsAt);
     }
     const outcome: Outcome =
-      reply.kind === "completed" ? { ok: true, key, ...reply.answer } : this.#failed(reply.problem);
+      reply.kind === "completed" ? { ok: true, key, ...reply.answer } : this.failed(reply.problem);
     return this.#handOver(outcome);
   }
 
@@ -91,16 +97,12 @@ export class Task {
 
   /** Repeats one request for as long as that can help and the bounds allow. */
   async #persist(ask: Ask, endsAt: number = Number.POSITIVE_INFINITY): Promise<Reply> {
-    const { maxAttempts, maxWaitSeconds } = this.#settings;
     for (let attempt = 1; !ask.signal?.aborted; attempt++) {
-      const reply = await exchange(this.#settings, ask);
+      const reply = await exchange(this.#settings, { ...ask, thread: this.#thread });
       this.#mayHaveRun ||= reply.kind !== "problem" || reply.problem.effects !== "none";
       if (reply.kind !== "problem" || isInProgress(reply)) return reply;
-      const { retryable, retry_after_seconds = 0 } = reply.problem;
-      if (!retryable || attempt >= maxAttempts || retry_after_seconds > maxWaitSeconds) return reply;
-      const backoff = Math.min(2 ** (attempt - 1), LONGEST_BACKOFF_SECONDS, maxWaitSeconds);
-      const waitMs = waitOf(reply.problem, backoff);
-      if (performance.now() + waitMs > endsAt) return reply;
+      const waitMs = retryWaitOf(this.#settings, reply.problem, attempt);
+      if (waitMs === undefined || performance.now() + waitMs > endsAt) return reply;
       this.#hasLostReply ||= reply.problem.effects !== "none";
       await pause(waitMs, ask.signal);
     }
@@ -108,7 +110,7 @@ export class Task {
   }
 
   /** A refusal's `effects: "none"` is about that one request, unless it names the run. */
-  #failed(problem: Problem): Failed {
+  failed(problem: Problem): Failed {
     const { key } = this;
     const isTooSure = this.#mayHaveRun && problem.effects === "none" && problem.invocation_id !== key;
     const doubt = { effects: "unknown", next_action: `${problem.next_action} ${MAY_HAVE_RUN}` } as const;
@@ -118,6 +120,23 @@ export class Task {
 
 function isInProgress(reply: Reply): boolean {
   return reply.kind === "problem" && reply.problem.code === "in_progress" && reply.problem.retryable;
+}
+
+/** A header would lose the spaces, and so join two threads. */
+function isThreadKey(thread: unknown): boolean {
+  if (typeof thread !== "string" || /^ | $|[\p{Cc}\p{Cs}]/u.test(thread)) return false;
+  return thread !== "" && new TextEncoder().encode(thread).length <= MAX_THREAD_KEY_BYTES;
+}
+
+/** How long to wait once `attempt` requests in a row have failed. Undefined where it is time to give up. */
+export function retryWaitOf(
+  { maxAttempts, maxWaitSeconds }: Settings,
+  problem: Problem,
+  attempt: number,
+): number | undefined {
+  const { retryable, retry_after_seconds = 0 } = problem;
+  if (!retryable || attempt >= maxAttempts || retry_after_seconds > maxWaitSeconds) return undefined;
+  return waitOf(problem, Math.min(2 ** (attempt - 1), LONGEST_BACKOFF_SECONDS, maxWaitSeconds));
 }
 
 /** Jitter only ever lengthens a wait. */

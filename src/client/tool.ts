@@ -24,6 +24,8 @@ export interface ToolOptions {
   inputSchema?: InputSchema;
   /** Start each run detached, so that it outlives a lost connection. */
   detached?: boolean;
+  /** Put every call in this thread, so that the agent remembers the earlier ones. */
+  thread?: string;
 }
 
 /** What one call of an `AgentTool` gives. */
@@ -78,7 +80,7 @@ export function createTool(settings: Settings, options: ToolOptions): AgentTool 
     throw new TypeError("name must be 1 to 64 letters, digits, underscores or hyphens.");
   if (inputSchema.type !== "object") throw new TypeError('inputSchema must have type: "object".');
   const definition = { name, description, parameters: inputSchema };
-  const tasks = new Tasks(settings, options.detached);
+  const tasks = new Tasks(settings, options);
   return {
     name,
     definitions: {
@@ -101,13 +103,13 @@ export function createTool(settings: Settings, options: ToolOptions): AgentTool 
 /** Holds the model to what each problem said, so that its judgement is not the only guard. */
 class Tasks {
   readonly #settings: Settings;
-  readonly #detached: boolean | undefined;
+  readonly #options: ToolOptions;
   readonly #entries = new Map<string, Entry>();
   readonly #inDoubt = new Set<Entry>();
 
-  constructor(settings: Settings, detached: boolean | undefined) {
+  constructor(settings: Settings, options: ToolOptions) {
     this.#settings = settings;
-    this.#detached = detached;
+    this.#options = options;
   }
 
   async perform(input: JsonObject, signal: AbortSignal | undefined): Promise<ToolResult> {
@@ -117,7 +119,11 @@ class Tasks {
     // Under its own key, a task that has yet to run may be the doubtful one in other words.
     if (doubtful?.problem && (!known || this.#hasYetToRun(known)))
       return refusal(blockedBy(doubtful.problem));
-    const entry = known ?? { task: new Task(this.#settings, stringifyJson(input)), notBeforeMs: 0 };
+    const { thread } = this.#options;
+    const entry = known ?? {
+      task: new Task(this.#settings, stringifyJson(input), undefined, thread),
+      notBeforeMs: 0,
+    };
     this.#entries.set(identity, entry);
     entry.pending ??= this.#attempt(entry, signal).finally(() => {
       entry.pending = undefined;
@@ -138,7 +144,7 @@ class Tasks {
       return refusal({ ...problem, retry_after_seconds: Math.ceil(waitSeconds), next_action });
     }
     await pause(waitSeconds * 1000, signal);
-    const outcome = await task.finish(this.#detached, signal);
+    const outcome = await task.finish(this.#options.detached, signal);
     entry.problem = outcome.ok ? undefined : forModel(outcome.problem);
     const dueMs = performance.now() + (entry.problem?.retry_after_seconds ?? 0) * 1000;
     entry.notBeforeMs = Math.max(entry.notBeforeMs, dueMs);

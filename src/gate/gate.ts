@@ -6,7 +6,7 @@ import { AuthorizationError, type CallOrder } from "./authorized-call.ts";
 import { type Circumstances, type Judgement, judge } from "./judge.ts";
 import { limitOf } from "./limits.ts";
 import type { Prepared, Publication, ToolCall, ValidCall } from "./prepare.ts";
-import type { RunLog, Verdict } from "./run-log.ts";
+import type { RunInput, RunLog, Verdict } from "./run-log.ts";
 import { tallyWith } from "./tally.ts";
 
 /** Waits for a person's decision. A detached run parks instead, by throwing. */
@@ -39,6 +39,11 @@ export class Gate {
     const { decision, policies, errors, reason } = await judge({ kind: action }, this.#circumstances, false);
     this.#log.record({ type: "screened", action, decision, policies, errors });
     return decision === "allow" ? undefined : reason;
+  }
+
+  /** Whether policy lets the model see an earlier run's `input`. That run may never have asked. */
+  async wouldShowModel(input: RunInput): Promise<boolean> {
+    return (await judge({ kind: "llm" }, { ...this.#circumstances, input }, false)).decision === "allow";
   }
 
   /** Records a refusal that comes before policy. */

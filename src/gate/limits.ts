@@ -2,7 +2,10 @@ import type { Agent } from "../project/agent.ts";
 import type { AgentSettings } from "../project/settings.ts";
 import type { Rules } from "./judge.ts";
 
-type Limit = Extract<keyof AgentSettings, `max_${string}` | "tool_timeout_seconds">;
+type Limit = Exclude<
+  Extract<keyof AgentSettings, `max_${string}` | "tool_timeout_seconds">,
+  "max_history_bytes"
+>;
 
 /** A deploy can lower a run's limit, and never raises it. */
 export function lowestOf(rules: readonly Rules[], limit: (agent: Agent) => number): number {

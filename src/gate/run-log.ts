@@ -11,6 +11,7 @@ export interface RunInput {
   headers?: Record<string, string>;
   /** From a hook's verified payload. */
   facts?: JsonObject;
+  thread?: { key: string; history: boolean };
 }
 
 /** A person's decision on a call, or that none came. */

@@ -1,6 +1,6 @@
-import type { FastifyReply } from "fastify";
+import type { FastifyReply, FastifyRequest } from "fastify";
 import type { ProblemCode } from "../problems/catalogue.ts";
-import { type Failure, renderProblem } from "../problems/render.ts";
+import { type Failure, type RenderedProblem, renderProblem } from "../problems/render.ts";
 import { stringifyJson } from "../protocol/json.ts";
 
 declare module "fastify" {
@@ -12,13 +12,16 @@ declare module "fastify" {
 
 const STRICT = /application\/problem\+json(?!\s*;\s*q=0(?:\.0*)?\s*(?:,|$))/i;
 
+export function problemFor(
+  { id, headers }: FastifyRequest,
+  failure: Failure,
+  errorStatus?: number,
+): RenderedProblem {
+  return renderProblem(failure, { requestId: id, strict: STRICT.test(headers.accept ?? ""), errorStatus });
+}
+
 export function sendProblem(reply: FastifyReply, failure: Failure, errorStatus?: number): FastifyReply {
-  const { id: requestId, headers: asked } = reply.request;
-  const { status, headers, body } = renderProblem(failure, {
-    requestId,
-    strict: STRICT.test(asked.accept ?? ""),
-    errorStatus,
-  });
+  const { status, headers, body } = problemFor(reply.request, failure, errorStatus);
   reply.problemCode = failure.code;
   // A buffer, because Fastify adds a charset to a string's type, and JSON has none.
   return reply

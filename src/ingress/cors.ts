@@ -11,6 +11,8 @@ const ACCEPTED = [
   "Idempotency-Replayed",
   "Cache-Control",
   "Prefer",
+  "Thread-Key",
+  "Last-Event-ID",
 ];
 
 /** Adds the headers that let a listed origin call and read. True where that answers the request: a preflight. */

@@ -11,26 +11,30 @@ import type { Attempt, Failure } from "../problems/render.ts";
 import { perProject } from "../project/per-project.ts";
 import type { Project } from "../project/project.ts";
 import { parseKey } from "../protocol/ids.ts";
-import { type Json, stringifyJson } from "../protocol/json.ts";
-import type { Accepted } from "../protocol/results.ts";
+import type { Json } from "../protocol/json.ts";
 import { type Authenticate, createAuthenticator } from "./authenticate.ts";
+import type { EventStreams } from "./events.ts";
 import { createRateLimiter } from "./rate-limit.ts";
 import { forwardedHeaders, selectAgent } from "./routing.ts";
+import { sendReply } from "./send-reply.ts";
+import { threadNamedBy } from "./thread-key.ts";
 
 const RESPOND_ASYNC = /(?:^|,)\s*respond-async\s*(?:[,;]|$)/i;
 const NO_KEY_IN_PATH: Failure = {
   code: "invalid_invocation_id",
-  detail: "The path must end in the run's Idempotency-Key, a UUID.",
+  detail: "The path must name the run by its Idempotency-Key, a UUID.",
 };
 
 /** The routes of callers that have a credential and a key. */
 export class DirectRoutes {
   readonly #host: Host;
+  readonly #streams: EventStreams;
   readonly #authenticatorOf: (project: Project) => Promise<Authenticate>;
   readonly #limitRate = createRateLimiter();
 
-  constructor(host: Host) {
+  constructor(host: Host, streams: EventStreams) {
     this.#host = host;
+    this.#streams = streams;
     this.#authenticatorOf = perProject(({ credentials }) => createAuthenticator(credentials, host.storage));
   }
 
@@ -46,14 +50,20 @@ export class DirectRoutes {
       const members = { ...answer.failure.members, input: deployments.redactor.json(payload.value) };
       return sendProblem(reply, { ...answer.failure, members });
     }
-    return this.#send(reply, key, answer);
+    return sendReply(this.#host, reply, key, answer);
   }
 
   async poll(request: FastifyRequest, reply: FastifyReply, written: string): Promise<FastifyReply> {
     const admitted = await this.#admit(request, reply, parseKey(written) ?? NO_KEY_IN_PATH);
     if (!admitted.ok) return sendProblem(reply, admitted.failure);
     const { key, caller } = admitted.value;
-    return this.#send(reply, key, await pollCall(this.#host, key, caller, request.id));
+    return sendReply(this.#host, reply, key, await pollCall(this.#host, key, caller, request.id));
+  }
+
+  async events(request: FastifyRequest, reply: FastifyReply, written: string): Promise<FastifyReply> {
+    const admitted = await this.#admit(request, reply, parseKey(written) ?? NO_KEY_IN_PATH);
+    if (!admitted.ok) return sendProblem(reply, admitted.failure);
+    return this.#streams.serve(reply, admitted.value.key, admitted.value.caller);
   }
 
   async cancel(request: FastifyRequest, reply: FastifyReply, written: string): Promise<FastifyReply> {
@@ -101,7 +111,7 @@ export class DirectRoutes {
   }
 
   async #invoke(
-    { id: requestId, url: target, headers }: FastifyRequest,
+    { id: requestId, url: target, headers, raw }: FastifyRequest,
     { raw: response }: FastifyReply,
     path: string,
     { key, caller }: Pick<DirectCall, "key" | "caller">,
@@ -110,6 +120,8 @@ export class DirectRoutes {
     const { routing } = this.#host.project;
     const invalid = validateInput(payload);
     if (invalid) return problem(invalid);
+    const thread = threadNamedBy(raw);
+    if (!thread.ok) return problem(thread.failure);
     const agent = selectAgent(routing, path, headers, payload);
     if (!agent) {
       return problem({
@@ -117,7 +129,7 @@ export class DirectRoutes {
         detail: "No routing rule matches this request, and [http] agent is not set.",
       });
     }
-    const input = { payload, headers: forwardedHeaders(routing, headers) };
+    const input = { payload, headers: forwardedHeaders(routing, headers), thread: thread.value };
     const call: DirectCall = { key, caller, requestId, origin: "direct", target, agent, input };
     if (RESPOND_ASYNC.test(String(headers.prefer))) return submitCall(this.#host, call);
 
@@ -126,22 +138,6 @@ export class DirectRoutes {
     if (response.destroyed) cancel();
     response.on("close", cancel);
     return runCall(this.#host, call, control).finally(() => response.off("close", cancel));
-  }
-
-  #send(reply: FastifyReply, key: string, answer: Reply): FastifyReply {
-    if (answer.kind === "problem") return sendProblem(reply, answer.failure);
-    if (answer.kind === "accepted") {
-      const location = `/invocations/${key}`;
-      reply.headers({ location, "preference-applied": "respond-async", "idempotency-replayed": "false" });
-      return sendJson(reply, 202, { status: "accepted", invocation_id: key, location } satisfies Accepted);
-    }
-    const { default_status, agent_output_to_json } = this.#host.project.settings.http.response_control;
-    const { response, replayed } = answer.body;
-    reply.header("idempotency-replayed", String(replayed));
-    if (agent_output_to_json) return sendJson(reply, default_status, answer.body);
-    reply.headers({ "cache-control": "no-store", "x-content-type-options": "nosniff" });
-    const text = typeof response === "string" ? response : stringifyJson(response);
-    return reply.code(default_status).type("text/plain; charset=utf-8").send(text);
   }
 }
 

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { createIntake, type Intake } from "../admission/deliveries.ts";
-import { newRun, QUEUE_FULL } from "../admission/new-run.ts";
+import { newRun, QUEUE_FULL, threadIdOf } from "../admission/new-run.ts";
 import { readBody } from "../http/body.ts";
 import { sendProblem } from "../http/send.ts";
 import type { Host } from "../lifecycle/host.ts";
@@ -86,7 +86,7 @@ export class HookRoutes {
   }
 
   async #accept(
-    { agent }: MountedHook,
+    { agent, settings }: MountedHook,
     route: string,
     event: HookEvent,
     requestId: string,
@@ -97,19 +97,28 @@ export class HookRoutes {
       ...rest,
     }));
     const identity = marks.find(({ ttlMs }) => ttlMs === undefined)?.mark;
-    const { payload, headers, facts, coalesce } = event;
+    const { payload, headers, facts, coalesce, threadKey } = event;
+    const caller = { name: route, id: storage.digest("caller", route) };
+    const thread = threadKey && threadIdOf(this.#host, agent, caller, threadKey);
+    const history = settings.thread?.history ?? false;
     const { stored: run } = newRun(this.#host, {
       key: identity === undefined ? randomUUID() : uuidFromDigest(identity),
       requestId,
       origin: "hook",
       route,
-      caller: { name: route, id: storage.digest("caller", route) },
+      caller,
       fingerprint: marks[0]?.mark as string,
       agent,
-      input: { payload, headers, facts },
+      input: { payload, headers, facts, thread: threadKey && { key: threadKey.join(" "), history } },
+      thread,
     });
-    const burst = coalesce && { key: storage.digest("burst", coalesce.key), windowMs: coalesce.windowMs };
-    const arrival = { marks, deliveryId: event.deliveryId ?? null, coalesce: burst, ...run };
+    // A delivery must not replace the input of another thread's run.
+    const burst = coalesce && {
+      key: storage.digest("burst", coalesce.key + (thread ?? "")),
+      windowMs: coalesce.windowMs,
+    };
+    const supersedes = settings.thread?.when_busy === "supersede";
+    const arrival = { marks, deliveryId: event.deliveryId ?? null, coalesce: burst, supersedes, ...run };
     const intake = this.#intakes.get(route) ?? createIntake(this.#host);
     this.#intakes.set(route, intake);
     if (this.#beingStored++ > 0) runner.executions.precedence.deliveriesOverlapped();

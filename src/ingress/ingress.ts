@@ -7,10 +7,12 @@ import type { Project } from "../project/project.ts";
 import { SetupError } from "../system/setup-error.ts";
 import { applyCors } from "./cors.ts";
 import { DirectRoutes } from "./direct.ts";
+import { EventStreams } from "./events.ts";
 import { HookRoutes } from "./hooks.ts";
 import { isUnder } from "./routing.ts";
 
 const RUN_PATH = /^\/invocations\/([^/]+)$/;
+const EVENTS_PATH = /^\/invocations\/([^/]+)\/events$/;
 const SHUTTING_DOWN = {
   code: "unavailable",
   detail: "The server is shutting down, and takes no new work.",
@@ -23,7 +25,8 @@ interface Route {
 
 /** The listener that outside systems call. `isDraining` says that the server has begun to shut down. */
 export function createIngress(host: Host, isDraining: () => boolean): FastifyInstance {
-  const [direct, hooks] = [new DirectRoutes(host), new HookRoutes(host)];
+  const streams = new EventStreams(host);
+  const [direct, hooks] = [new DirectRoutes(host, streams), new HookRoutes(host)];
   const routerOf = perProject((project) => createRouter(project, direct, hooks));
   const app = createApp(
     host.logger,
@@ -45,6 +48,9 @@ export function createIngress(host: Host, isDraining: () => boolean): FastifyIns
   }
   app.all("*", dispatch);
   app.setNotFoundHandler(dispatch);
+  app.addHook("onReady", async () => streams.start());
+  // A stream may never end by itself, and its reader can resume it on another node.
+  app.addHook("preClose", () => streams.close());
   app.addHook("onSend", (_request, reply, _payload, done) => {
     if (isDraining()) reply.header("connection", "close");
     done();
@@ -103,6 +109,9 @@ function createRouter(
       routes.push({ methods: ["GET"], handle: (request, reply) => direct.poll(request, reply, key) });
       routes.push({ methods: ["DELETE"], handle: (request, reply) => direct.cancel(request, reply, key) });
     }
+    const followed = EVENTS_PATH.exec(path)?.[1];
+    if (takesCalls && followed !== undefined)
+      routes.push({ methods: ["GET"], handle: (request, reply) => direct.events(request, reply, followed) });
     if (takesCalls && prefixes.some((prefix) => isUnder(path, prefix))) {
       routes.push({ methods: ["POST"], handle: (request, reply) => direct.call(request, reply, path) });
     }

@@ -26,11 +26,20 @@ export interface Started {
   fingerprint: string;
   detached: boolean;
   retry_of?: string;
+  /** The thread's id. Its key is in the input. */
+  thread?: string;
   agent: string;
   agent_id: string;
   mode: "reason" | "script";
   input: string;
   definition: DefinitionHashes;
+}
+
+/** An earlier run of a thread, with the hashes of its own input and, if it answered, its result. */
+export interface EarlierRun {
+  invocation_id: string;
+  input: string;
+  result?: string;
 }
 
 /** A conversation begins. `system`, `user` and `tools` are hashes. */
@@ -43,6 +52,8 @@ export interface Prompted {
   system: string;
   user: string;
   tools: string;
+  /** What the model was told of the thread, oldest first. */
+  history?: EarlierRun[];
 }
 
 /** One call to a model. Where it has no author, that is the one in `prompted`. */
@@ -141,7 +152,7 @@ export interface Terminated {
 
 export type SuspensionCause = "approval" | "pause" | "outage" | "shutdown";
 
-/** Who stopped a run: its caller as policies see it, or an operator. */
+/** Who stopped a run: its caller as policies see it, an operator, or the key of the run that superseded it. */
 export interface Cancellation {
   cause: CancelCause;
   by: string;
@@ -159,6 +170,8 @@ export type JournalEvent =
       type: "reloaded";
       current?: Partial<DefinitionHashes>;
     }
+  /** A waiting call's turn in its thread has come. A detached run starts only then. */
+  | { type: "turn_taken" }
   | Screened
   | Prompted
   | (ModelCall & { type: "model_replied"; reply: ModelReply; reserved: number })

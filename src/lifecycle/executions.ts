@@ -4,6 +4,9 @@ import type { Owner } from "./lease.ts";
 import { Precedence } from "./precedence.ts";
 import { Slots } from "./slots.ts";
 
+// Each holds a connection and its input.
+const MAX_AWAITING_TURNS = 10_000;
+
 /** One stretch of a run in this process. */
 export interface Execution {
   key: string;
@@ -18,6 +21,9 @@ export interface Execution {
 export interface Seat {
   /** Lets other requests with this key go on, now that the store can answer them. */
   claimSettled(): void;
+  /** Waits for a slot, unless the run is stopped first. */
+  takeSlot(): Promise<void>;
+  giveBackSlot(): void;
   leave(): void;
 }
 
@@ -41,12 +47,15 @@ export class Executions {
     return this.#all.values();
   }
 
-  /** For a waiting call, which never waits for a slot. Nor does it take one while a twin is claiming its key. */
-  async enterNew(execution: Execution): Promise<Seat | "busy" | "spent"> {
+  /**
+   * For a waiting call, which is refused where there is no slot. Nor does it take one while a twin is claiming its
+   * key. One that is in a thread takes its slot later, with its turn.
+   */
+  async enterNew(execution: Execution, isInThread: boolean): Promise<Seat | "busy" | "spent"> {
     const { key } = execution;
     const twin = this.#claiming.get(key);
     if (twin) return twin.then(() => "spent");
-    if (!this.slots.tryTake()) {
+    if (isInThread ? this.size - this.slots.used >= MAX_AWAITING_TURNS : !this.slots.tryTake()) {
       this.precedence.callerRefused();
       return "busy";
     }
@@ -56,7 +65,7 @@ export class Executions {
     });
     this.#claiming.set(key, claim);
     this.#all.add(execution);
-    return this.#seat(execution, true, () => {
+    return this.#seat(execution, !isInThread, () => {
       if (this.#claiming.get(key) === claim) this.#claiming.delete(key);
       release();
     });
@@ -65,7 +74,9 @@ export class Executions {
   /** For a run from the queue. One that is stopped, before or while it waits, needs no slot. */
   async enterTaken(execution: Execution): Promise<Seat> {
     this.#all.add(execution);
-    return this.#seat(execution, await this.slots.take(execution.control.signal), () => {});
+    const seat = this.#seat(execution, false, () => {});
+    await seat.takeSlot();
+    return seat;
   }
 
   /** Each stops as soon as no write of its own is under way. */
@@ -80,11 +91,19 @@ export class Executions {
   }
 
   #seat(execution: Execution, hasSlot: boolean, claimSettled: () => void): Seat {
+    let holdsSlot = hasSlot;
+    const takeSlot = async (): Promise<void> => {
+      holdsSlot = await this.slots.take(execution.control.signal);
+    };
+    const giveBackSlot = (): void => {
+      if (holdsSlot) this.slots.release();
+      holdsSlot = false;
+    };
     const leave = (): void => {
       claimSettled();
       this.#all.delete(execution);
-      if (hasSlot) this.slots.release();
+      giveBackSlot();
     };
-    return { claimSettled, leave };
+    return { claimSettled, takeSlot, giveBackSlot, leave };
   }
 }

@@ -1,3 +1,4 @@
+import { perProject } from "../project/per-project.ts";
 import { Pump } from "../system/pump.ts";
 import type { Machinery } from "./machinery.ts";
 import type { Runner } from "./runner.ts";
@@ -5,8 +6,17 @@ import type { Runner } from "./runner.ts";
 // Bounds how many inputs one transaction reads into memory.
 const MAX_BATCH = 32;
 
+const concurrencyLimitsOf = perProject(({ agents }) => {
+  const limits = new Map<string, number>();
+  for (const [name, { settings }] of agents) if (settings.concurrency) limits.set(name, settings.concurrency);
+  return limits;
+});
+
 /** Takes detached runs from the store as slots come free. Nothing waits in memory. */
-export function createRunQueue({ storage, lease, executions, logger }: Machinery, runner: Runner): Pump {
+export function createRunQueue(
+  { storage, deployments, lease, executions, logger }: Machinery,
+  runner: Runner,
+): Pump {
   const { slots, precedence } = executions;
   let lastRoute = "";
   let mayHaveMore = false;
@@ -17,13 +27,14 @@ export function createRunQueue({ storage, lease, executions, logger }: Machinery
     if (wanted === 0) return;
     // Holding slots while asking the store would turn callers away for nothing, so a run may still wait for one.
     const owner = await lease.currentOwner();
-    const runs = await storage.store.takeRuns(owner.id, wanted, lastRoute);
+    const limits = concurrencyLimitsOf(deployments.project);
+    const runs = await storage.store.takeRuns(owner.id, wanted, lastRoute, limits);
     lastRoute = runs.at(-1)?.invocation.route ?? lastRoute;
     underWay += runs.length;
     for (const taken of runs) {
       void runner.runTaken(taken, owner).then(() => {
         underWay--;
-        if (mayHaveMore) pump.nudge();
+        if (mayHaveMore || limits.has(taken.invocation.agent)) pump.nudge();
       });
     }
     mayHaveMore = runs.length === wanted;

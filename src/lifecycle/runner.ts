@@ -15,7 +15,7 @@ import { type Execute, prepareRun } from "../run/execute.ts";
 import { resultOf, truthfulEnding } from "../run/result.ts";
 import { blobOf, DamagedBlobError, openBlob } from "../store/blob.ts";
 import type { QueuedRun, TakenRun } from "../store/operations/queue.ts";
-import type { ClaimRefusal } from "../store/operations/runs.ts";
+import type { ClaimRefusal, Room } from "../store/operations/runs.ts";
 import type { InvocationRow, NewInvocation } from "../store/records.ts";
 import { StoreError } from "../store/store.ts";
 import { auditOfEnded } from "./audit.ts";
@@ -27,6 +27,8 @@ import { emptyJournal, recoverAgent, recoverJournal, UnknownKeyError } from "./r
 import { followRules } from "./rules.ts";
 import type { Signals } from "./signals.ts";
 import { StoredLog } from "./stored-log.ts";
+import { openThread } from "./thread.ts";
+import { awaitTurn, concurrencyOf } from "./turn.ts";
 import { holding, parking } from "./waits.ts";
 
 /** A run that loses its process this often, with no progress between, is probably what kills it. */
@@ -47,7 +49,7 @@ type Setup = RunSetup & { log: StoredLog };
 export type RunOutcome =
   | { kind: "settled"; result: RunResult; audit: AuditReference | undefined }
   | { kind: "store_failed"; effects: Effects }
-  | { kind: "suspended" | "busy" | "stopped" | ClaimRefusal };
+  | { kind: "suspended" | "stopped" | ClaimRefusal };
 
 export class Runner {
   readonly executions: Executions;
@@ -68,12 +70,12 @@ export class Runner {
     return new RunControl(this.#machinery.clock);
   }
 
-  /** A waiting call. Its key is spent only once it has a slot, and its caller is still there. */
+  /** A waiting call. Its key is spent only once it has a slot or a place in its thread, and its caller is still there. */
   async runNew(run: NewRun, control: RunControl): Promise<RunOutcome> {
     const owner = await this.#machinery.lease.currentOwner();
     if (control.signal.aborted) return { kind: "stopped" };
     const execution = { key: run.stored.invocation.key, owner, detached: false, control };
-    const seat = await this.executions.enterNew(execution);
+    const seat = await this.executions.enterNew(execution, Boolean(run.stored.invocation.thread));
     return typeof seat === "string" ? { kind: seat } : this.#live(run, execution, seat);
   }
 
@@ -96,8 +98,9 @@ export class Runner {
     try {
       log = this.#openJournal(source, execution.owner);
       const setup = await this.#begin(source, log, execution);
-      const execute = await this.#prepare(source, setup);
-      const refusal = "stored" in source && (await log.claim(source.stored.invocation));
+      const execute = await this.#prepare(source, setup, seat);
+      const refusal =
+        "stored" in source && (await log.claim(source.stored.invocation, this.#roomFor(source)));
       seat.claimSettled();
       if (refusal) return { kind: refusal };
       const ending = await this.#execute(execute, setup, source, execution);
@@ -110,6 +113,13 @@ export class Runner {
     }
   }
 
+  #roomFor({ stored: { invocation } }: NewRun): Room {
+    const { used, capacity } = this.executions.slots;
+    const isFull = Boolean(invocation.thread) && used >= capacity;
+    if (isFull) this.executions.precedence.callerRefused();
+    return { isFull, concurrency: concurrencyOf(this.#machinery.deployments, invocation.agent) };
+  }
+
   #openJournal(source: Source, owner: Owner): StoredLog {
     const { keyring } = this.#machinery.storage;
     if ("stored" in source) return new StoredLog(this.#machinery, owner, emptyJournal());
@@ -120,7 +130,7 @@ export class Runner {
 
   /** Finds what the run is frozen to, and records that it starts or resumes. */
   async #begin(source: Source, log: StoredLog, { detached, control }: Execution): Promise<Setup> {
-    const { deployments, signals, services, clock } = this.#machinery;
+    const { storage, deployments, signals, services, clock } = this.#machinery;
     const isNew = "stored" in source;
     const { invocation } = isNew ? source.stored : source;
     const agent = isNew ? source.agent : await recoverAgent(invocation, log, deployments.project);
@@ -137,6 +147,7 @@ export class Runner {
       input: isNew ? source.input : openBlob<RunInput>(started.input, source.input),
       rules: followRules(agent, log, deployments, isResuming),
       waits: (detached ? parking : holding)({ agent, log, control, signals, clock }),
+      thread: started.thread === undefined ? undefined : openThread(storage, log, started.thread),
       log,
       control,
       clock,
@@ -145,13 +156,20 @@ export class Runner {
   }
 
   /** Gives the way to execute the run, or to end it where it must not execute. */
-  async #prepare(source: Source, setup: Setup): Promise<Execute> {
+  async #prepare(source: Source, setup: Setup, seat: Seat): Promise<Execute> {
     const { agent, control, waits } = setup;
     const { cancellation } = control;
     // With a call in doubt it goes on, only to look for that call's effect.
     if (cancellation && setup.log.state.callsInDoubt.length === 0)
       return async () => cancelledEnding(cancellation);
-    if ("stored" in source) return prepareRun(setup);
+    if ("stored" in source) {
+      if (!setup.thread) return prepareRun(setup);
+      // Its prompt holds the answers before it, so none of that can share the claim's commit.
+      return async () => {
+        await control.offTheClock(() => awaitTurn(this.#machinery, setup, seat));
+        return (await prepareRun(setup))();
+      };
+    }
     if (source.invocation.losses === MAX_LOSSES) {
       const detail = `The run lost its process ${MAX_LOSSES} times with no progress between, so it was stopped.`;
       return async () => ({ kind: "unresolved", reason: "crash_loop", detail });
@@ -272,6 +290,7 @@ function startedEventOf(invocation: NewInvocation, agent: Agent, detached: boole
     fingerprint,
     detached,
     retry_of: invocation.retry_of ?? undefined,
+    thread: invocation.thread ?? undefined,
     agent: agent.name,
     agent_id: agent.id,
     mode: agent.settings.mode,

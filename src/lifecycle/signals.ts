@@ -6,7 +6,7 @@ import { Pump } from "../system/pump.ts";
 import type { Executions } from "./executions.ts";
 import type { Lease } from "./lease.ts";
 
-/** Brings the cancels, pauses and reloads that are stored to this process and its runs. */
+/** Brings the cancels, pauses, turns and reloads that are stored to this process and its runs. */
 export class Signals extends EventEmitter<{
   /** A cancelled run is queued or parked, so some process must take it and end it. */
   cancelledInQueue: [];
@@ -16,6 +16,7 @@ export class Signals extends EventEmitter<{
   readonly #executions: Executions;
   readonly #lease: Lease;
   readonly #logger: Logger;
+  readonly #awaitingTurns = new Map<string, (executing: number) => void>();
   #pausedAgents: string[] = [];
   #onReloads: ((count: number) => void) | undefined;
   #keepReported: (() => Promise<void>) | undefined;
@@ -46,11 +47,29 @@ export class Signals extends EventEmitter<{
       this.#logger.info({ invocation_id: key, ...cancellation }, "run is being cancelled");
     }
     if (cancelled.some(({ isRunning }) => !isRunning)) this.emit("cancelledInQueue");
+    for (const { key, executing } of signals.turns) this.#awaitingTurns.get(key)?.(executing);
     if (String(pausedAgents) !== String(this.#pausedAgents))
       this.#logger.info({ agents: pausedAgents }, "paused agents");
     this.#pausedAgents = pausedAgents;
     this.#onReloads?.(reloads);
     return signals;
+  }
+
+  /** Resolves once this waiting call's turn has come and its agent seems to have room, or `signal` is aborted. */
+  async turnOf(key: string, concurrency: () => number | undefined, signal: AbortSignal): Promise<void> {
+    if (signal.aborted) return;
+    await new Promise<void>((resolve) => {
+      const end = (): void => {
+        this.#awaitingTurns.delete(key);
+        signal.removeEventListener("abort", end);
+        resolve();
+      };
+      signal.addEventListener("abort", end);
+      this.#awaitingTurns.set(key, (executing) => {
+        if (executing < (concurrency() ?? Number.POSITIVE_INFINITY)) end();
+      });
+      this.pump.nudge();
+    });
   }
 
   /** Asks the store only where the agent was paused when last seen, so that a resume is never missed. */

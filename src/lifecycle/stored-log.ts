@@ -8,7 +8,7 @@ import { type Json, stringifyJson } from "../protocol/json.ts";
 import type { ApprovalCall } from "../protocol/results.ts";
 import { openBlob } from "../store/blob.ts";
 import type { DailyLimit, DailyRequest } from "../store/operations/allowances.ts";
-import type { ClaimRefusal } from "../store/operations/runs.ts";
+import type { ClaimRefusal, Room } from "../store/operations/runs.ts";
 import type { Blob, Hold, NewInvocation, Step } from "../store/records.ts";
 import { sha256 } from "../system/hash.ts";
 import { LeaseLostError, type Owner } from "./lease.ts";
@@ -56,6 +56,11 @@ export class StoredLog implements RunLog {
     return this.state.started as Started;
   }
 
+  /** For a waiting call, only once it has claimed its key. */
+  get hold(): Hold {
+    return this.#hold as Hold;
+  }
+
   get hasFailed(): boolean {
     return this.#fault !== undefined;
   }
@@ -75,7 +80,7 @@ export class StoredLog implements RunLog {
   }
 
   readText(hash: string): Promise<string | null> {
-    return this.patiently(() => this.#machinery.storage.store.readBlob((this.#hold as Hold).id, hash));
+    return this.patiently(() => this.#machinery.storage.store.readBlob(this.hold.id, hash));
   }
 
   publish(topic: string, message: Json): string {
@@ -124,10 +129,10 @@ export class StoredLog implements RunLog {
   }
 
   /** Spends the key, with all that has been recorded as the first line. Gives the reason where it could not. */
-  async claim(invocation: NewInvocation): Promise<ClaimRefusal | undefined> {
+  async claim(invocation: NewInvocation, room: Room): Promise<ClaimRefusal | undefined> {
     let refusal: ClaimRefusal | undefined;
     await this.#write(undefined, async (step) => {
-      const claimed = await this.#machinery.storage.store.claim(invocation, this.#owner.id, step);
+      const claimed = await this.#machinery.storage.store.claim(invocation, this.#owner.id, step, room);
       if (typeof claimed === "string") refusal = claimed;
       else this.#hold = claimed;
       return refusal === undefined;
@@ -139,7 +144,7 @@ export class StoredLog implements RunLog {
     if (this.#fault) throw this.#fault;
     if (this.#events.length === 0) return;
     await this.#write(release, async (step) => {
-      if (await this.#machinery.storage.store.append(this.#hold as Hold, step)) return true;
+      if (await this.#machinery.storage.store.append(this.hold, step)) return true;
       throw new LeaseLostError("The run has changed hands.");
     });
   }

@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { ProblemCode } from "../problems/catalogue.ts";
 import type { MountedHook, Project } from "../project/project.ts";
 import type { HttpSettings } from "../project/settings.ts";
+import { MAX_THREAD_KEY_BYTES } from "../protocol/ids.ts";
 import { acceptedSchema, anyJson, cancellingSchema, completedSchema } from "../protocol/results.ts";
 import type { RouteSpec, Success } from "./route-spec.ts";
 
@@ -46,6 +47,12 @@ const callBody = z
 const callHeaders = z.object({
   "Idempotency-Key": z.guid().describe("Make one UUID per task, and send it with every retry of that task."),
   Prefer: z.literal("respond-async").optional().describe("Queue the run, and answer 202 at once."),
+  "Thread-Key": z
+    .string()
+    .min(1)
+    .max(MAX_THREAD_KEY_BYTES)
+    .optional()
+    .describe("Calls with the same value run one at a time, in order, and the model sees the earlier ones."),
 });
 const resultHeaders = z.object({
   "Cache-Control": z.literal("no-store"),
@@ -61,7 +68,7 @@ const acknowledgement = z.object({
 export function ingressOperations({ settings: { http }, credentials, hooks }: IngressFacts): RouteSpec[] {
   const takesCalls = credentials.token !== undefined || credentials.jwt !== undefined;
   const paths = new Set([http.path, ...http.routing_rules.flatMap((rule) => rule.path_prefix ?? [])]);
-  const direct = [...Array.from(paths, (path, index) => call(http, path, index)), poll(http), CANCEL];
+  const direct = [...Array.from(paths, (path, index) => call(http, path, index)), poll(http), CANCEL, EVENTS];
   return [...(takesCalls ? direct : []), ...hooks.flatMap(deliveries)];
 }
 
@@ -101,6 +108,42 @@ function poll(http: HttpSettings): RouteSpec {
     problems: [...OF_A_KEY, "not_found"],
   };
 }
+
+const EVENTS: RouteSpec = {
+  id: "followEvents",
+  method: "GET",
+  path: "/invocations/:key/events",
+  summary: "Follow a run that this caller started, as Server-Sent Events",
+  description:
+    "The events are queued, started, model, tool, approval and last settled, whose data is the body that getResult gives. Any node resumes a stream.",
+  security: "caller",
+  parameters: { key: "The Idempotency-Key that started the run." },
+  headers: z.object({
+    "Last-Event-ID": z
+      .string()
+      .regex(/^\d{0,9}$/)
+      .optional()
+      .describe("Send only the events after this one."),
+  }),
+  successes: [
+    {
+      status: 200,
+      description: "The events so far, and each later one once it is stored.",
+      schema: z.string(),
+      mediaType: "text/event-stream",
+    },
+    { status: 204, description: "Last-Event-ID is that of the settled event, so nothing follows." },
+  ],
+  problems: [
+    "invalid_invocation_id",
+    "validation_failed",
+    "not_found",
+    "conflict",
+    "expired",
+    "rate_limited",
+    "unavailable",
+  ],
+};
 
 const CANCEL: RouteSpec = {
   id: "cancel",

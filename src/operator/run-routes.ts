@@ -3,7 +3,7 @@ import { readRunDetail } from "../admin/detail.ts";
 import { dismissRun } from "../admin/dismiss.ts";
 import { EXAMPLE_REVIEW, reconcileRun } from "../admin/reconcile.ts";
 import { retryRun } from "../admin/retry.ts";
-import { approvalOf, summaryOf } from "../admin/views.ts";
+import { approvalOf, summaryOf, threadEntryOf } from "../admin/views.ts";
 import {
   type Inbox,
   inboxSchema,
@@ -11,11 +11,13 @@ import {
   retrySchema,
   runDetailSchema,
   runSummarySchema,
+  threadEntrySchema,
 } from "../protocol/operator.ts";
 import { resolutionSchema, reviewSchema } from "../protocol/results.ts";
 import {
   API_CREDENTIAL,
   BY_NUMBER,
+  EXAMPLE_PAGE,
   EXAMPLE_SEARCH,
   FILTER_TEXT,
   gives,
@@ -73,6 +75,24 @@ export const RUN_ROUTES: Route[] = [
         query.limit,
         (limit) => host.storage.store.listRuns({ ...query, limit, cursor: numericCursor(query.cursor) }),
         summaryOf,
+      ),
+  }),
+  route({
+    id: "readThread",
+    method: "GET",
+    path: "/api/v1/threads/:id",
+    summary: "Read a thread's inputs and answers",
+    security: "operator",
+    parameters: { id: "The thread member of one of its runs." },
+    query: z.strictObject(BY_NUMBER),
+    exampleQuery: EXAMPLE_PAGE,
+    successes: gives(z.array(threadEntrySchema), "A page of its runs that are not pruned, newest first."),
+    problems: ["unavailable"],
+    answer: ({ host, query, parameter }) =>
+      pageOf(
+        query.limit,
+        (limit) => host.storage.store.listThread(parameter, { limit, cursor: numericCursor(query.cursor) }),
+        threadEntryOf,
       ),
   }),
   {

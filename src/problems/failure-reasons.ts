@@ -24,6 +24,11 @@ export const CANCEL_CAUSES = {
     detail: "An operator paused the agent while this call was waiting for it.",
     advice: "Send Prefer: respond-async for runs that should wait out a pause.",
   },
+  superseded: {
+    fault: "caller",
+    detail: "A newer run of its thread took its place.",
+    advice: "Read the newer run's result instead.",
+  },
 } satisfies Record<string, { fault: Fault; detail: string; advice: string }>;
 
 export type CancelCause = keyof typeof CANCEL_CAUSES;
@@ -64,6 +69,7 @@ export const FAILURE_REASONS = {
   },
   agent_unavailable: { fault: "operator", advice: ask("run sekisho check and fix what it lists") },
   cancelled: CANCEL_CAUSES.disconnect,
+  superseded: CANCEL_CAUSES.superseded,
   shutdown: { fault: "server", advice: "Send Prefer: respond-async for runs that must outlive a deploy." },
   internal: { fault: "server", advice: ask("read the server's log") },
 } satisfies Record<string, { fault: Fault; advice: string }>;

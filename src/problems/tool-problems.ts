@@ -33,6 +33,10 @@ export const TOOL_PROBLEMS = {
   repeated_call: {
     nextAction: "Stop repeating this call: further repeats end the run. Change it, or answer.",
   },
+  earlier_call_in_doubt: {
+    nextAction:
+      "Do not call this tool again or work around it. Say in your answer that an operator must first check an earlier call.",
+  },
   egress_denied: { nextAction: NEEDS_OPERATOR },
   tool_misconfigured: { nextAction: NEEDS_OPERATOR },
   tool_unauthorized: { nextAction: NEEDS_OPERATOR },

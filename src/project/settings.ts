@@ -117,6 +117,9 @@ export const agentSettingsSchema = z.strictObject({
   max_total_tokens: positive.default(500_000),
   daily_tokens: positive.optional(),
   daily_usd: z.number().positive().max(1_000_000).optional(),
+  concurrency: positive.optional(),
+  // With a default here, every agent's stored source would change.
+  max_history_bytes: z.int().min(0).optional(),
   accept_unenforced: z.boolean().default(false),
 });
 

@@ -36,3 +36,5 @@ export function newOrderedId(): string {
 function hyphenate(hex: string): string {
   return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-${hex.slice(12, 16)}-${hex.slice(16, 20)}-${hex.slice(20)}`;
 }
+
+export const MAX_THREAD_KEY_BYTES = 256;

@@ -28,6 +28,8 @@ export const runSummarySchema = z.object({
   route: z.string().describe("direct:<agent>, hook:<name>, schedule:<name> or cli:<agent>."),
   caller: z.string(),
   detached: z.boolean(),
+  thread: z.string().nullable().describe("The id of its thread."),
+  awaits_turn: z.boolean().describe("An earlier run of its thread has yet to settle."),
   state: invocationStateSchema,
   reason: z.string().nullable(),
   cancelled_by: z
@@ -71,6 +73,9 @@ export const runDetailSchema = z.object({
   prompts: z.array(
     z.object({ turn: count, provider: z.string(), model: z.string(), system: anyJson, user: anyJson }),
   ),
+  lacking_history: z
+    .array(z.guid())
+    .describe("The earlier runs that its model was told of, and whose content is no longer stored."),
   journal: z.array(journalLineSchema).describe("Empty where the journal does not verify."),
   result: anyJson.describe("The stored result. Null until the run ends, and once it is pruned."),
   usage: z.object({
@@ -84,6 +89,14 @@ export const runDetailSchema = z.object({
   messages: z.array(messageSchema).describe("The latest 100."),
 });
 export type RunDetail = z.infer<typeof runDetailSchema>;
+
+/** GET /api/v1/threads/:id gives a page of these, newest first. */
+export const threadEntrySchema = z.object({
+  ...runSummarySchema.shape,
+  input: anyJson.describe("What the run was given, with the thread's key."),
+  response: anyJson.describe("Its answer. Null unless it completed."),
+});
+export type ThreadEntry = z.infer<typeof threadEntrySchema>;
 
 /** POST /api/v1/invocations/:id/retry. Dismissing gives the run's summary, and reconciling its resolution. */
 export const retrySchema = z.object({ invocation_id: z.guid(), retry_of: z.guid() });

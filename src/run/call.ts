@@ -52,7 +52,8 @@ async function attempt(run: Run, id: string, proposal: Proposal, maxResultBytes:
 
   const previous = recorded ? undefined : lastAttemptAt(run, call);
   const refusal =
-    (previous && (await repeatRefusal(run, previous))) ?? (call.kind === "invalid" && call.problem);
+    (previous && (await repeatRefusal(run, previous))) ??
+    (call.kind === "invalid" ? call.problem : !recorded && (await doubtRefusal(run, call)));
   if (refusal) refuse(run, id, call, refusal);
   else if (call.kind !== "invalid" && (await run.gate.admit(id, call, idempotencyKeyOf(run, id, call)))) {
     await (call.kind === "publish" ? run.gate.publish(id) : dispatch(run, id, call, maxResultBytes));
@@ -98,6 +99,14 @@ async function repeatRefusal(run: Run, previous: CallRecord): Promise<ToolProble
     await run.waits.forTurn();
   }
   return undefined;
+}
+
+async function doubtRefusal({ thread }: Run, call: Prepared): Promise<ToolProblem | undefined> {
+  if (call.kind !== "tool") return undefined;
+  const key = await thread?.doubtAbout({ name: call.name, isRead: call.tool.effect === "read" });
+  if (key === undefined) return undefined;
+  const detail = `A call of this tool by the thread's earlier run ${key} is in doubt, so this one was not run.`;
+  return toolProblem("earlier_call_in_doubt", detail);
 }
 
 function refuse(run: Run, id: string, call: Prepared, problem: ToolProblem): void {

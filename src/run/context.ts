@@ -1,10 +1,11 @@
 import type { Gate } from "../gate/gate.ts";
 import type { Rules } from "../gate/judge.ts";
 import type { Found, RunInput, RunLog } from "../gate/run-log.ts";
-import type { Started, SuspensionCause } from "../journal/events.ts";
+import type { EarlierRun, Started, SuspensionCause } from "../journal/events.ts";
 import type { Authorize } from "../policy/cedar/authorize.ts";
 import type { Agent } from "../project/agent.ts";
 import type { Providers } from "../project/providers.ts";
+import type { Json } from "../protocol/json.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import type { Clock } from "../system/clock.ts";
 import type { Dispatcher } from "../tools/dispatcher.ts";
@@ -44,6 +45,23 @@ export interface Waits {
   modelPatienceMs?: number;
 }
 
+/** What an earlier run of a thread was asked, and what it answered, unless it was superseded. */
+export interface EarlierExchange {
+  named: EarlierRun;
+  input: RunInput;
+  answer?: Json;
+}
+
+/** The runs before this one in its thread. They have all settled. */
+export interface Thread {
+  /** Newest first. */
+  exchanges(): AsyncIterable<EarlierExchange>;
+  /** Those of `named` whose content is still stored. */
+  reread(named: readonly EarlierRun[]): Promise<EarlierExchange[]>;
+  /** The key of a run whose call of `tool` may be in doubt, and that nobody has reconciled. */
+  doubtAbout(tool: { name: string; isRead: boolean }): Promise<string | undefined>;
+}
+
 export interface RunSetup {
   started: Started;
   agent: Agent;
@@ -53,6 +71,7 @@ export interface RunSetup {
   log: RunLog;
   control: RunControl;
   waits: Waits;
+  thread?: Thread;
   clock: Clock;
   services: RunServices;
 }

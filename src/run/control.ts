@@ -96,5 +96,6 @@ export class RunControl {
 }
 
 export function cancelledEnding({ cause }: Cancellation): Ending {
-  return { kind: "failed", reason: "cancelled", cause, detail: CANCEL_CAUSES[cause].detail };
+  const reason = cause === "superseded" ? cause : "cancelled";
+  return { kind: "failed", reason, cause, detail: CANCEL_CAUSES[cause].detail };
 }

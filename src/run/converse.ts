@@ -7,6 +7,7 @@ import type { Run } from "./context.ts";
 import { failRun } from "./ending.ts";
 import { todaysCandidates } from "./fallback.ts";
 import { textOf } from "./feedback.ts";
+import { gatherHistory, type History, recallHistory } from "./history.ts";
 import { infer } from "./infer.ts";
 import { briefingOf, callerSystemPrompt, stored } from "./prompt.ts";
 
@@ -65,7 +66,7 @@ export async function openConversation(
   const prompted = log.state.conversations.get(firstTurn);
   return prompted && log.state.replies.has(firstTurn)
     ? reopen(run, prompted)
-    : begin(run, (await todaysCandidates(run))[0], firstTurn, userMessage());
+    : begin(run, (await todaysCandidates(run))[0], firstTurn, userMessage(), await gatherHistory(run));
 }
 
 function begin(
@@ -73,6 +74,7 @@ function begin(
   { provider, model }: Candidate,
   turn: number,
   message: string,
+  earlier: History,
 ): Opening {
   const { system: shared, tools } = briefingOf(agent);
   const addition = callerSystemPrompt(started.origin, input);
@@ -92,17 +94,19 @@ function begin(
     system: system.blob.hash,
     user: user.blob.hash,
     tools: tools.blob.hash,
+    history: earlier.named,
   });
-  return { provider, model, system: system.value, user: message, tools: tools.value };
+  return { provider, model, system: system.value, user: earlier.text + message, tools: tools.value };
 }
 
 /** Providers sign their replies over the prompt, so a conversation goes on with the stored bytes. */
-async function reopen({ log }: Run, prompted: Prompted): Promise<Opening> {
+async function reopen(run: Run, prompted: Prompted): Promise<Opening> {
+  const { log } = run;
   return {
     provider: { name: prompted.provider, format: prompted.format },
     model: prompted.model,
     system: await log.read(prompted.system),
-    user: await log.read(prompted.user),
+    user: (await recallHistory(run, prompted.history)) + (await log.read<string>(prompted.user)),
     tools: await log.read(prompted.tools),
   };
 }

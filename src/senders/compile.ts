@@ -18,6 +18,7 @@ import { compilePayloadFields } from "./payload-fields.ts";
 import type { Bytes, Provider, SetupFault } from "./provider.ts";
 import { headerOf } from "./request.ts";
 import type { HookSettings, SignatureSettings } from "./settings.ts";
+import { compileThreadKey } from "./thread-key.ts";
 
 type Opened = { kind: "opened"; payload: Json; signed: Bytes[] };
 
@@ -94,6 +95,7 @@ function compileInterpreter(
   const marksOf = compileMarks(settings);
   const factsOf = compileFacts(settings.facts);
   const trim = settings.payload_fields && compilePayloadFields(settings.payload_fields);
+  const threadKeyOf = settings.thread && compileThreadKey(settings.thread.key);
   const burst = settings.coalesce && {
     keyOf: compileKey(settings.coalesce.key),
     windowMs: settings.coalesce.window,
@@ -113,6 +115,7 @@ function compileInterpreter(
       headers: eventHeadersOf(provider, request),
       facts: factsOf(payload),
       ...(burst && key && { coalesce: { key, windowMs: burst.windowMs } }),
+      ...(threadKeyOf && { threadKey: threadKeyOf(shown) }),
     };
   };
 }

@@ -45,6 +45,8 @@ export type HookEvent = {
   /** Taken from the untrimmed payload. */
   facts: JsonObject;
   coalesce?: { key: string; windowMs: number };
+  /** The values that name its thread. */
+  threadKey?: string[];
 };
 
 type Reception = Refused | Handshake | Ignored | HookEvent;

@@ -62,6 +62,13 @@ const hookSchema = signatureSchema.extend({
   dedupe_key: oneOrMore(jsonPathSchema).optional(),
   dedupe_window: durationSchema.optional(),
   coalesce: z.strictObject({ key: oneOrMore(jsonPathSchema), window: durationSchema }).optional(),
+  thread: z
+    .strictObject({
+      key: oneOrMore(oneOrMore(jsonPathSchema)),
+      history: z.boolean().default(false),
+      when_busy: z.enum(["queue", "supersede"]).default("queue"),
+    })
+    .optional(),
   payload_fields: oneOrMore(jsonPathSchema).optional(),
   max_body_bytes: z.int().positive().default(DEFAULT_MAX_BODY_BYTES),
   deliver_to: z.strictObject({ url: httpUrlSchema, secret: secretSchema }).optional(),

@@ -22,6 +22,7 @@ import {
 import { advanceCursor, join, lockMeta, ping } from "./operations/meta.ts";
 import { markDelivered, postponeMessage, takeMessages } from "./operations/outbox.ts";
 import { abandonRun, heldRuns, reap, registerOwner, renewOwner, retireOwner } from "./operations/owners.ts";
+import { readNews } from "./operations/progress.ts";
 import {
   enqueue,
   enqueueRetry,
@@ -43,6 +44,8 @@ import {
   requestReload,
   resumeAgent,
 } from "./operations/signals.ts";
+import { listThread, readExchanges, readUnresolvedIn } from "./operations/threads.ts";
+import { takeTurn } from "./operations/turns.ts";
 import type { StateChange } from "./records.ts";
 import type { Operation } from "./sql.ts";
 
@@ -57,17 +60,21 @@ const READS = {
   listDeliveries,
   listPauses,
   listRuns,
+  listThread,
   listTopic,
   ping,
   prunedAmong,
   queueDepth,
   readBlob,
+  readExchanges,
   readInbox,
+  readNews,
   readOutbox,
   readReloadReports,
   readRun,
   readRunRecords,
   readSignals,
+  readUnresolvedIn,
   readWholeRun,
   walkRuns,
 };
@@ -112,6 +119,7 @@ const WRITES = {
   takeCancelledRun,
   takeMessages,
   takeRuns,
+  takeTurn,
 };
 
 export const OPERATIONS = { ...READS, ...WRITES };

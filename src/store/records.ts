@@ -26,6 +26,8 @@ export interface NewInvocation {
   input_hash: string;
   input_bytes: number;
   retry_of: string | null;
+  /** A digest of the agent, the caller and the thread's key. */
+  thread?: string | null;
 }
 
 /** Times are milliseconds since the epoch, on the database's clock. */
@@ -34,6 +36,9 @@ export interface InvocationRow extends NewInvocation {
   detached: 0 | 1;
   state: InvocationState;
   owner: string | null;
+  thread: string | null;
+  /** `turn` while an earlier run of its thread is unsettled. A waiting call then awaits a `slot`. */
+  awaits: "turn" | "slot" | null;
   /** Grows whenever the run changes hands. An append must name it. */
   epoch: number;
   line_count: number;

@@ -141,6 +141,16 @@ function migrations(dialect: Dialect): string[] {
       nano_usd BIGINT NOT NULL,
       PRIMARY KEY (day, agent)
     )`,
+
+    `CREATE TABLE threads (thread TEXT PRIMARY KEY);
+    ALTER TABLE invocations ADD COLUMN thread TEXT;
+    ALTER TABLE invocations ADD COLUMN awaits TEXT;
+    CREATE INDEX invocations_by_thread ON invocations (thread, (id + 0)) WHERE thread IS NOT NULL AND pruned_at IS NULL;
+    CREATE INDEX invocations_in_line ON invocations (thread, id) WHERE thread IS NOT NULL AND settled_at IS NULL;
+    CREATE INDEX invocations_doubted ON invocations (state, thread) WHERE thread IS NOT NULL AND state = 'unresolved';
+    CREATE INDEX invocations_next ON invocations (awaits) WHERE awaits = 'slot';
+    CREATE INDEX invocations_ready ON invocations (route, not_before, id) WHERE not_before IS NOT NULL AND awaits IS NULL;
+    DROP INDEX invocations_due`,
   ];
 }
 

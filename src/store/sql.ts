@@ -51,3 +51,16 @@ export function* wakeNodes(): Operation<void> {
 export function placeholders(values: readonly unknown[]): string {
   return values.map(() => "?").join(", ");
 }
+
+const MAX_LISTED_VALUES = 250;
+
+/** Asks about any number of values, a few at a time, since a statement takes only so many. */
+export function* inChunks<Value, Row>(
+  values: readonly Value[],
+  ask: (some: Value[]) => Operation<Row[]>,
+): Operation<Row[]> {
+  const rows: Row[] = [];
+  for (let start = 0; start < values.length; start += MAX_LISTED_VALUES)
+    rows.push(...(yield* ask(values.slice(start, start + MAX_LISTED_VALUES))));
+  return rows;
+}

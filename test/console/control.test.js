@@ -31,7 +31,7 @@ describeInBrowser("the console's controls", () => {
       return body.includes("lost") && sent("lost") === 1 ? "drop" : {};
     });
     model = await startModel(({ user, turn }) => {
-      if (user === "hang") return never();
+      if (user === "hang" || user.endsWith("wait here")) return never();
       if (user === "slow") return slowAnswer.opened;
       return turn === 0 ? { calls: [{ name: "pay", input: { note: user } }] } : { text: "All done." };
     });
@@ -39,6 +39,22 @@ describeInBrowser("the console's controls", () => {
       files: { ...httpTool("pay", service.url, { note: "literal_text" }), "policies/main.cedar": PERMIT_ALL },
     });
     server = await up(project, { env: model.env });
+  });
+
+  test("read a thread as a conversation, from one of its runs", async () => {
+    const headers = { "thread-key": "<b>ticket</b>" };
+    await server.call({ prompt: "first question" }, { headers });
+    const hanging = await server.call({ prompt: "wait here" }, { headers, detached: true });
+    const { key } = await server.call({ prompt: "<i>third</i>" }, { headers, detached: true });
+    const page = await openConsole(server, `runs/${key}`);
+    await page.getByRole("link", { name: "Read the conversation" }).click();
+    const exchanges = page.getByRole("list", { name: "Conversation" }).getByRole("listitem");
+    await shows(page.locator("h1"), "Thread <b>ticket</b>");
+    await shows(exchanges.nth(0), "first question", "All done.");
+    await shows(exchanges.nth(2), "<i>third</i>", "Awaits its turn");
+    await server.api(`/api/v1/invocations/${hanging.key}/cancel`, { body: {} });
+    await shows(exchanges.nth(1), "Cancelled");
+    await shows(exchanges.nth(2), "All done.");
   });
 
   test("cancel a run in a write, and then say what it changed", async () => {

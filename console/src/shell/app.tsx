@@ -13,6 +13,7 @@ import { InboxView } from "../views/inbox/inbox.tsx";
 import { ReconcileView } from "../views/inbox/reconcile.tsx";
 import { RunView } from "../views/run/run.tsx";
 import { RunsView } from "../views/runs.tsx";
+import { ThreadView } from "../views/thread.tsx";
 import { Header, VIEWS } from "./header.tsx";
 import { Notice } from "./notice.tsx";
 import { SignIn } from "./sign-in.tsx";
@@ -35,7 +36,7 @@ function Console(): VNode {
   }, [isLost]);
   useEffect(() => {
     const flag = isLost ? "(not live) " : waiting > 0 ? `(${waiting}) ` : "";
-    document.title = `${flag}${VIEWS.get(at.view) ?? "Not found"} · Sekisho`;
+    document.title = `${flag}${VIEWS.get(at.view) ?? (at.view === "threads" ? "Thread" : "Not found")} · Sekisho`;
   }, [isLost, waiting, at.view]);
   useLayoutEffect(() => {
     scrollTo(0, 0);
@@ -67,6 +68,8 @@ function Page({ at: { view, id, query }, inbox }: { at: Route; inbox: Live<Inbox
       return id ? <ReconcileView id={id} /> : <InboxView live={inbox} />;
     case "runs":
       return id ? <RunView id={id} /> : <RunsView query={query} />;
+    case "threads":
+      return id ? <ThreadView id={id} query={query} /> : <RunsView query={query} />;
     case "deliveries":
       return <DeliveriesView query={query} />;
     case "charts":

@@ -2,7 +2,9 @@ import type { DeliveryRow, InvocationRow } from "../records.ts";
 import { first, type Operation, run } from "../sql.ts";
 import { enqueueWithin, lockRoute, type QueuedRun, type QueueLimits } from "./queue.ts";
 import { storePayloads, storeSources } from "./runs.ts";
+import { cancelRun } from "./signals.ts";
 import { addToBacklog } from "./transition.ts";
+import { lockOpenRuns, lockThread } from "./turns.ts";
 
 export type NewDelivery = Omit<DeliveryRow, "id" | "received_at">;
 
@@ -18,6 +20,8 @@ export interface Arrival extends QueuedRun {
   deliveryId: string | null;
   marks: Mark[];
   coalesce?: { key: string; windowMs: number };
+  /** Its run cancels the older runs of its thread. */
+  supersedes?: boolean;
 }
 
 export type Admission = {
@@ -41,10 +45,15 @@ export function* recordDelivery(delivery: NewDelivery): Operation<void> {
 
 /** Records a delivery, as a duplicate, as part of a waiting burst, or as a new queued run. */
 export function* acceptDelivery(arrival: Arrival, limits: QueueLimits): Operation<Admission | "full"> {
-  const { route, request_id } = arrival.invocation;
+  const { route, request_id, thread } = arrival.invocation;
+  yield* lockThread(thread);
+  // Locked before the route, as each of them is when it settles.
+  const superseded = thread && arrival.supersedes ? yield* lockOpenRuns(thread) : [];
   const room = yield* lockRoute(route, limits);
   const admission = (yield* findDuplicate(arrival.marks)) ?? (yield* admit(arrival, room));
   if (admission === "full") return admission;
+  if (admission.status === "accepted")
+    for (const key of superseded) yield* cancelRun(key, { cause: "superseded", by: admission.key });
   yield* recordDelivery({ route, request_id, delivery_id: arrival.deliveryId, ...admission });
   return admission;
 }

@@ -1,6 +1,7 @@
 import type { Hold, InvocationRow } from "../records.ts";
 import { all, first, type Operation, run } from "../sql.ts";
 import { transition } from "./transition.ts";
+import { tryLockThread } from "./turns.ts";
 
 type OwnerRow = { id: string; renewed_at: number | null };
 
@@ -74,7 +75,7 @@ export function* abandonRun(hold: Hold, aliveAt = 0): Operation<void> {
     id,
     epoch,
   );
-  if (!orphan) return;
+  if (!orphan || !(yield* tryLockThread(orphan.thread))) return;
   if (!orphan.detached) return void (yield* transition("strand", hold, { reason: "owner_lost" }));
   const lostMs = Math.max(0, aliveAt - (orphan.stepped_at ?? aliveAt));
   yield* run("UPDATE invocations SET losses = losses + 1, lost_ms = lost_ms + ? WHERE id = ?", lostMs, id);

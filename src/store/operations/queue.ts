@@ -3,6 +3,7 @@ import { all, first, type Operation, run, wakeNodes } from "../sql.ts";
 import { readBlob, readJournal, storeMessages, storePayloads, storeSources } from "./runs.ts";
 import { BEING_CANCELLED } from "./signals.ts";
 import { addToBacklog, insertRun, transition } from "./transition.ts";
+import { hasRoom, isThreadBusy, lockThread } from "./turns.ts";
 
 /** How much unsettled work one route may hold. */
 export interface QueueLimits {
@@ -31,10 +32,11 @@ export function* lockRoute(route: string, limits: QueueLimits): Operation<QueueL
 }
 
 export function* enqueue(queued: QueuedRun, limits: QueueLimits): Operation<Enqueued> {
+  yield* lockThread(queued.invocation.thread);
   return yield* enqueueWithin(queued, yield* lockRoute(queued.invocation.route, limits));
 }
 
-/** `room` comes from `lockRoute`. */
+/** `room` comes from `lockRoute`, which follows `lockThread`. */
 export function* enqueueWithin(
   { invocation, input, sources }: QueuedRun,
   room: QueueLimits,
@@ -46,7 +48,7 @@ export function* enqueueWithin(
   if (found) return found.run_id === invocation.run_id ? "queued" : "spent";
   if (room.runs < 1 || room.bytes < invocation.input_bytes) return "full";
   const start = { delayMs: coalesce?.windowMs ?? 0, coalesceKey: coalesce?.key ?? null };
-  const id = yield* insertRun(invocation, start);
+  const id = yield* insertRun(invocation, start, (yield* isThreadBusy(invocation.thread)) ? "turn" : null);
   if (id === undefined) return "spent";
   yield* storeSources(sources);
   yield* storePayloads(id, [input]);
@@ -74,18 +76,28 @@ export interface TakenRun {
   input: string | null;
 }
 
-/** Gives `owner` up to `limit` due runs, one route at a time, starting with the route after `lastRoute`. */
-export function* takeRuns(owner: string, limit: number, lastRoute: string): Operation<TakenRun[]> {
+const READY = `route = ? AND not_before <= now_ms() AND awaits IS NULL AND agent NOT IN (SELECT agent FROM pauses)
+  ORDER BY not_before, id`;
+
+/**
+ * Gives `owner` up to `limit` due runs, one route at a time, starting with the route after `lastRoute`.
+ * `concurrency` has the limits of the agents that have one.
+ */
+export function* takeRuns(
+  owner: string,
+  limit: number,
+  lastRoute: string,
+  concurrency: ReadonlyMap<string, number> = new Map(),
+): Operation<TakenRun[]> {
   const rows = yield* all<{ route: string }>("SELECT route FROM routes WHERE backlog > 0");
   const names = rows.map((row) => row.route).sort();
   const turns = [...names.filter((name) => name > lastRoute), ...names.filter((name) => name <= lastRoute)];
   const taken: TakenRun[] = [];
   for (let route = turns.shift(); route !== undefined && taken.length < limit; route = turns.shift()) {
-    const next = yield* takeFirst(
-      owner,
-      `route = ? AND not_before <= now_ms() AND agent NOT IN (SELECT agent FROM pauses) ORDER BY not_before, id`,
-      route,
-    );
+    const found = yield* lockFirst(READY, route);
+    // A route serves one agent, so there is no use in looking behind a run whose agent is full.
+    const next =
+      found && (yield* hasRoom(found.agent, concurrency.get(found.agent))) && (yield* take(found, owner));
     if (!next) continue;
     taken.push(next);
     turns.push(route);
@@ -95,13 +107,21 @@ export function* takeRuns(owner: string, limit: number, lastRoute: string): Oper
 
 /** Gives `owner` a cancelled run that nobody is executing, so that it can end it. */
 export function* takeCancelledRun(owner: string): Operation<TakenRun | undefined> {
-  return yield* takeFirst(owner, `${BEING_CANCELLED} AND owner IS NULL`);
+  const found = yield* lockFirst(`${BEING_CANCELLED} AND owner IS NULL`);
+  return found && (yield* take(found, owner));
 }
 
-function* takeFirst(owner: string, condition: string, ...values: string[]): Operation<TakenRun | undefined> {
-  const sql = `SELECT id FROM invocations WHERE ${condition} LIMIT 1 FOR UPDATE SKIP LOCKED`;
-  const found = yield* first<{ id: number }>(sql, ...values);
-  const invocation = found && (yield* transition("take", found, { owner }));
+type Found = Pick<InvocationRow, "id" | "agent">;
+
+function* lockFirst(condition: string, ...values: string[]): Operation<Found | undefined> {
+  return yield* first(
+    `SELECT id, agent FROM invocations WHERE ${condition} LIMIT 1 FOR UPDATE SKIP LOCKED`,
+    ...values,
+  );
+}
+
+function* take(found: Found, owner: string): Operation<TakenRun | undefined> {
+  const invocation = yield* transition("take", found, { owner });
   if (!invocation) return undefined;
   const journal = invocation.line_count > 0 ? yield* readJournal(invocation.id) : "";
   return { invocation, journal, input: yield* readBlob(invocation.id, invocation.input_hash) };

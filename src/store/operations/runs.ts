@@ -1,8 +1,10 @@
+import { isSettled } from "../../protocol/states.ts";
 import type { Blob, Hold, InvocationRow, NewInvocation, NewMessage, Step } from "../records.ts";
 import { all, first, type Operation, run, wakeNodes } from "../sql.ts";
 import { addDailyTokens } from "./allowances.ts";
 import { addCosts } from "./costs.ts";
 import { insertRun, transition } from "./transition.ts";
+import { hasRoom, isThreadBusy, lockThread, lockThreadOf } from "./turns.ts";
 
 export interface StoredRun {
   invocation: InvocationRow;
@@ -29,10 +31,11 @@ export function* readRun(key: string, withUnsettledJournal = false): Operation<S
   return { invocation, ownerLost, journal, result };
 }
 
-export function* readJournal(id: number): Operation<string> {
+export function* readJournal(id: number, fromLine = 0): Operation<string> {
   const rows = yield* all<{ line: string }>(
-    "SELECT line FROM lines WHERE invocation = ? ORDER BY sequence",
+    "SELECT line FROM lines WHERE invocation = ? AND sequence >= ? ORDER BY sequence",
     id,
+    fromLine,
   );
   return rows.map((row) => row.line).join("");
 }
@@ -45,15 +48,32 @@ export function* readBlob(id: number, hash: string): Operation<string | null> {
   return row?.body ?? null;
 }
 
-export type ClaimRefusal = "spent" | "paused" | "lease_lost";
+export type ClaimRefusal = "spent" | "paused" | "lease_lost" | "busy" | "agent_busy";
+
+/** What could keep a waiting call from starting. Neither matters to one that must await its turn anyway. */
+export interface Room {
+  /** The process has no slot for it. */
+  isFull?: boolean;
+  /** Its agent's limit, across nodes. */
+  concurrency?: number;
+}
 
 /**
  * Spends the key on a waiting call and stores its first step, or stores nothing and says why. Safe to repeat
  * when its answer was lost.
  */
-export function* claim(invocation: NewInvocation, owner: string, step: Step): Operation<Hold | ClaimRefusal> {
-  const { key, run_id, agent } = invocation;
-  const id = yield* insertRun(invocation, { owner });
+export function* claim(
+  invocation: NewInvocation,
+  owner: string,
+  step: Step,
+  room: Room = {},
+): Operation<Hold | ClaimRefusal> {
+  const { key, run_id, agent, thread } = invocation;
+  yield* lockThread(thread);
+  const isBehind = yield* isThreadBusy(thread);
+  const crowding = isBehind ? undefined : yield* crowdingOf(agent, room);
+  const awaits = isBehind ? "turn" : thread ? "slot" : null;
+  const id = crowding ? undefined : yield* insertRun(invocation, { owner }, awaits);
   if (id !== undefined) {
     const hold = { id, key, epoch: 0 };
     yield* storeStep(hold, step);
@@ -62,7 +82,14 @@ export function* claim(invocation: NewInvocation, owner: string, step: Step): Op
   const found = yield* readInvocation(key);
   if (found)
     return found.run_id === run_id && found.owner === owner ? { id: found.id, key, epoch: 0 } : "spent";
-  return (yield* first("SELECT 1 FROM pauses WHERE agent = ?", agent)) ? "paused" : "lease_lost";
+  return (yield* first("SELECT 1 FROM pauses WHERE agent = ?", agent))
+    ? "paused"
+    : (crowding ?? "lease_lost");
+}
+
+function* crowdingOf(agent: string, { isFull, concurrency }: Room): Operation<ClaimRefusal | undefined> {
+  if (isFull) return "busy";
+  return (yield* hasRoom(agent, concurrency)) ? undefined : "agent_busy";
 }
 
 /**
@@ -70,6 +97,7 @@ export function* claim(invocation: NewInvocation, owner: string, step: Step): Op
  * when its answer was lost.
  */
 export function* append(hold: Hold, step: Step): Operation<boolean> {
+  if (step.release && isSettled(step.release.state)) yield* lockThreadOf(hold.id);
   const held = yield* first(
     `UPDATE invocations SET line_count = ?, stepped_at = now_ms(), losses = losses * ?
      WHERE id = ? AND epoch = ? AND state = 'running' AND line_count = ?

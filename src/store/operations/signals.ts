@@ -4,6 +4,7 @@ import type { InvocationRow, PauseRow } from "../records.ts";
 import { all, first, type Operation, run, wakeNodes } from "../sql.ts";
 import { lockMeta, readMeta, setMeta } from "./meta.ts";
 import { cancelApprovals } from "./transition.ts";
+import { type DueTurn, readDueTurns } from "./turns.ts";
 
 const RELOADS = "reloads";
 
@@ -67,6 +68,7 @@ export interface StoredSignals {
   cancelled: { key: string; isRunning: boolean; cancellation: Cancellation }[];
   pausedAgents: string[];
   reloads: number;
+  turns: DueTurn[];
 }
 
 export function* readSignals(): Operation<StoredSignals> {
@@ -86,5 +88,5 @@ export function* readSignals(): Operation<StoredSignals> {
       cancelled.push({ key, isRunning: true, cancellation: { cause: "pause", by } });
   }
   const reloads = Number((yield* readMeta(RELOADS)) ?? 0);
-  return { cancelled, pausedAgents: pauses.map(({ agent }) => agent), reloads };
+  return { cancelled, pausedAgents: pauses.map(({ agent }) => agent), reloads, turns: yield* readDueTurns() };
 }

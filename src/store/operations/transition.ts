@@ -2,6 +2,7 @@
 import { type InvocationState, isSettled, TRANSITIONS, type Transition } from "../../protocol/states.ts";
 import type { InvocationRow, NewInvocation } from "../records.ts";
 import { changing, type Operation, placeholders, run, wakeNodes } from "../sql.ts";
+import { passTurn } from "./turns.ts";
 
 type Columns = Partial<
   Pick<InvocationRow, "owner" | "reason" | "effects" | "tokens" | "nano_usd" | "result_hash" | "resolution">
@@ -47,17 +48,18 @@ function assignmentsFor(state: InvocationState): string[] {
   const outOfTheQueue = ["not_before = NULL", "coalesce_key = NULL"];
   // A new epoch fences out every earlier owner.
   if (state === "running") return [...outOfTheQueue, "epoch = epoch + 1", "stepped_at = now_ms()"];
-  return [...outOfTheQueue, "owner = NULL", "settled_at = now_ms()"];
+  return [...outOfTheQueue, "owner = NULL", "awaits = NULL", "settled_at = now_ms()"];
 }
 
 /** Gives back what a run held until it settled. */
 function* release(row: InvocationRow): Operation<void> {
-  const { id, key, state, reason, effects, detached, route, input_bytes } = row;
+  const { id, key, state, reason, effects, detached, route, input_bytes, thread } = row;
   if (state !== "completed") yield* cancelApprovals(key);
+  if (thread) yield* passTurn(thread);
   if (!detached) return;
   yield* addToBacklog(route, -1, -input_bytes);
   // Somebody meant it to end, so it needs attention only if it had done part of its work.
-  if (reason === "cancelled" && effects === "none")
+  if ((reason === "cancelled" || reason === "superseded") && effects === "none")
     yield* run("UPDATE invocations SET dismissed_at = now_ms() WHERE id = ?", id);
 }
 
@@ -91,8 +93,8 @@ export const CLAIM_COLUMNS = [
 ] as const satisfies (keyof NewInvocation)[];
 
 const insertWith = (name: "claim" | "enqueue", columns: string, values: string, condition: string): string =>
-  `INSERT INTO invocations (${CLAIM_COLUMNS.join(", ")}, created_at, state, ${columns})
-   SELECT ${placeholders(CLAIM_COLUMNS)}, now_ms(), '${TRANSITIONS[name].to}', ${values} WHERE ${condition}
+  `INSERT INTO invocations (${CLAIM_COLUMNS.join(", ")}, thread, awaits, created_at, state, ${columns})
+   SELECT ${placeholders(CLAIM_COLUMNS)}, ?, ?, now_ms(), '${TRANSITIONS[name].to}', ${values} WHERE ${condition}
    ON CONFLICT (key) DO NOTHING RETURNING id, key, request_id, agent, route, reason, effects`;
 const CLAIM = insertWith(
   "claim",
@@ -113,9 +115,10 @@ const ENQUEUE = insertWith(
 export function* insertRun(
   invocation: NewInvocation,
   start: { owner: string } | { delayMs: number; coalesceKey: string | null },
+  awaits: InvocationRow["awaits"],
 ): Operation<number | undefined> {
   const { key, agent } = invocation;
-  const values = CLAIM_COLUMNS.map((column) => invocation[column]);
+  const values = [...CLAIM_COLUMNS.map((column) => invocation[column]), invocation.thread ?? null, awaits];
   const row = yield* "owner" in start
     ? changing<{ id: number }>("claim", CLAIM, ...values, start.owner, start.owner, agent)
     : changing<{ id: number }>("enqueue", ENQUEUE, ...values, start.delayMs, start.coalesceKey, key);

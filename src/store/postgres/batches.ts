@@ -1,5 +1,6 @@
 import { TRANSITIONS } from "../../protocol/states.ts";
 import { addingCosts, SPENDING_COLUMNS } from "../operations/costs.ts";
+import type { Room } from "../operations/runs.ts";
 import { CLAIM_COLUMNS } from "../operations/transition.ts";
 import { changeOf, type Performed } from "../operations.ts";
 import type { Hold, NewInvocation, Step } from "../records.ts";
@@ -72,9 +73,10 @@ const CLAIM = `
   stored AS (SELECT claimed.*, position FROM claimed JOIN steps USING (run_id)),
   ${STORE_STEPS}`;
 
-const claims: Batch<[NewInvocation, owner: string, Step]> = {
+const claims: Batch<[NewInvocation, owner: string, Step, Room?]> = {
   mode: "write",
-  takes: (_invocation, _owner, step) => onlyWritesItsRun(step) && step.release === undefined,
+  takes: ({ thread }, _owner, step, room) =>
+    !thread && room?.concurrency === undefined && onlyWritesItsRun(step) && step.release === undefined,
   *perform(calls) {
     // One key that another transaction holds must not keep all the others waiting.
     yield* run("SET LOCAL lock_timeout = 20");
@@ -102,7 +104,7 @@ const APPEND = `
     SELECT steps.*, steps.result_hash IS NOT NULL AS ends
     FROM steps, LATERAL (SELECT * FROM invocations WHERE id = run FOR UPDATE SKIP LOCKED) AS found
     WHERE found.epoch = steps.epoch AND state = 'running' AND line_count = sequence
-      AND owner IN (SELECT id FROM owners) AND (detached = 0 OR steps.result_hash IS NULL)),
+      AND owner IN (SELECT id FROM owners) AND ((detached = 0 AND thread IS NULL) OR steps.result_hash IS NULL)),
   stored AS (
     UPDATE invocations SET line_count = sequence + 1, effects = held.effects, tokens = coalesce(held.tokens, 0),
       nano_usd = held.nano_usd, result_hash = held.result_hash, stepped_at = now_ms(),

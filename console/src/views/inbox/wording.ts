@@ -9,6 +9,7 @@ export const EFFECTS: Record<Effects, string> = {
 
 /** For the reasons whose codes do not explain themselves in a list. */
 export const REASONS = new Map<string | null, string>([
+  ["superseded", "Superseded by a newer run of its thread"],
   ["cancelled", "Cancelled before it finished"],
   ["crash_loop", "Its server kept dying while it ran"],
 ]);

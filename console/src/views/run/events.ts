@@ -33,12 +33,13 @@ export type CallEvent = { call: string } & (
 export type RunEvent =
   | CallEvent
   | { type: "started"; mode: string }
+  | { type: "turn_taken" }
   | { type: "resumed"; current?: object }
   | { type: "reloaded"; current?: object }
   | { type: "cancelled"; cause: CancelCause; by: string }
   | { type: "suspended"; cause: "approval" | "pause" | "outage" | "shutdown" }
   | (Ruling & { type: "screened"; action: "llm" | "respond" })
-  | { type: "prompted"; turn: number; provider: string; model: string }
+  | { type: "prompted"; turn: number; provider: string; model: string; history?: object[] }
   | { type: "model_replied"; turn: number; reply: Reply }
   | { type: "model_failed"; turn: number; kind: string; detail: string; provider_message?: string }
   | { type: "clock_read"; time: string }

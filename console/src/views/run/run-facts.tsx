@@ -25,6 +25,12 @@ export function RunFacts({ run }: { run: RunDetail }): VNode {
         <Fact name="Caller">
           <Text>{run.caller}</Text>
         </Fact>
+        {run.thread && (
+          <Fact name="Thread">
+            <a href={linkTo(`threads/${run.thread}`)}>Read the conversation</a>{" "}
+            {run.awaits_turn && <span class="hint">awaits its turn</span>}
+          </Fact>
+        )}
         <Fact name="Created">{formatDate(createdMs)}</Fact>
         {run.settled_at && <Fact name="Took">{formatDuration(Date.parse(run.settled_at) - createdMs)}</Fact>}
         <Fact name="Effects">

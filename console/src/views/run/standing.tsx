@@ -73,7 +73,7 @@ function Ending({ run }: { run: RunDetail }): VNode {
   const cancel = run.journal
     .flatMap(({ events }) => events as RunEvent[])
     .find((event) => event.type === "cancelled");
-  if (run.reason === "cancelled")
+  if (run.reason === "cancelled" || run.reason === "superseded")
     return <strong>Cancelled{cancel && <Text>{` by ${cancel.by}`}</Text>}</strong>;
   return (
     <strong>

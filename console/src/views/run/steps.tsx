@@ -35,6 +35,8 @@ function stepOf(event: RunEvent, run: RunDetail, decisions: Decisions): Step {
   switch (event.type) {
     case "started":
       return { icon: "play", title: "Started", aside: `in ${event.mode} mode` };
+    case "turn_taken":
+      return { icon: "play", title: "Its turn in the thread came" };
     case "resumed":
       return {
         icon: "play",
@@ -51,7 +53,7 @@ function stepOf(event: RunEvent, run: RunDetail, decisions: Decisions): Step {
       return {
         icon: "pause",
         tone: "warn",
-        title: <Text>{`Cancelled by ${event.by}`}</Text>,
+        title: <Text>{`${event.cause === "superseded" ? "Superseded" : "Cancelled"} by ${event.by}`}</Text>,
         aside: CANCEL_CAUSES[event.cause].detail,
       };
     case "suspended":
@@ -87,11 +89,17 @@ function Input({ input }: { input: Json }): VNode {
   );
 }
 
-function promptStep({ turn, model, provider }: EventOf<"prompted">, run: RunDetail): Step {
+function promptStep({ turn, model, provider, history }: EventOf<"prompted">, run: RunDetail): Step {
   const prompt = run.prompts.find((each) => each.turn === turn);
   const body = prompt && (
     <>
       <Folded label="System prompt" value={prompt.system} />
+      {history && (
+        <p class="hint">
+          Earlier runs of its thread that the model was told of: {formatCount(history.length)}.
+          {run.lacking_history.length > 0 && ` No longer stored: ${formatCount(run.lacking_history.length)}.`}
+        </p>
+      )}
       <Folded label="User message" value={prompt.user} />
     </>
   );

@@ -1,0 +1,74 @@
+// What a run learns of its thread from the store.
+import type { RunInput } from "../gate/run-log.ts";
+import type { EarlierRun } from "../journal/events.ts";
+import { examineRun } from "../journal/evidence.ts";
+import type { Json } from "../protocol/json.ts";
+import { parseStoredJson } from "../protocol/parse-json.ts";
+import type { EarlierExchange, Thread } from "../run/context.ts";
+import type { StoredRun } from "../store/operations/runs.ts";
+import type { StoredExchange } from "../store/operations/threads.ts";
+import { sha256 } from "../system/hash.ts";
+import type { Storage } from "./storage.ts";
+import type { StoredLog } from "./stored-log.ts";
+
+// Pages grow, so that neither a few large exchanges nor many small ones are read far past the limit.
+const FIRST_PAGE = 4;
+const LARGEST_PAGE = 128;
+
+export function openThread(storage: Storage, log: StoredLog, thread: string): Thread {
+  const { store } = storage;
+  // Earlier runs have settled, so doubts can be reconciled and never added.
+  let isFreeOfDoubt = false;
+  return {
+    async *exchanges() {
+      for (let cursor = log.hold.id, limit = FIRST_PAGE; ; limit = Math.min(limit * 4, LARGEST_PAGE)) {
+        const rows = await log.patiently(() => store.listThread(thread, { cursor, limit }));
+        for (const row of rows) {
+          cursor = row.id;
+          // An input that failed may be what policy refused, or what made the model fail.
+          if (row.state !== "completed" && row.reason !== "superseded") continue;
+          const result = row.state === "completed" ? (row.result_hash as string) : undefined;
+          const exchange = openExchange({ invocation_id: row.key, input: row.input_hash, result }, row);
+          if (exchange) yield exchange;
+        }
+        if (rows.length < limit) return;
+      }
+    },
+    reread: (named) => log.patiently(() => rereadExchanges(storage, named)),
+    async doubtAbout({ name, isRead }) {
+      if (isFreeOfDoubt) return undefined;
+      const unresolved = await log.patiently(() => store.readUnresolvedIn(thread));
+      isFreeOfDoubt = unresolved.length === 0;
+      return unresolved.find((run) => toolsInDoubt(storage, run)?.includes(name) ?? !isRead)?.invocation.key;
+    },
+  };
+}
+
+/** Those of `named` whose content is stored as it was signed, in the same order. */
+export async function rereadExchanges(
+  { store }: Storage,
+  named: readonly EarlierRun[],
+): Promise<EarlierExchange[]> {
+  const stored = await store.readExchanges(named.map(({ invocation_id }) => invocation_id));
+  const byKey = new Map(stored.map((each) => [each.key, each]));
+  return named.flatMap((each) => openExchange(each, byKey.get(each.invocation_id)) ?? []);
+}
+
+function openExchange(named: EarlierRun, stored: StoredExchange | undefined): EarlierExchange | undefined {
+  const input = openContent<RunInput>(named.input, stored?.input);
+  if (!input || named.result === undefined) return input && { named, input };
+  const result = openContent<{ response: Json }>(named.result, stored?.result);
+  return result && { named, input, answer: result.response };
+}
+
+/** Undefined where the text is gone, or is not what was hashed. */
+export function openContent<Value>(hash: string | null, text: string | null | undefined): Value | undefined {
+  return text && sha256(text) === hash ? parseStoredJson<Value>(text) : undefined;
+}
+
+/** Undefined where the journal cannot tell, so that any write may be in doubt. */
+function toolsInDoubt({ keyring }: Storage, run: StoredRun): string[] | undefined {
+  const evidence = examineRun(keyring, run, "last");
+  if (!evidence.ok || run.invocation.reason === "restored") return undefined;
+  return evidence.state.callsInDoubt.map(({ decided }) => decided.tool);
+}

@@ -1,0 +1,46 @@
+// What a thread's runs have left for its later ones.
+import type { InvocationRow } from "../records.ts";
+import { all, inChunks, type Operation, placeholders } from "../sql.ts";
+import type { PageRequest } from "./paging.ts";
+import { readRun, type StoredRun } from "./runs.ts";
+
+/** A run's own input and result, as they are stored. Both are null once it is pruned. */
+export interface StoredExchange {
+  key: string;
+  input: string | null;
+  result: string | null;
+}
+
+export function* readExchanges(keys: string[]): Operation<StoredExchange[]> {
+  const bodyOf = (column: string): string =>
+    `(SELECT body FROM payloads WHERE invocation = invocations.id AND hash = ${column})`;
+  const columns = `key, ${bodyOf("input_hash")} AS input, ${bodyOf("result_hash")} AS result`;
+  return yield* inChunks(keys, (some) =>
+    all<StoredExchange>(`SELECT ${columns} FROM invocations WHERE key IN (${placeholders(some)})`, ...some),
+  );
+}
+
+export type ThreadRow = InvocationRow & StoredExchange;
+
+/** A thread's runs that are not pruned, newest first. */
+export function* listThread(thread: string, page: PageRequest<number>): Operation<ThreadRow[]> {
+  const rows = yield* all<InvocationRow>(
+    "SELECT * FROM invocations WHERE thread = ? AND pruned_at IS NULL AND id + 0 < ? ORDER BY id + 0 DESC LIMIT ?",
+    thread,
+    page.cursor ?? Number.MAX_SAFE_INTEGER,
+    page.limit,
+  );
+  const exchanges = new Map(
+    (yield* readExchanges(rows.map(({ key }) => key))).map((each) => [each.key, each]),
+  );
+  return rows.map((row) => ({ ...row, ...(exchanges.get(row.key) as StoredExchange) }));
+}
+
+/** The thread's runs that nobody has reconciled yet. */
+export function* readUnresolvedIn(thread: string): Operation<StoredRun[]> {
+  const sql = "SELECT key FROM invocations WHERE state = 'unresolved' AND thread = ?";
+  const runs: StoredRun[] = [];
+  for (const { key } of yield* all<{ key: string }>(sql, thread))
+    runs.push((yield* readRun(key)) as StoredRun);
+  return runs;
+}
