@@ -12,6 +12,7 @@ import { SetupError } from "./system/setup-error.ts";
 import { checkShape } from "./system/shape.ts";
 
 export { ExactNumber, type Json, type JsonObject } from "./protocol/json.ts";
+export { ToolError, type ToolErrorOptions } from "./protocol/tool-error.ts";
 export type { ModelFailure, ModelOutcome, ModelReply, ModelRequest } from "./providers/provider.ts";
 export type { Logger, Provider, SecretStore };
 
@@ -27,10 +28,10 @@ export interface Server {
   close(): Promise<void>;
 }
 
-/** An in-process tool. It gets the validated arguments, and what it returns must be JSON. */
+/** An in-process tool. It gets the validated arguments and the run's facts, and what it returns must be JSON. */
 export type ToolCallback = (
   args: JsonObject,
-  call: { signal: AbortSignal; idempotencyKey: string },
+  call: { signal: AbortSignal; idempotencyKey: string; facts: JsonObject },
 ) => unknown;
 
 /** The keys of `[http]`. They replace those of the project's settings file. */

@@ -1,3 +1,5 @@
+import type { UnpackFault } from "./unpack.ts";
+
 export interface OutboundRequest {
   method: string;
   url: string;
@@ -10,15 +12,20 @@ export interface OutboundRequest {
 /** Names in lower case. */
 export type ResponseHeaders = Record<string, string | string[] | undefined>;
 
+export interface OutboundResponse {
+  kind: "response";
+  status: number;
+  headers: ResponseHeaders;
+  /** Already unpacked, where it came compressed. */
+  body: Buffer;
+  /** The body is only a prefix: it passed `maxResponseBytes`, broke off, or could not be unpacked. */
+  truncated: boolean;
+  /** How unpacking went. Absent where the body was not compressed. */
+  unpacking?: "done" | UnpackFault;
+}
+
 export type OutboundResult =
-  | {
-      kind: "response";
-      status: number;
-      headers: ResponseHeaders;
-      body: Buffer;
-      /** The body is only a prefix: it passed `maxResponseBytes`, or broke off after the status arrived. */
-      truncated: boolean;
-    }
+  | OutboundResponse
   /** The guard refused the address, or the request is malformed. Nothing was sent, and no retry can help. */
   | { kind: "refused"; detail: string }
   /** No connection opened. Nothing was sent. */

@@ -13,6 +13,9 @@ export class EgressError extends Error {
   }
 }
 
+/** An answer came, and its body could not be unpacked. */
+export class UnpackError extends EgressError {}
+
 const CONNECT_CAUSES = new Map([
   ["ENOTFOUND", "the name has no address"],
   ["EAI_AGAIN", "the name server did not answer"],

@@ -1,7 +1,9 @@
+import { Readable } from "node:stream";
 import type { Dispatcher } from "undici";
 import type { ResponseHeaders } from "./egress.ts";
 import { Exchange } from "./exchange.ts";
-import { EgressError } from "./failure.ts";
+import { EgressError, UnpackError } from "./failure.ts";
+import { UNPACK_FAULTS, type UnpackFault, unpacked, unpackersOf } from "./unpack.ts";
 
 const STATUSES_WITHOUT_BODY = new Set([204, 205, 304]);
 const READ_AHEAD_BYTES = 65_536;
@@ -22,35 +24,51 @@ export async function fetchThrough(
     signal: init.signal ?? new AbortController().signal,
   };
   return new Promise((resolve, reject) => {
-    let sink: ReadableStreamDefaultController<Uint8Array>;
     const exchange = new Exchange(request, {
       head(status, headers) {
-        const content = STATUSES_WITHOUT_BODY.has(status) ? null : body;
+        const content = STATUSES_WITHOUT_BODY.has(status) ? null : bodyOf(received, headers);
         resolve(new Response(content, { status, headers: headerPairs(headers) }));
       },
       data(chunk) {
-        sink.enqueue(chunk);
-        if ((sink.desiredSize ?? 0) <= 0) exchange.pause();
+        if (!received.push(chunk)) exchange.pause();
       },
-      end: () => sink.close(),
+      end: () => received.push(null),
       fail(failure) {
         const error = new EgressError(failure);
-        sink.error(error);
+        received.destroy(error);
         reject(error);
       },
     });
-    const body = new ReadableStream<Uint8Array>(
-      {
-        start(controller) {
-          sink = controller;
-        },
-        pull: () => exchange.resume(),
-        cancel: () => exchange.cancel(),
-      },
-      new ByteLengthQueuingStrategy({ highWaterMark: READ_AHEAD_BYTES }),
-    );
+    const received = new Readable({ highWaterMark: READ_AHEAD_BYTES, read: () => exchange.resume() });
+    // Whoever reads the body is given the error.
+    received.on("error", () => {});
+    received.on("close", () => received.readableEnded || exchange.cancel());
     exchange.start(dispatcher);
   });
+}
+
+function bodyOf(received: Readable, headers: ResponseHeaders): ReadableStream<Uint8Array> {
+  const unpackers = unpackersOf(headers);
+  const chunks = unpacked(received, unpackers ?? [])[Symbol.asyncIterator]();
+  return new ReadableStream<Uint8Array>({
+    async pull(sink) {
+      const { done, value } = await chunks.next().catch((error) => {
+        // An empty body is no valid archive, and needs no unpacking.
+        if (!received.readableDidRead && received.readableEnded) return { done: true, value: undefined };
+        throw error instanceof EgressError ? error : unreadable("damaged");
+      });
+      if (done) return sink.close();
+      if (unpackers) return sink.enqueue(value);
+      received.destroy();
+      throw unreadable("unsupported");
+    },
+    cancel: () => void received.destroy(),
+  });
+}
+
+function unreadable(fault: UnpackFault): UnpackError {
+  const detail = `An answer came, but its body ${UNPACK_FAULTS[fault]}.`;
+  return new UnpackError({ kind: "lost", detail, aborted: false });
 }
 
 function headerPairs(headers: ResponseHeaders): [string, string][] {

@@ -1,6 +1,7 @@
 import type { Dispatcher } from "undici";
 import type { OutboundRequest, OutboundResult, ResponseHeaders } from "./egress.ts";
 import { Exchange } from "./exchange.ts";
+import { unpackResponse } from "./unpack.ts";
 
 /** Makes one request and gathers its answer. Which addresses may be dialled is for `dispatcher` to say. */
 export function sendThrough(dispatcher: Dispatcher, request: OutboundRequest): Promise<OutboundResult> {
@@ -11,7 +12,7 @@ export function sendThrough(dispatcher: Dispatcher, request: OutboundRequest): P
     let headers: ResponseHeaders = {};
     const respond = (truncated: boolean): void => {
       const body = Buffer.concat(chunks, Math.min(size, request.maxResponseBytes));
-      settle({ kind: "response", status, headers, body, truncated });
+      settle(unpackResponse({ kind: "response", status, headers, body, truncated }, request));
     };
     const exchange = new Exchange(request, {
       head(receivedStatus, receivedHeaders) {

@@ -1,6 +1,8 @@
 import type { Dispatcher } from "undici";
 import type { OutboundResult, ResponseHeaders } from "../egress/egress.ts";
 import { sendThrough } from "../egress/send.ts";
+import { decodeBody } from "../egress/text.ts";
+import { UNPACK_FAULTS } from "../egress/unpack.ts";
 import type { ModelFailure } from "./provider.ts";
 
 const MAX_REPLY_MIB = 8;
@@ -12,8 +14,6 @@ export interface RawReply {
   text: string;
 }
 
-const utf8 = new TextDecoder();
-
 /** A model may be silent for minutes, or trickle spaces for ever, so `signal` is the only deadline. */
 export async function post(
   { url, headers, agent }: { url: string; headers: Record<string, string>; agent: () => Dispatcher },
@@ -23,7 +23,8 @@ export async function post(
   const request = { method: "POST", url, headers, body, maxResponseBytes: MAX_REPLY_BYTES, signal };
   const result = await sendThrough(agent(), request);
   if (result.kind !== "response" || result.truncated) return failureOf(result, signal.aborted);
-  return { status: result.status, headers: result.headers, text: utf8.decode(result.body) };
+  // A local server can end its reply in the middle of a character, which is no reason to lose the rest.
+  return { status: result.status, headers: result.headers, text: decodeBody(result, "replace") ?? "" };
 }
 
 function failureOf(result: OutboundResult, wasStopped: boolean): ModelFailure {
@@ -32,7 +33,12 @@ function failureOf(result: OutboundResult, wasStopped: boolean): ModelFailure {
     const detail = "The model call was stopped before the provider had answered.";
     return { kind: "unavailable", detail, mayHaveSpent: wasSent };
   }
-  if (result.kind === "response" && result.body.length === MAX_REPLY_BYTES) {
+  const unpacking = result.kind === "response" ? result.unpacking : undefined;
+  if (unpacking === "damaged" || unpacking === "unsupported") {
+    const detail = `The model provider's reply ${UNPACK_FAULTS[unpacking]}.`;
+    return { kind: "invalid_reply", detail, mayHaveSpent: true };
+  }
+  if (unpacking === "too_large" || (result.kind === "response" && result.body.length === MAX_REPLY_BYTES)) {
     const detail = `The model provider's reply is larger than ${MAX_REPLY_MIB} MiB.`;
     return { kind: "invalid_reply", detail, mayHaveSpent: true };
   }

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Dispatcher } from "undici";
 import type { OutboundRequest, OutboundResult } from "../egress/egress.ts";
 import { sendThrough } from "../egress/send.ts";
+import { UNPACK_FAULTS } from "../egress/unpack.ts";
 import { isJsonObject, type JsonObject } from "../protocol/json.ts";
 import { parseJson } from "../protocol/parse-json.ts";
 import { type Resolved, unresolved } from "./resolved.ts";
@@ -66,7 +67,11 @@ function readReply(result: OutboundResult, vault: string): Resolved<VaultReply> 
   if (result.kind !== "response")
     return unresolved(`${vault} cannot be reached. ${result.detail} Check VAULT_ADDR and that Vault runs.`);
   const { status, body } = result;
-  if (result.truncated && body.length === MAX_REPLY_BYTES)
+  if (result.unpacking === "damaged" || result.unpacking === "unsupported")
+    return unresolved(
+      `${vault} answered with a body that ${UNPACK_FAULTS[result.unpacking]}. Check any proxy before it.`,
+    );
+  if (result.unpacking === "too_large" || (result.truncated && body.length === MAX_REPLY_BYTES))
     return unresolved(`${vault} answered with more than 4 MiB. Check VAULT_ADDR.`);
   const parsed = parseJson(body.toString());
   if (parsed.ok && isJsonObject(parsed.value)) return { ok: true, value: { status, body: parsed.value } };

@@ -63,7 +63,10 @@ export function compileTool(
   const isQuery = backend === "http" && (http?.method === "GET" || http?.method === "HEAD");
   const effect = tool.effect ?? (isQuery ? "read" : "write");
   // A callback is always handed the key.
-  const sendsKey = backend === "callback" || placeholders.some(({ name }) => name === IDEMPOTENCY_KEY.name);
+  const sendsKey =
+    backend === "callback" ||
+    (plan.backend === "mcp" && plan.keyField !== undefined) ||
+    placeholders.some(({ name }) => name === IDEMPOTENCY_KEY.name);
   const confirm = manifest.confirm && compileConfirm(manifest.confirm, { effect, specs, sendsKey }, findings);
   if (findings.failed) return undefined;
   return {

@@ -36,7 +36,7 @@ export function compileConfirm(
       "is for a tool that has an effect, not a read. Remove it.",
     );
   } else if (!write.sendsKey) {
-    const rule = `can find only a write that sends ${KEY}. Put it where the service stores it, such as in a reference or a comment.`;
+    const rule = `can find only a write that sends ${KEY}. Put it where the service stores it, such as in a reference or a comment. For MCP, map ${IDEMPOTENCY_KEY.name} in field_map.`;
     findings.error(["confirm"], "invalid_confirm", rule);
   }
   const parse = parserOf(write.specs, findings);

@@ -1,7 +1,7 @@
 import type { JsonObject } from "../protocol/json.ts";
 import { renderArgv, renderEnv } from "./command-line.ts";
 import { renderBody, renderHeaders, renderUrl } from "./http-request.ts";
-import { upstreamArguments } from "./mcp-plan.ts";
+import { keyArgument, upstreamArguments } from "./mcp-plan.ts";
 import { IDEMPOTENCY_KEY, placeholderText, render, type Template } from "./template.ts";
 import type { Tool } from "./tool.ts";
 
@@ -30,7 +30,14 @@ export function dryRun({ plan, specs, network }: Tool, args: JsonObject): JsonOb
       };
     }
     case "mcp":
-      return { server: plan.server, tool: plan.tool, arguments: upstreamArguments(plan, args, true) };
+      return {
+        server: plan.server,
+        tool: plan.tool,
+        arguments: {
+          ...upstreamArguments(plan, args, true),
+          ...keyArgument(plan, placeholderText(IDEMPOTENCY_KEY)),
+        },
+      };
     case "callback":
       return { arguments: args };
   }

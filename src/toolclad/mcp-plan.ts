@@ -4,6 +4,7 @@ import type { ArgumentSpec } from "./argument-types.ts";
 import type { Findings } from "./findings.ts";
 import type { Manifest } from "./manifest.ts";
 import type { McpServer } from "./mcp-config.ts";
+import { IDEMPOTENCY_KEY } from "./template.ts";
 
 export interface McpPlan {
   backend: "mcp";
@@ -13,6 +14,8 @@ export interface McpPlan {
   pin?: string;
   /** Each argument by the name that the server knows it by. */
   fields: Map<string, ArgumentSpec>;
+  /** The server's name for the argument that carries the call's idempotency key. */
+  keyField?: string;
 }
 
 export function compileMcp(
@@ -27,15 +30,16 @@ export function compileMcp(
   }
   const renames = new Map(Object.entries(field_map));
   for (const name of renames.keys()) {
-    if (specs.has(name)) continue;
+    if (specs.has(name) || name === IDEMPOTENCY_KEY.name) continue;
     const advice = didYouMean(name, specs.keys()) || " Declare it under [args].";
     findings.error(["mcp", "field_map", name], "unknown_argument", `is not an argument.${advice}`);
   }
   const fields = new Map([...specs].map(([name, spec]) => [renames.get(name) ?? name, spec]));
-  if (fields.size < specs.size) {
+  const keyField = renames.get(IDEMPOTENCY_KEY.name);
+  if (fields.size < specs.size || (keyField && fields.has(keyField))) {
     findings.error(["mcp", "field_map"], "invalid_value", "gives two arguments one name. Rename one.");
   }
-  return { backend: "mcp", server, tool, pin, fields };
+  return { backend: "mcp", server, tool, pin, fields, keyField };
 }
 
 /** With `typed`, a `number` regains its JSON type. Policy sees it as digits, since Cedar has no floats. */
@@ -47,4 +51,9 @@ export function upstreamArguments(plan: McpPlan, args: JsonObject, typed: boolea
       typed && type === "number" ? numberFromDigits(String(args[name])) : (args[name] ?? null),
     ]),
   );
+}
+
+/** The argument that carries the key, where the manifest maps one. */
+export function keyArgument({ keyField }: McpPlan, key: string): JsonObject {
+  return keyField ? { [keyField]: key } : {};
 }

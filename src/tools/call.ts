@@ -9,7 +9,7 @@ import { type Failure, failed, type Particulars } from "./report.ts";
 /** An in-process tool. What it returns must be JSON. */
 export type ToolCallback = (
   args: JsonObject,
-  call: { signal: AbortSignal; idempotencyKey: string },
+  call: { signal: AbortSignal; idempotencyKey: string; facts: JsonObject },
 ) => unknown;
 
 export interface DispatcherOptions {

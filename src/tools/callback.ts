@@ -1,12 +1,13 @@
-import { type JsonObject, stringifyJson } from "../protocol/json.ts";
+import { type Json, type JsonObject, stringifyJson } from "../protocol/json.ts";
 import { parseStoredJson } from "../protocol/parse-json.ts";
+import { ToolError } from "../protocol/tool-error.ts";
 import { type Call, interrupted, untilAborted } from "./call.ts";
 import { quoted, rawOutput } from "./raw-output.ts";
-import { failed, type Report } from "./report.ts";
+import { type Failure, failed, type Report } from "./report.ts";
 import { succeed } from "./results.ts";
 
 export async function callCallback(call: Call): Promise<Report> {
-  const { tool, call: prepared, idempotencyKey } = call.order;
+  const { tool, call: prepared, idempotencyKey, facts } = call.order;
   const { callbacks, redact } = call.host;
   const callback = Object.hasOwn(callbacks, tool.name) ? callbacks[tool.name] : undefined;
   if (!callback)
@@ -16,6 +17,7 @@ export async function callCallback(call: Call): Promise<Report> {
     value: await callback(parseStoredJson<JsonObject>(stringifyJson(prepared.arguments)), {
       signal: call.signal,
       idempotencyKey,
+      facts: { ...facts },
     }),
   });
   let returned: { value: unknown } | undefined;
@@ -23,6 +25,7 @@ export async function callCallback(call: Call): Promise<Report> {
     returned = await untilAborted(call, invoke());
   } catch (error) {
     const toolOutput = quoted(redact(String(error instanceof Error ? error.message : error)));
+    if (error instanceof ToolError) return statedFailure(error, toolOutput);
     return failed("threw", "tool_failed", "The tool's function threw an error.", { toolOutput });
   }
   if (!returned) return interrupted(call);
@@ -35,6 +38,18 @@ export async function callCallback(call: Call): Promise<Report> {
     return failed("succeeded", "tool_output_invalid", detail);
   }
   return succeed(call, { raw: rawOutput(call, text, false), announcedJson: !isText });
+}
+
+function statedFailure(
+  { effects, retryable, retryAfterSeconds }: ToolError,
+  toolOutput: Json | undefined,
+): Failure {
+  const code = retryable ? "tool_unavailable" : "tool_failed";
+  const failure = failed("threw", code, "The tool's function reported a failure.", {
+    toolOutput,
+    retryAfterSeconds: retryAfterSeconds && Math.ceil(retryAfterSeconds),
+  });
+  return { ...failure, claim: effects, shouldRetry: retryable };
 }
 
 function jsonText(value: unknown): string | undefined {

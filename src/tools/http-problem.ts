@@ -3,6 +3,7 @@ import type { ToolProblemCode } from "../problems/tool-problems.ts";
 import { isJsonNumber, isJsonObject, type Json, memberOf, stringifyJson } from "../protocol/json.ts";
 import { parseRetryAfter } from "../protocol/retry-after.ts";
 import type { Call } from "./call.ts";
+import { EFFECTS_WARNING } from "./http-answer.ts";
 import { readJson } from "./parse-output.ts";
 import { spentRateLimit } from "./rate-limit.ts";
 import { quoted, type RawOutput, shorten } from "./raw-output.ts";
@@ -37,7 +38,7 @@ export function httpProblem(call: Call, { status, header, raw, shown }: HttpRepl
   const limit = status === 403 || status === 429 ? spentRateLimit(header) : undefined;
   // GitHub, among others, answers 403 where a rate limit is used up.
   const code = codeOf(limit ? 429 : status, shouldRetry, errors.length > 0 && (claim ?? "none") === "none");
-  const detail = `The service answered with HTTP ${status}${explanation(status, code)}.`;
+  const detail = `The service answered with HTTP ${status}${explanation(status, code)}.${raw.fault ? ` Its body ${raw.fault.words}.` : ""}`;
   const failure = failed({ status }, code, detail, {
     status,
     errors,
@@ -53,7 +54,7 @@ export function httpProblem(call: Call, { status, header, raw, shown }: HttpRepl
 
 /** Damage to a body, or a cut at `max_bytes`, must not turn a service's warning into a plain refusal. */
 function claimInBrokenBody({ text, truncated }: RawOutput): Effects | undefined {
-  const mayWarn = /"effects"\s*:\s*"(applied|unknown)/.test(text) || (truncated && /^\s*\{/.test(text));
+  const mayWarn = EFFECTS_WARNING.test(text) || (truncated && /^\s*\{/.test(text));
   return mayWarn ? "unknown" : undefined;
 }
 

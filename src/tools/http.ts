@@ -8,10 +8,11 @@ import {
 } from "../toolclad/http-request.ts";
 import type { Fill } from "../toolclad/template.ts";
 import { type Call, interrupted, neverBegan } from "./call.ts";
+import { claimInUnreadBody, rawAnswer } from "./http-answer.ts";
 import { shownHeaders } from "./http-headers.ts";
 import { httpProblem } from "./http-problem.ts";
 import { readJson } from "./parse-output.ts";
-import { quoted, rawOutput, readLimit, shorten } from "./raw-output.ts";
+import { quoted, readLimit, shorten } from "./raw-output.ts";
 import { claimIn, type Failure, failed, type Report } from "./report.ts";
 import { succeed } from "./results.ts";
 
@@ -42,18 +43,25 @@ export async function callHttp(call: Call, plan: HttpPlan): Promise<Report> {
   if (result.kind !== "response") return noReply(call, result);
 
   const { status } = result;
-  const raw = rawOutput(call, result.body, result.truncated);
+  const raw = rawAnswer(call, result);
+  const hiddenClaim = claimInUnreadBody(result, raw);
   const header = (name: string): string | undefined => [result.headers[name]].flat()[0];
   const shown = shownHeaders(call, plan.responseHeaders, result.headers);
-  const refusal = (): Failure => httpProblem(call, { status, header, raw, shown });
+  const refusal = (): Failure => ({
+    ...httpProblem(call, { status, header, raw, shown }),
+    ...(hiddenClaim && { claim: hiddenClaim }),
+  });
   if (!plan.isSuccess(status)) return refusal();
   const needsBody = plan.successWhen !== undefined || raw.text.includes('"effects"');
-  const body = needsBody && !raw.truncated ? readJson(call, raw.text) : undefined;
+  const body = needsBody && !raw.truncated && !raw.notText ? readJson(call, raw.text) : undefined;
   if (plan.successWhen) {
     if (body === undefined) {
       const detail = `The service answered with HTTP ${status}, but with no whole JSON body to show whether it succeeded.`;
       const saw = raw.truncated ? "cut_off" : "unreadable_reply";
-      return failed(saw, "tool_output_invalid", detail, { toolOutput: quoted(raw.text) });
+      return {
+        ...failed(saw, "tool_output_invalid", detail, { toolOutput: quoted(raw.text) }),
+        claim: hiddenClaim,
+      };
     }
     if (!plan.successWhen(body)) return refusal();
   }
@@ -68,7 +76,7 @@ export async function callHttp(call: Call, plan: HttpPlan): Promise<Report> {
       ...(shown && { http_headers: shown }),
     },
   });
-  return { ...report, claim: claimIn(body) };
+  return { ...report, claim: hiddenClaim ?? claimIn(body) };
 }
 
 /** The report on a request that got no reply. */

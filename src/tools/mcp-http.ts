@@ -1,6 +1,6 @@
 import type { JSONRPCRequest, StreamableHTTPClientTransport, Transport } from "@modelcontextprotocol/client";
 import type { Egress } from "../egress/egress.ts";
-import { EgressError } from "../egress/failure.ts";
+import { EgressError, UnpackError } from "../egress/failure.ts";
 import { type JsonObject, stringifyJson } from "../protocol/json.ts";
 import type { McpServer } from "../toolclad/mcp-config.ts";
 import { type Breakage, isRequest, type McpLink, responseIn, type Sdk, type Terms } from "./mcp-link.ts";
@@ -150,7 +150,13 @@ export class HttpLink implements McpLink {
         stream.enqueue(chunk);
       },
     });
-    return new Response(response.body?.pipeThrough(meter), response);
+    // The body is aborted only after its failure is noted, so the failure is there when the SDK gives up.
+    response.body?.pipeTo(meter.writable, { preventAbort: true }).catch((error) => {
+      if (error instanceof UnpackError && response.ok)
+        exchange.breakage ??= { kind: "no_reply", failure: error.failure };
+      return meter.writable.abort(error).catch(() => undefined);
+    });
+    return new Response(response.body && meter.readable, response);
   }
 }
 

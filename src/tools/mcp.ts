@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import * as sdk from "@modelcontextprotocol/client";
 import type { McpServer } from "../toolclad/mcp-config.ts";
-import { type McpPlan, upstreamArguments } from "../toolclad/mcp-plan.ts";
+import { keyArgument, type McpPlan, upstreamArguments } from "../toolclad/mcp-plan.ts";
 import { type Call, neverBegan } from "./call.ts";
 import type { Keeping, KeptSessions } from "./kept-sessions.ts";
 import { brokenOff, protocolFailure, type Stage, workerFailure } from "./mcp-failure.ts";
@@ -84,7 +84,10 @@ async function tryOn(session: McpSession, call: Call, plan: McpPlan): Promise<At
     await session.prepareHeaders(signal);
     signal.throwIfAborted();
     if (!session.isOpen) throw new Error("The session has ended.");
-    const args = upstreamArguments(plan, order.call.arguments, true);
+    const args = {
+      ...upstreamArguments(plan, order.call.arguments, true),
+      ...keyArgument(plan, order.idempotencyKey),
+    };
     // Room for the protocol's own wrapping of a result, which may hold the output twice, and escaped.
     const maxBytes = 4 * order.tool.output.maxBytes + 1024 * 1024;
     stage = "call";

@@ -1,11 +1,17 @@
+import { isUtf8 } from "node:buffer";
 import { StringDecoder } from "node:string_decoder";
 import { type Json, stringifyJson } from "../protocol/json.ts";
+import { sha256 } from "../system/hash.ts";
 import type { Call } from "./call.ts";
 
 /** What a tool produced, redacted and within its limit. */
 export interface RawOutput {
   text: string;
   truncated: boolean;
+  /** Stands for bytes that are not text, of which `text` then holds only this description. */
+  notText?: { media_type: string; bytes: number; sha256: string };
+  /** Why there is nothing to read. The words continue "its output". */
+  fault?: { code: "tool_limit_exceeded" | "tool_output_invalid"; words: string };
 }
 
 /** Read past a limit, so that a secret that lies across the limit is seen whole and redacted. */
@@ -23,11 +29,35 @@ export function rawOutput(
   isPrefix: boolean,
   maxBytes: number = call.order.tool.output.maxBytes,
 ): RawOutput {
+  // A program declares no type, and a log with one stray byte or a list split by NULs is still text.
+  if (typeof content !== "string" && content.includes(0) && !isUtf8(content))
+    return notText(call, content, isPrefix);
   const text = call.host.redact(content.toString());
   const size = Buffer.byteLength(text);
   if (!isPrefix && size <= maxBytes) return { text, truncated: false };
   const end = Math.max(0, Math.min(maxBytes, isPrefix ? size - SECRET_MARGIN_BYTES : size));
   return { text: new StringDecoder().write(Buffer.from(text).subarray(0, end)), truncated: true };
+}
+
+export function notText(
+  call: Call,
+  content: Buffer,
+  isPrefix: boolean,
+  mediaType = "application/octet-stream",
+): RawOutput {
+  const { maxBytes } = call.order.tool.output;
+  if (isPrefix || content.length > maxBytes)
+    return unreadable("tool_limit_exceeded", `is not text, and broke off or passed max_bytes (${maxBytes})`);
+  const described = {
+    media_type: call.host.redact(mediaType),
+    bytes: content.length,
+    sha256: sha256(content),
+  };
+  return { text: stringifyJson({ not_text: described }), truncated: false, notText: described };
+}
+
+export function unreadable(code: NonNullable<RawOutput["fault"]>["code"], words: string): RawOutput {
+  return { text: "", truncated: true, fault: { code, words } };
 }
 
 export function shorten(text: string, maxLength: number = MAX_QUOTED_LENGTH): string {

@@ -20,6 +20,8 @@ export interface Success {
 export async function succeed(call: Call, success: Success): Promise<Report> {
   const { raw, facts } = success;
   const { name, output } = call.order.tool;
+  if (raw.fault)
+    return failed("succeeded", raw.fault.code, `The tool succeeded, but its output ${raw.fault.words}.`);
   const durationMs = Date.now() - call.startedAtMs;
   const outputFile = output.capture ? await captureOutput(call, raw) : undefined;
   if (outputFile === null) {
@@ -45,7 +47,7 @@ export async function succeed(call: Call, success: Success): Promise<Report> {
     ...facts,
     duration_ms: durationMs,
     timestamp: new Date(call.startedAtMs).toISOString(),
-    output_hash: `sha256:${sha256(raw.text)}`,
+    output_hash: `sha256:${raw.notText?.sha256 ?? sha256(raw.text)}`,
     output_truncated: raw.truncated,
     ...(outputFile && { output_file: outputFile }),
     results,
@@ -55,7 +57,13 @@ export async function succeed(call: Call, success: Success): Promise<Report> {
 
 async function resultsOf(call: Call, { raw, announcedJson }: Success): Promise<{ results: Json } | Failure> {
   const { format, parserProgram, maxBytes } = call.order.tool.output;
-  if (raw.truncated && (parserProgram || (format && format !== "text"))) {
+  const needsParsing = parserProgram || (format && format !== "text");
+  if (raw.notText) {
+    return needsParsing
+      ? unusable(raw, "is not text in its declared charset, or in UTF-8 where it declares none")
+      : { results: { not_text: raw.notText } };
+  }
+  if (raw.truncated && needsParsing) {
     const detail = `The tool succeeded, but its output broke off or passed ${maxBytes} bytes, so it cannot be parsed.`;
     return failed("succeeded", "tool_limit_exceeded", detail, { toolOutput: quoted(raw.text) });
   }

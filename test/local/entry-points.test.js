@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 /** Each of these stays supported, so adding one is a decision. */
 const EXPORTS = {
   index: `ExactNumber HttpInputConfig HttpInputOptions Json JsonObject Logger ModelFailure ModelOutcome ModelReply
-    ModelRequest Provider SecretStore Server ToolCallback startHttpInput`,
+    ModelRequest Provider SecretStore Server ToolCallback ToolError ToolErrorOptions startHttpInput`,
   "client/index": `AgentTool CallOptions Client ClientOptions Completed Effects ExactNumber FieldError Json
     JsonObject Outcome Problem Submission ToolOptions ToolResult createClient`,
   "testing/index": `Conversation ErrorMock ErrorMockOptions MockRequest MockStep ModelCall ModelScript ModelServer
