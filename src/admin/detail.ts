@@ -5,6 +5,7 @@ import { rereadExchanges } from "../lifecycle/thread.ts";
 import type { Attempt } from "../problems/render.ts";
 import type { Json } from "../protocol/json.ts";
 import type { RunDetail } from "../protocol/operator.ts";
+import { actionOf } from "./actions.ts";
 import { historyNamedBy } from "./export.ts";
 import { inspectRun } from "./inspect.ts";
 import { approvalOf, deliveryOf, messageOf } from "./views.ts";
@@ -57,6 +58,7 @@ export async function readRunDetail(storage: Storage, key: string): Promise<Atte
       uncertain_tokens: proven?.state.uncertainTokens ?? 0,
     },
     approvals: records.approvals.map(approvalOf),
+    actions: (await storage.store.actionsOn(key, MAX_RECORDS)).map((row) => actionOf(storage, row)),
     deliveries: records.deliveries.map(deliveryOf),
     messages: records.messages.map(messageOf),
   };

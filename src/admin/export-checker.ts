@@ -75,6 +75,12 @@ export class ExportChecker {
     if (changed) return `The content ${changed} was changed.`;
     const lackingHistory = lacking.map(({ invocation_id }) => invocation_id);
     if (receipt && !this.#vouches(receipt, line)) return "The receipt is not signed for this journal.";
+    if (
+      line.actions?.some(
+        (each) => each.invocation_id !== line.invocation_id || !isAuthentic(each, this.#keyring),
+      )
+    )
+      return "An operator's action is not signed for this run.";
     return {
       payloads,
       state,

@@ -2,10 +2,12 @@ import { z } from "zod";
 import type { EarlierRun, LinePayload } from "../journal/events.ts";
 import { readReceipt } from "../journal/receipt.ts";
 import type { Storage } from "../lifecycle/storage.ts";
+import { signedActionSchema } from "../protocol/operator-records.ts";
 import { parseStoredJson } from "../protocol/parse-json.ts";
 import { resolutionSchema } from "../protocol/results.ts";
 import type { RunRange } from "../store/operations/listings.ts";
 import { sha256 } from "../system/hash.ts";
+import { readAction } from "./actions.ts";
 
 /** One line of an export. A source comes once, before the first run that names it. */
 export const exportLineSchema = z.discriminatedUnion("type", [
@@ -18,11 +20,14 @@ export const exportLineSchema = z.discriminatedUnion("type", [
     /** The run's own input, prompts and result, by hash. */
     contents: z.record(z.string(), z.string()),
     receipt: resolutionSchema.nullable(),
+    /** The signed records of what operators did to it. Absent where they did nothing. */
+    actions: z.array(signedActionSchema).optional(),
   }),
 ]);
 export type ExportLine = z.infer<typeof exportLineSchema>;
 
 const WINDOW_SIZE = 200;
+const MAX_ACTIONS = 10_000;
 
 /** Batches of the keys of the runs in `range` that have a journal, oldest first. */
 export async function* keysIn({ store }: Storage, range: RunRange): AsyncGenerator<string[]> {
@@ -56,7 +61,12 @@ export async function* exportLines(
       if (run.invocation.thread)
         yield* historySources(storage, claimedBy(run.journal, historyNamedBy), sentSources);
       const receipt = resolution === null ? null : (readReceipt(resolution) ?? null);
-      yield { type: "run", invocation_id: key, run_id, journal: run.journal, contents, receipt };
+      // One whose end was not stored may have been done.
+      const done = (await store.actionsOn(key, MAX_ACTIONS)).filter(
+        ({ outcome }) => (outcome ?? "done") === "done",
+      );
+      const actions = done.length > 0 ? done.flatMap((row) => readAction(row) ?? []) : undefined;
+      yield { type: "run", invocation_id: key, run_id, journal: run.journal, contents, receipt, actions };
     }
   }
 }

@@ -11,7 +11,7 @@ import type { QueueLimits } from "../store/operations/queue.ts";
 export interface Caller {
   /** As policies see it. */
   name: string;
-  /** Whose key it is. It changes with the credential. */
+  /** Whose key it is. Only a named caller's stays the same when its credential changes. */
   id: string;
 }
 

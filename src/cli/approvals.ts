@@ -1,5 +1,8 @@
 import { type Decision, decideApproval } from "../admin/decide.ts";
 import { approvalOf } from "../admin/views.ts";
+import type { Toolbox } from "../project/agent.ts";
+import { beginLoading } from "../project/site.ts";
+import { readSources } from "../project/sources.ts";
 import { stringifyJson } from "../protocol/json.ts";
 import type { Approval } from "../protocol/operator-records.ts";
 import { SetupError } from "../system/setup-error.ts";
@@ -44,11 +47,27 @@ async function decide(
     );
   }
   const written = { reason: options.reason, approver: options.approver };
-  const decision = { id, verdict, written, credential: operatorName() };
-  const approval = unwrap(await withStorage(options.project, (storage) => decideApproval(storage, decision)));
+  const decision = { id, verdict, written, operator: { name: operatorName(), roles: ["admin"] } };
+  const toolbox = verdict === "approved" ? await approvePolicies(options.project) : undefined;
+  const approval = unwrap(
+    await withStorage(options.project, (storage) => decideApproval(storage, toolbox, decision)),
+  );
   if (options.json) printJson(approval);
   else console.log(describe(approval));
   return 0;
+}
+
+/** A project with no policy on approving need not load, so that a broken one keeps nobody from deciding. */
+async function approvePolicies(dir: string): Promise<Toolbox | undefined> {
+  const options = { dir, env: process.env };
+  const { files, findings } = await beginLoading(options);
+  const { policyFiles } = readSources(files);
+  const isUnreadable = findings.all.some(
+    ({ file, severity }) => severity === "error" && file.startsWith("policies"),
+  );
+  if (!isUnreadable && !policyFiles.some(({ text }) => /"approve\\?"/.test(text))) return undefined;
+  const { loadRules } = await import("../project/load-rules.ts");
+  return (await loadRules(options)).toolbox;
 }
 
 /** The call is shown whole, and with nothing hidden: it is what a person answers for. */

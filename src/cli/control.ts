@@ -3,8 +3,8 @@ import { reloadServers } from "../admin/reload-servers.ts";
 import { examineProject } from "../project/load.ts";
 import type { PauseState } from "../protocol/operator-status.ts";
 import { visible } from "../system/visible.ts";
-import { operatorName } from "./arguments.ts";
-import { type CommonOptions, counted, printJson, unwrap } from "./output.ts";
+import { asLocalUser } from "./as-local-user.ts";
+import { type CommonOptions, counted, printJson } from "./output.ts";
 import { withStorage } from "./with-storage.ts";
 
 /** Other errors in the project do not matter here: an agent must be stoppable while it is being mended. */
@@ -15,16 +15,18 @@ async function agentsOf({ project }: CommonOptions): Promise<string[]> {
 export async function pause(options: CommonOptions, name: string): Promise<number> {
   const agents = await agentsOf(options);
   const paused = await withStorage(options.project, (storage) =>
-    pauseAgent(storage, agents, name, operatorName()),
+    asLocalUser(storage, { action: "pause", subject: name }, (by) => pauseAgent(storage, agents, name, by)),
   );
-  return show(options, unwrap(paused));
+  return show(options, paused);
 }
 
 export async function resume(options: CommonOptions, name: string): Promise<number> {
   const agents = await agentsOf(options);
   return show(
     options,
-    unwrap(await withStorage(options.project, (storage) => resumeAgent(storage, agents, name))),
+    await withStorage(options.project, (storage) =>
+      asLocalUser(storage, { action: "resume", subject: name }, () => resumeAgent(storage, agents, name)),
+    ),
   );
 }
 
@@ -39,7 +41,9 @@ function show({ json }: CommonOptions, state: PauseState): number {
 }
 
 export async function reload(options: CommonOptions): Promise<number> {
-  const reloaded = unwrap(await withStorage(options.project, reloadServers));
+  const reloaded = await withStorage(options.project, (storage) =>
+    asLocalUser(storage, { action: "reload" }, () => reloadServers(storage)),
+  );
   if (options.json) printJson(reloaded);
   else {
     for (const { file, line, message } of reloaded.warnings)

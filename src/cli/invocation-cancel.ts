@@ -1,7 +1,8 @@
 import { cancelRun } from "../admission/cancel.ts";
 import { SetupError } from "../system/setup-error.ts";
-import { operatorName, uuidArgument } from "./arguments.ts";
-import { type CommonOptions, printJson, unwrap } from "./output.ts";
+import { uuidArgument } from "./arguments.ts";
+import { asLocalUser } from "./as-local-user.ts";
+import { type CommonOptions, printJson } from "./output.ts";
 import { withRuntime } from "./with-runtime.ts";
 import { withStorage } from "./with-storage.ts";
 
@@ -9,7 +10,11 @@ import { withStorage } from "./with-storage.ts";
 export async function cancel(options: CommonOptions & { id: string }): Promise<number> {
   const key = uuidArgument("--id", options.id);
   const isServed = await withStorage(options.project, async (storage) => {
-    printJson(unwrap(await cancelRun(storage, key, { cause: "operator", by: operatorName() })));
+    printJson(
+      await asLocalUser(storage, { action: "cancel", key }, (by) =>
+        cancelRun(storage, key, { cause: "operator", by }),
+      ),
+    );
     return (await storage.store.readReloadReports()).length > 0;
   });
   if (isServed) return 0;

@@ -2,7 +2,8 @@ import { inspectRun } from "../admin/inspect.ts";
 import { reconcileRun } from "../admin/reconcile.ts";
 import { summaryOf } from "../admin/views.ts";
 import type { InvocationRow } from "../store/records.ts";
-import { fileArgument, jsonArgument, operatorName, uuidArgument } from "./arguments.ts";
+import { fileArgument, jsonArgument, uuidArgument } from "./arguments.ts";
+import { asLocalUser } from "./as-local-user.ts";
 import { type CommonOptions, printJson, printTable, unwrap } from "./output.ts";
 import { withStorage } from "./with-storage.ts";
 
@@ -60,8 +61,8 @@ export async function reconcile(options: CommonOptions & { id: string; review: s
   const key = uuidArgument("--id", options.id);
   const review = jsonArgument(options.review, new TextDecoder().decode(fileArgument(options.review)));
   printJson(
-    unwrap(
-      await withStorage(options.project, (storage) => reconcileRun(storage, key, review, operatorName())),
+    await withStorage(options.project, (storage) =>
+      asLocalUser(storage, { action: "reconcile", key }, (by) => reconcileRun(storage, key, review, by)),
     ),
   );
   return 0;

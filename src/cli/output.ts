@@ -26,6 +26,7 @@ export function printTable(headings: string[], rows: string[][]): void {
 const ADVICE: Partial<Record<ProblemCode, string>> = {
   not_found: "Check what you typed, and --project.",
   unavailable: "Read the servers' logs.",
+  forbidden: "Have an operator who may decide it, in the console or through the API.",
   queue_full: "Run this again once the queue has drained, or raise its limits.",
   agent_unavailable: "Put that agent back, then run this again.",
   audit_mismatch: "Find out what changed the store, by comparing it with a backup.",

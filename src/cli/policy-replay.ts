@@ -29,7 +29,7 @@ export async function policyReplay(
       "--from and --public-key go together: an export is trusted only under the key that signed it.",
     );
   }
-  const agents = await loadRules({ dir: options.project, env: process.env });
+  const { agents } = await loadRules({ dir: options.project, env: process.env });
   const report = await (from === undefined
     ? withStorage(options.project, (storage) =>
         replay(storedLines(storage, options), storage.keyring, agents),

@@ -1,5 +1,5 @@
-import { hash, timingSafeEqual } from "node:crypto";
 import type { Failure } from "../problems/render.ts";
+import { sha256 } from "../system/hash.ts";
 
 export function unauthorized(detail: string): Failure {
   return { code: "unauthorized", detail };
@@ -14,8 +14,10 @@ export function bearerOf(authorization: string | undefined): string | Failure {
   );
 }
 
-/** Compares digests, so that neither the token's length nor its content shows in the time taken. */
-export function tokenMatcher(token: string): (offered: string) => boolean {
-  const expected = hash("sha256", token, "buffer");
-  return (offered) => timingSafeEqual(hash("sha256", offered, "buffer"), expected);
+/** Looks a token up by its digest, so that neither its length nor its content shows in the time taken. */
+export function tokenHolders<Holder>(holders: [string[], Holder][]): (offered: string) => Holder | undefined {
+  const byDigest = new Map(
+    holders.flatMap(([tokens, holder]) => tokens.map((token) => [sha256(token), holder])),
+  );
+  return (offered) => byDigest.get(sha256(offered));
 }

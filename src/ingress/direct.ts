@@ -1,21 +1,19 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { type DirectCall, pollCall, runCall, submitCall } from "../admission/calls.ts";
 import { cancelRun } from "../admission/cancel.ts";
-import type { Caller } from "../admission/new-run.ts";
 import { problem, type Reply } from "../admission/reply.ts";
 import { validateInput } from "../admission/validate-input.ts";
 import { jsonTypeFailure, parseJsonBody, readBody } from "../http/body.ts";
 import { sendJson, sendProblem } from "../http/send.ts";
 import type { Host } from "../lifecycle/host.ts";
 import type { Attempt, Failure } from "../problems/render.ts";
-import { perProject } from "../project/per-project.ts";
-import type { Project } from "../project/project.ts";
+import { onlyAgentOf } from "../project/load-routing.ts";
 import { parseKey } from "../protocol/ids.ts";
 import type { Json } from "../protocol/json.ts";
-import { type Authenticate, createAuthenticator } from "./authenticate.ts";
+import { type Authenticate, type Authenticated, createAuthenticator } from "./authenticate.ts";
 import type { EventStreams } from "./events.ts";
 import { createRateLimiter } from "./rate-limit.ts";
-import { forwardedHeaders, selectAgent } from "./routing.ts";
+import { forwardedHeaders, mayCall, selectAgent } from "./routing.ts";
 import { sendReply } from "./send-reply.ts";
 import { threadNamedBy } from "./thread-key.ts";
 
@@ -29,13 +27,13 @@ const NO_KEY_IN_PATH: Failure = {
 export class DirectRoutes {
   readonly #host: Host;
   readonly #streams: EventStreams;
-  readonly #authenticatorOf: (project: Project) => Promise<Authenticate>;
+  readonly #authenticate: Authenticate;
   readonly #limitRate = createRateLimiter();
 
   constructor(host: Host, streams: EventStreams) {
     this.#host = host;
     this.#streams = streams;
-    this.#authenticatorOf = perProject(({ credentials }) => createAuthenticator(credentials, host.storage));
+    this.#authenticate = createAuthenticator(host);
   }
 
   async call(request: FastifyRequest, reply: FastifyReply, path: string): Promise<FastifyReply> {
@@ -84,12 +82,12 @@ export class DirectRoutes {
     request: FastifyRequest,
     reply: FastifyReply,
     key: string | Failure,
-  ): Promise<Attempt<{ key: string; caller: Caller }>> {
+  ): Promise<Attempt<{ key: string; caller: Authenticated }>> {
     const { project } = this.#host;
-    const caller = await (await this.#authenticatorOf(project))(request.headers.authorization);
+    const caller = await this.#authenticate(request.headers.authorization);
     if ("code" in caller) return { ok: false, failure: caller };
     if (typeof key === "string") reply.header("idempotency-key", key);
-    const limited = this.#limitRate(caller.id, project.settings.http.rate_limit);
+    const limited = this.#limitRate(caller, project.settings.http.rate_limit);
     if (limited) return { ok: false, failure: limited };
     return typeof key === "string" ? { ok: true, value: { key, caller } } : { ok: false, failure: key };
   }
@@ -114,21 +112,27 @@ export class DirectRoutes {
     { id: requestId, url: target, headers, raw }: FastifyRequest,
     { raw: response }: FastifyReply,
     path: string,
-    { key, caller }: Pick<DirectCall, "key" | "caller">,
+    { key, caller }: { key: string; caller: Authenticated },
     payload: Json,
   ): Promise<Reply> {
-    const { routing } = this.#host.project;
+    const { project } = this.#host;
+    const { routing } = project;
     const invalid = validateInput(payload);
     if (invalid) return problem(invalid);
     const thread = threadNamedBy(raw);
     if (!thread.ok) return problem(thread.failure);
-    const agent = selectAgent(routing, path, headers, payload);
+    const agent = selectAgent(routing, path, headers, payload) ?? onlyAgentOf(project, caller.settings);
     if (!agent) {
       return problem({
         code: "agent_unavailable",
         detail: "No routing rule matches this request, and [http] agent is not set.",
       });
     }
+    if (!mayCall(project, caller, agent))
+      return problem({
+        code: "forbidden",
+        detail: `The caller ${caller.name} may not call the agent that this request leads to.`,
+      });
     const input = { payload, headers: forwardedHeaders(routing, headers), thread: thread.value };
     const call: DirectCall = { key, caller, requestId, origin: "direct", target, agent, input };
     if (RESPOND_ASYNC.test(String(headers.prefer))) return submitCall(this.#host, call);

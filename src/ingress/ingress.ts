@@ -74,14 +74,10 @@ function pathOf({ url }: FastifyRequest): string {
   return url.split("?", 1)[0] as string;
 }
 
-function takesDirectCalls({ credentials }: Project): boolean {
-  return credentials.token !== undefined || credentials.jwt !== undefined;
-}
-
 export function refuseIfUnreachable(project: Project): void {
-  if (takesDirectCalls(project) || project.hooks.length > 0) return;
+  if (project.credentials.takesCalls || project.hooks.length > 0) return;
   throw new SetupError(
-    "The ingress has no credential and no hook, so nobody could call it. Set [http] auth_header or jwt_public_key_path, pass --http.token, or add a hook.",
+    "The ingress has no credential and no hook, so nobody could call it. Set [http] auth_header or jwt_public_key_path, pass --http.token, or add a caller or a hook.",
   );
 }
 
@@ -91,7 +87,7 @@ function createRouter(
   hookRoutes: HookRoutes,
 ): (path: string) => Route[] {
   const { hooks, routing, settings } = project;
-  const takesCalls = takesDirectCalls(project);
+  const { takesCalls } = project.credentials;
   const hooksByPath = new Map(hooks.map((mounted) => [mounted.settings.path, mounted]));
   const prefixes = [settings.http.path, ...routing.rules.flatMap((rule) => rule.path_prefix ?? [])];
   return (path) => {

@@ -1,7 +1,8 @@
 import type { IncomingHttpHeaders } from "node:http";
 import type { Agent } from "../project/agent.ts";
-import type { Routing } from "../project/project.ts";
+import type { Project, Routing } from "../project/project.ts";
 import { canonicalJson, type Json, memberOf } from "../protocol/json.ts";
+import type { Authenticated } from "./authenticate.ts";
 
 /** Matches on whole segments, so `/api/git` does not cover `/api/github`. */
 export function isUnder(path: string, prefix: string): boolean {
@@ -21,6 +22,10 @@ export function selectAgent(
     return isUnder(path, path_prefix as string);
   });
   return matching?.agent ?? defaultAgent;
+}
+
+export function mayCall({ findAgent }: Project, { settings }: Authenticated, agent: Agent): boolean {
+  return settings?.agents.some((name) => findAgent(name) === agent) ?? true;
 }
 
 /** `name` is a member of the body or, failing that, a dotted path into it. */

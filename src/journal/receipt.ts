@@ -17,8 +17,11 @@ export function readReceipt(stored: string): Resolution | undefined {
     : undefined;
 }
 
-/** Whether a trusted key signed exactly what the receipt says. */
-export function isAuthentic({ signed, signature, ...members }: Resolution, keyring: Keyring): boolean {
+/** Whether a trusted key signed exactly what a receipt, or an action's record, says. */
+export function isAuthentic(
+  { signed, signature, ...members }: Pick<Resolution, "signed" | "signature" | "public_key">,
+  keyring: Keyring,
+): boolean {
   return (
     keyring.verifies(keyIdOf(members.public_key), signed, signature) &&
     canonicalJson(parseStoredJson(signed)) === canonicalJson(members)

@@ -2,7 +2,7 @@ import { isIPv6 } from "node:net";
 import { VERSION } from "../system/version.ts";
 import { ErrorResponses } from "./errors.ts";
 import { type IngressFacts, ingressOperations } from "./ingress-operations.ts";
-import type { RouteSpec, Success } from "./route-spec.ts";
+import { type RouteSpec, roleFor, type Success } from "./route-spec.ts";
 import { type Part, Schemas } from "./schemas.ts";
 
 const DESCRIPTION = [
@@ -11,8 +11,12 @@ const DESCRIPTION = [
   "An unknown path answers not_found, and an unknown method method_not_allowed; components.responses describes every code.",
 ].join(" ");
 const SECURITY_SCHEMES = {
-  caller: { type: "http", scheme: "bearer", description: "The ingress's static token, or an EdDSA JWT." },
-  operator: { type: "http", scheme: "bearer", description: "The operator API's token." },
+  caller: { type: "http", scheme: "bearer", description: "A caller's token, or a JWT." },
+  operator: {
+    type: "http",
+    scheme: "bearer",
+    description: "An operator's token. Each operation's x-role is the least role that it needs.",
+  },
 };
 const REQUEST_ID = { required: true, schema: { type: "string" } };
 
@@ -82,6 +86,7 @@ function describeRequest(operation: RouteSpec, schemas: Schemas): Part {
     summary,
     description,
     "x-serves-paths-below": servesBelow,
+    "x-role": roleFor(operation),
     security: security === "none" ? [] : [{ [security]: [] }],
     parameters: [
       ...inPath,

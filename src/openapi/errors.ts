@@ -2,7 +2,7 @@ import { CATALOGUE, type CatalogueEntry, PROBLEM_CODES, type ProblemCode } from 
 import { type RenderedProblem, renderProblem } from "../problems/render.ts";
 import { SAMPLE_REQUEST_ID, SAMPLES } from "../problems/samples.ts";
 import { problemSchema, stateProblemSchema } from "./problem-schema.ts";
-import type { RouteSpec } from "./route-spec.ts";
+import { type RouteSpec, roleFor } from "./route-spec.ts";
 import type { Part, Schemas } from "./schemas.ts";
 
 const ON_EVERY_ROUTE: ProblemCode[] = [
@@ -77,9 +77,11 @@ export class ErrorResponses {
   }
 }
 
-function codesOf({ problems, security, query, body }: RouteSpec): ProblemCode[] {
+function codesOf(route: RouteSpec): ProblemCode[] {
+  const { problems, security, query, body } = route;
   const codes = new Set([...problems, ...ON_EVERY_ROUTE, ...(body ? ON_READING_A_BODY : [])]);
   if (security !== "none") codes.add("unauthorized");
+  if (roleFor(route)) codes.add("forbidden");
   if (query) codes.add("validation_failed");
   return PROBLEM_CODES.filter((code) => codes.has(code));
 }

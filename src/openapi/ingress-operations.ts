@@ -21,6 +21,7 @@ const OF_A_KEY: ProblemCode[] = [
   "rate_limited",
 ];
 const OF_A_NEW_RUN: ProblemCode[] = [
+  "forbidden",
   "queue_full",
   "provider_not_configured",
   "agent_unavailable",
@@ -66,7 +67,7 @@ const acknowledgement = z.object({
 
 /** The ingress as this project serves it. It names no agent and no secret, since the document is open. */
 export function ingressOperations({ settings: { http }, credentials, hooks }: IngressFacts): RouteSpec[] {
-  const takesCalls = credentials.token !== undefined || credentials.jwt !== undefined;
+  const { takesCalls } = credentials;
   const paths = new Set([http.path, ...http.routing_rules.flatMap((rule) => rule.path_prefix ?? [])]);
   const direct = [...Array.from(paths, (path, index) => call(http, path, index)), poll(http), CANCEL, EVENTS];
   return [...(takesCalls ? direct : []), ...hooks.flatMap(deliveries)];

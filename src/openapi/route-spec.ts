@@ -1,6 +1,7 @@
 import type { ZodObject, ZodType } from "zod";
 import type { ProblemCode } from "../problems/catalogue.ts";
 import type { Json } from "../protocol/json.ts";
+import type { Role } from "../protocol/roles.ts";
 
 /** One route, described once: the OpenAPI document is generated from these. */
 export interface RouteSpec {
@@ -11,8 +12,10 @@ export interface RouteSpec {
   path: string;
   summary: string;
   description?: string;
-  /** `operator` is `[api] token`, and `caller` is a credential of the ingress. */
+  /** `operator` is an operator's credential, and `caller` is a credential of the ingress. */
   security: "none" | "operator" | "caller";
+  /** The least role that an operator needs. By default that is `viewer` to read, and `admin` for the rest. */
+  role?: Role | "any";
   /** What each `:name` in the path stands for. */
   parameters?: Record<string, string>;
   /** Request headers, by name. */
@@ -39,4 +42,10 @@ export interface Success {
   mediaType?: string;
   /** Headers that the reply always has, by name. */
   headers?: ZodObject;
+}
+
+/** Undefined where the route needs no role. */
+export function roleFor({ security, method, role }: RouteSpec): Role | undefined {
+  if (security !== "operator" || role === "any") return undefined;
+  return role ?? (method === "GET" ? "viewer" : "admin");
 }

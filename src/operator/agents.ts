@@ -1,6 +1,7 @@
 import { pauseOf } from "../admin/pause.ts";
 import { describeCredentials } from "../credentials/credential.ts";
 import type { Agent } from "../project/agent.ts";
+import { onlyAgentOf } from "../project/load-routing.ts";
 import type { Project, Routing } from "../project/project.ts";
 import { candidatesOf } from "../project/providers.ts";
 import type { AgentSummary } from "../protocol/operator-status.ts";
@@ -52,9 +53,12 @@ function routesTo(agent: Agent, project: Project): AgentSummary["routes"] {
   const paths = [
     ...routing.rules.filter((rule) => rule.agent === agent).map((rule) => conditionOf(rule, path)),
     ...(routing.defaultAgent === agent ? [path] : []),
+    ...(routing.defaultAgent ? [] : credentials.callers)
+      .filter(({ settings: caller }) => onlyAgentOf(project, caller) === agent)
+      .map(({ name }) => `${path} from the caller ${name}`),
   ];
   return [
-    ...((credentials.token ?? credentials.jwt) ? paths : []).map((detail) => ({
+    ...(credentials.takesCalls ? paths : []).map((detail) => ({
       route: `direct:${agent.name}`,
       kind: "direct" as const,
       detail: `POST ${detail}`,

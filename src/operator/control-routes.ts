@@ -4,13 +4,14 @@ import { reloadServers } from "../admin/reload-servers.ts";
 import { cancelRun } from "../admission/cancel.ts";
 import { pauseStateSchema, reloadedSchema } from "../protocol/operator-status.ts";
 import { cancellingSchema } from "../protocol/results.ts";
-import { API_CREDENTIAL, gives, onRun, type Route, RUN_PARAMETER } from "./route.ts";
+import { gives, onRun, type Route, RUN_PARAMETER } from "./route.ts";
 
 const AGENT_PARAMETER = { name: "The agent's name." };
 
 export const CONTROL_ROUTES: Route[] = [
   {
     id: "cancelInvocation",
+    recordedAs: "cancel",
     method: "POST",
     path: "/api/v1/invocations/:id/cancel",
     summary: "Cancel a run",
@@ -19,10 +20,13 @@ export const CONTROL_ROUTES: Route[] = [
     parameters: RUN_PARAMETER,
     successes: gives(cancellingSchema, "The cancel is stored, and reaches the run within a second.", 202),
     problems: ["not_found", "wrong_state", "unavailable"],
-    answer: onRun((key, { host }) => cancelRun(host.storage, key, { cause: "operator", by: API_CREDENTIAL })),
+    answer: onRun((key, { host, operator }) =>
+      cancelRun(host.storage, key, { cause: "operator", by: operator.name }),
+    ),
   },
   {
     id: "pauseAgent",
+    recordedAs: "pause",
     method: "POST",
     path: "/api/v1/agents/:name/pause",
     summary: "Pause an agent on every node",
@@ -32,11 +36,12 @@ export const CONTROL_ROUTES: Route[] = [
     parameters: AGENT_PARAMETER,
     successes: gives(pauseStateSchema, "The pause that stands, which may be an earlier one."),
     problems: ["not_found", "unavailable"],
-    answer: ({ host, parameter }) =>
-      pauseAgent(host.storage, [...host.project.agents.keys()], parameter, API_CREDENTIAL),
+    answer: ({ host, operator, parameter }) =>
+      pauseAgent(host.storage, [...host.project.agents.keys()], parameter, operator.name),
   },
   {
     id: "resumeAgent",
+    recordedAs: "resume",
     method: "POST",
     path: "/api/v1/agents/:name/resume",
     summary: "End an agent's pause",
@@ -48,6 +53,7 @@ export const CONTROL_ROUTES: Route[] = [
   },
   {
     id: "reload",
+    recordedAs: "reload",
     method: "POST",
     path: "/api/v1/reload",
     summary: "Load the project again, secrets included",

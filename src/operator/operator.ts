@@ -1,21 +1,32 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import { asOperator } from "../admin/actions.ts";
 import { createApp } from "../http/app.ts";
-import { bearerOf, tokenMatcher, unauthorized } from "../http/bearer.ts";
 import { jsonTypeFailure, parseJsonBody, readBody } from "../http/body.ts";
 import { methodNotAllowed, sendJson, sendProblem } from "../http/send.ts";
 import type { Host } from "../lifecycle/host.ts";
+import { roleFor } from "../openapi/route-spec.ts";
 import type { Attempt, Failure } from "../problems/render.ts";
 import { perProject } from "../project/per-project.ts";
+import { parseKey } from "../protocol/ids.ts";
 import type { Json } from "../protocol/json.ts";
+import { hasRole, type Operator } from "../protocol/roles.ts";
 import { validate } from "../system/validate.ts";
 import { serveConsole } from "./console-files.ts";
 import { CONTROL_ROUTES } from "./control-routes.ts";
 import { createHealthCheck } from "./health.ts";
+import { createIdentifier, type Identify } from "./identify.ts";
 import { Monitor } from "./monitor.ts";
 import { RECORD_ROUTES } from "./record-routes.ts";
-import type { Desk, Route, RouteResult } from "./route.ts";
+import { type Desk, type Route, type RouteResult, RUN_PARAMETER } from "./route.ts";
 import { RUN_ROUTES } from "./run-routes.ts";
 import { STATUS_ROUTES } from "./status-routes.ts";
+
+declare module "fastify" {
+  interface FastifyRequest {
+    /** For the request log. */
+    operatorName: string | undefined;
+  }
+}
 
 const ROUTES: Route[] = [...STATUS_ROUTES, ...RUN_ROUTES, ...CONTROL_ROUTES, ...RECORD_ROUTES];
 const MAX_BODY_BYTES = 256 * 1024;
@@ -34,16 +45,17 @@ export function createOperatorApi(
     return openApiDocument({ project, operatorOperations: ROUTES });
   });
   const desk: Desk = { host, monitor, checkHealth, describeApi: () => documentOf(host.project) };
-  const guardOf = perProject(({ credentials }) => createGuard(credentials.apiToken));
+  const identify = createIdentifier(host);
+  app.decorateRequest("operatorName", undefined);
   logRequests(app, host);
   for (const route of ROUTES) {
     app.route({
       method: route.method,
       url: route.path,
       async handler(request, reply): Promise<FastifyReply> {
-        const refusal =
-          route.security === "none" ? undefined : guardOf(host.project)(request.headers.authorization);
-        return refusal ? sendProblem(reply, refusal) : send(reply, route, await answer(desk, route, request));
+        const operator = await admit(identify, route, request);
+        if ("code" in operator) return sendProblem(reply, operator);
+        return send(reply, route, await answer(desk, operator, route, request));
       },
     });
   }
@@ -56,33 +68,33 @@ export function createOperatorApi(
   return app;
 }
 
-function createGuard(token: string | undefined): (authorization: string | undefined) => Failure | undefined {
-  if (token === undefined) {
-    return () =>
-      unauthorized(
-        "This route is closed, because the settings have no [api] token. Set one, and send the server SIGHUP.",
-      );
-  }
-  const matches = tokenMatcher(token);
-  return (authorization) => {
-    const offered = bearerOf(authorization);
-    if (typeof offered !== "string") return offered;
-    return matches(offered)
-      ? undefined
-      : unauthorized(
-          "The bearer token is not the [api] token. A credential of the ingress opens nothing here.",
-        );
-  };
+async function admit(identify: Identify, route: Route, request: FastifyRequest): Promise<Operator | Failure> {
+  if (route.security === "none") return { name: "", roles: [] };
+  const operator = await identify(request);
+  if ("code" in operator) return operator;
+  request.operatorName = operator.name;
+  const role = roleFor(route);
+  if (role === undefined || hasRole(operator, role)) return operator;
+  return { code: "forbidden", detail: `This needs the role ${role}, which ${operator.name} does not have.` };
 }
 
 /** Reads that succeed are left out: the console, probes and scrapes would drown everything else. */
 function logRequests(app: FastifyInstance, host: Host): void {
-  app.addHook("onResponse", ({ id: request_id, method, url, ip }, reply, done) => {
+  app.addHook("onResponse", ({ id: request_id, method, url, ip, operatorName }, reply, done) => {
     const { statusCode: status, problemCode: code } = reply;
     if (host.project.settings.http.audit_enabled && (code !== undefined || method === "POST")) {
       const [path] = url.split("?", 1);
       host.logger.info(
-        { request_id, method, path, ip, status, code, ms: Math.round(reply.elapsedTime) },
+        {
+          request_id,
+          method,
+          path,
+          ip,
+          operator: operatorName,
+          status,
+          code,
+          ms: Math.round(reply.elapsedTime),
+        },
         "operator request",
       );
     }
@@ -90,7 +102,12 @@ function logRequests(app: FastifyInstance, host: Host): void {
   });
 }
 
-async function answer(desk: Desk, route: Route, request: FastifyRequest): Promise<RouteResult> {
+async function answer(
+  desk: Desk,
+  operator: Operator,
+  route: Route,
+  request: FastifyRequest,
+): Promise<RouteResult> {
   // A form sends the filters that were left blank too.
   const given = Object.fromEntries(
     Object.entries(request.query as object).filter(([, value]) => value !== ""),
@@ -100,7 +117,12 @@ async function answer(desk: Desk, route: Route, request: FastifyRequest): Promis
   const body = route.body && (await bodyOf(request, route.body.optional));
   if (body?.ok === false) return body;
   const [parameter = ""] = Object.values(request.params as Record<string, string>);
-  return route.answer({ ...desk, parameter, query: query?.value, body: body?.value ?? null });
+  const act = async (): Promise<RouteResult> =>
+    route.answer({ ...desk, operator, parameter, query: query?.value, body: body?.value ?? null });
+  if (route.recordedAs === undefined) return act();
+  const key = route.parameters === RUN_PARAMETER ? parseKey(parameter) : undefined;
+  const subject = key ? undefined : desk.host.deployments.redactor.text(parameter);
+  return asOperator(desk.host.storage, { by: operator.name, action: route.recordedAs, key, subject }, act);
 }
 
 async function bodyOf(request: FastifyRequest, isOptional = false): Promise<Attempt<Json>> {

@@ -1,8 +1,10 @@
 import { z } from "zod";
+import { actionOf } from "../admin/actions.ts";
 import { type Decision, decideApproval, EXAMPLE_DECISION } from "../admin/decide.ts";
 import { approvalOf, deliveryOf, isoTime, messageOf } from "../admin/views.ts";
 import type { Host } from "../lifecycle/host.ts";
 import {
+  actionSchema,
   approvalSchema,
   approvalStateSchema,
   decisionSchema,
@@ -14,7 +16,6 @@ import {
 } from "../protocol/operator-records.ts";
 import { didYouMean } from "../protocol/suggest.ts";
 import {
-  API_CREDENTIAL,
   BY_NAME,
   BY_NUMBER,
   EXAMPLE_PAGE,
@@ -36,16 +37,17 @@ function deciding(verb: string, verdict: Decision["verdict"], summary: string): 
     path: `/api/v1/approvals/:id/${verb}`,
     summary,
     security: "operator",
+    role: "approver",
     parameters: { id: "The approval's id." },
     body: { schema: decisionSchema, example: EXAMPLE_DECISION, optional: true },
     successes: gives(approvalSchema, "The decided approval."),
-    problems: ["not_found", "already_decided", "unavailable"],
-    answer: ({ host, parameter: id, body }) =>
-      decideApproval(host.storage, {
+    problems: ["not_found", "already_decided", "audit_mismatch", "unavailable"],
+    answer: ({ host, operator, parameter: id, body }) =>
+      decideApproval(host.storage, host.project.toolbox, {
         id,
         verdict,
         written: host.deployments.redactor.json(body),
-        credential: API_CREDENTIAL,
+        operator,
       }),
   };
 }
@@ -120,6 +122,23 @@ export const RECORD_ROUTES: Route[] = [
       const detail = `No agent may publish to this topic, and it has no messages.${didYouMean(topic, topics)}`;
       return { ok: false, failure: { code: "not_found", detail } };
     },
+  }),
+  route({
+    id: "listActions",
+    method: "GET",
+    path: "/api/v1/actions",
+    summary: "List what operators have done, each under a verified name",
+    security: "operator",
+    query: z.strictObject(BY_NUMBER),
+    exampleQuery: EXAMPLE_PAGE,
+    successes: gives(z.array(actionSchema), "A page of actions, newest first."),
+    problems: ["unavailable"],
+    answer: ({ host: { storage }, query }) =>
+      pageOf(
+        query.limit,
+        (limit) => storage.store.listActions({ limit, cursor: numericCursor(query.cursor) }),
+        (row) => actionOf(storage, row),
+      ),
   }),
   {
     id: "getOutbox",

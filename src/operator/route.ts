@@ -7,11 +7,9 @@ import { SAMPLE_KEY } from "../problems/samples.ts";
 import { parseKey } from "../protocol/ids.ts";
 import type { Json, JsonObject } from "../protocol/json.ts";
 import { NEXT_CURSOR_HEADER } from "../protocol/operator-records.ts";
+import type { Operator } from "../protocol/roles.ts";
 import type { HealthCheck } from "./health.ts";
 import type { Monitor } from "./monitor.ts";
-
-/** Who acted, for the journal and for receipts, where it was the holder of `[api] token`. */
-export const API_CREDENTIAL = "api-token";
 
 /** What every route may use. */
 export interface Desk {
@@ -22,6 +20,8 @@ export interface Desk {
 }
 
 export interface Asked<Query> extends Desk {
+  /** Who asks. On a route that is open, nobody, with no name and no role. */
+  operator: Operator;
   /** The path's one `:name`, where it has one. */
   parameter: string;
   query: Query;
@@ -35,6 +35,8 @@ export type RouteResult = Attempt<unknown> & { headers?: Record<string, string> 
 /** One row of the table that both serves the operator API and describes it. */
 export interface Route<Query = unknown> extends RouteSpec {
   successes: readonly [Success];
+  /** The name under which using this route is recorded, unless `answer` makes a record of its own. */
+  recordedAs?: string;
   /** A value that passes for each member of `query`, to show a caller who sent a bad one. */
   exampleQuery?: JsonObject;
   answer(asked: Asked<Query>): Promise<RouteResult> | RouteResult;

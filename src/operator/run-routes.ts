@@ -15,7 +15,6 @@ import {
 } from "../protocol/operator.ts";
 import { resolutionSchema, reviewSchema } from "../protocol/results.ts";
 import {
-  API_CREDENTIAL,
   BY_NUMBER,
   EXAMPLE_PAGE,
   EXAMPLE_SEARCH,
@@ -108,6 +107,7 @@ export const RUN_ROUTES: Route[] = [
   },
   {
     id: "reconcileInvocation",
+    recordedAs: "reconcile",
     method: "POST",
     path: "/api/v1/invocations/:id/reconcile",
     summary: "Record what became of an unresolved run",
@@ -117,12 +117,13 @@ export const RUN_ROUTES: Route[] = [
     body: { schema: reviewSchema, example: EXAMPLE_REVIEW },
     successes: gives(resolutionSchema, "The signed receipt."),
     problems: ["not_found", "wrong_state", "stale_snapshot", "already_decided", "unavailable"],
-    answer: onRun((key, { host, body }) =>
-      reconcileRun(host.storage, key, host.deployments.redactor.json(body), API_CREDENTIAL),
+    answer: onRun((key, { host, operator, body }) =>
+      reconcileRun(host.storage, key, host.deployments.redactor.json(body), operator.name),
     ),
   },
   {
     id: "retryInvocation",
+    recordedAs: "retry",
     method: "POST",
     path: "/api/v1/invocations/:id/retry",
     summary:
@@ -143,6 +144,7 @@ export const RUN_ROUTES: Route[] = [
   },
   {
     id: "dismissInvocation",
+    recordedAs: "dismiss",
     method: "POST",
     path: "/api/v1/invocations/:id/dismiss",
     summary: "Take a failed detached run out of the inbox",

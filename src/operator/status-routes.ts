@@ -4,6 +4,7 @@ import {
   agentSchema,
   dailyCostSchema,
   healthSchema,
+  operatorSchema,
   type Series,
   seriesSchema,
 } from "../protocol/operator-status.ts";
@@ -31,6 +32,17 @@ export const STATUS_ROUTES: Route[] = [
     successes: gives(z.looseObject({ openapi: z.string() }), "Both listeners, and every error code."),
     problems: [],
     answer: async ({ describeApi }) => ({ ok: true, value: await describeApi() }),
+  },
+  {
+    id: "getMe",
+    method: "GET",
+    path: "/api/v1/me",
+    summary: "Tell who this credential is",
+    security: "operator",
+    role: "any",
+    successes: gives(operatorSchema, "The operator's name and roles."),
+    problems: [],
+    answer: ({ operator }) => ({ ok: true, value: operator }),
   },
   {
     id: "listAgents",

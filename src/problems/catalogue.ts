@@ -92,6 +92,13 @@ export const CATALOGUE = {
     nextAction:
       "Stop: waiting will not help, and do not guess a credential. Send a valid one in the Authorization header, or give request_id to an operator, who must issue one.",
   },
+  forbidden: {
+    status: 403,
+    title: "The credential does not allow this",
+    fault: "caller",
+    nextAction:
+      "Stop: waiting will not help. Give request_id to an operator, who must grant what detail names, or have someone who is allowed do it.",
+  },
   invalid_signature: {
     status: 401,
     title: "The signature was not accepted",

@@ -87,6 +87,7 @@ export const SAMPLES: Record<ProblemCode, Omit<Failure, "code">> = {
   queue_full: { detail: "The queue holds as many runs or bytes as it may, so this one was not stored." },
   provider_not_configured: { detail: "The agent clerk needs a model, and the server has no provider key." },
   agent_unavailable: { detail: "No routing rule matches this request, and [http] agent is not set." },
+  forbidden: { detail: "This needs the role admin, which ada does not have." },
   agent_paused: { detail: "An operator has paused the agent triage." },
   reload_refused: {
     detail: "The project has a problem, listed in errors, so nothing was changed.",

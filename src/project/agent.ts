@@ -76,6 +76,10 @@ function agentIdOf(name: string): string {
   return uuidFromDigest(sha256(`sekisho.agent:${name}`));
 }
 
+export function sourceHashOf({ file, texts }: AgentSource): string {
+  return sha256((file ?? texts?.instructions)?.text ?? "");
+}
+
 export function assembleAgent(
   source: AgentSource,
   declaration: AgentDeclaration,
@@ -88,7 +92,7 @@ export function assembleAgent(
     settings.tools?.includes(tool.name) ??
     (inline.couldAllow(tool.name) && toolbox.cedar.couldAllow(name, tool));
   const agentBlob = blobOf(source);
-  const sourceHash = sha256(file.text);
+  const sourceHash = sourceHashOf(source);
   // Defaults are left out, so that a setting added by a later release does not turn retries into conflicts.
   const chosen = Object.entries(settings).filter(([key, value]) => value !== DEFAULT_SETTINGS[key]);
   const textHashes = Object.values(texts).map(({ text }) => sha256(text));

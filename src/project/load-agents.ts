@@ -132,7 +132,11 @@ async function loadToolbox(
     findings.warn(placeOf(["topics", topic]), "unknown_topic", message);
   }
   const policySource: PolicySource = { files: policyFiles, agents: [...declared.keys()], topics, facts };
-  const { policies, diagnostics } = await compileCedar({ ...policySource, tools });
+  const { policies, diagnostics } = await compileCedar({
+    ...policySource,
+    tools,
+    operators: Object.keys(site.settings.operators),
+  });
   findings.add(diagnostics);
   return {
     tools: new Map(tools.map((tool) => [tool.name, tool])),

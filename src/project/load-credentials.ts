@@ -4,20 +4,15 @@ import { resolve } from "node:path";
 import { compileVerifier } from "../senders/compile.ts";
 import type { Verifier } from "../senders/hook.ts";
 import type { Place } from "./findings.ts";
+import { loadIdentities } from "./load-identities.ts";
 import type { Credentials } from "./project.ts";
 import type { Loading } from "./site.ts";
 
 export async function loadCredentials(loading: Loading): Promise<Credentials> {
-  const { site, secrets, findings, placeOf } = loading;
-  const { http, api } = site.settings;
-  const token = await secrets.resolveToken(http.auth_header, () => placeOf(["http", "auth_header"]));
-  const apiToken = await secrets.resolveToken(api.token, () => placeOf(["api", "token"]));
-  if (token !== undefined && token === apiToken) {
-    const message =
-      "api.token equals http.auth_header, so a caller could approve its own calls. Use another token.";
-    findings.error(placeOf(["api", "token"]), "shared_credential", message);
-  }
-  return { token, apiToken, jwt: loadJwtKey(loading), verifyWebhook: await loadVerifier(loading) };
+  const identities = await loadIdentities(loading);
+  const jwt = loadJwtKey(loading);
+  const takesCalls = identities.token !== undefined || jwt !== undefined || identities.callers.length > 0;
+  return { ...identities, takesCalls, jwt, verifyWebhook: await loadVerifier(loading) };
 }
 
 function loadJwtKey({ site, findings, placeOf }: Loading): Credentials["jwt"] {

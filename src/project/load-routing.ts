@@ -2,6 +2,7 @@ import type { ScheduleDeclaration } from "../dsl/declarations.ts";
 import { didYouMean } from "../protocol/suggest.ts";
 import type { Agent } from "./agent.ts";
 import type { Place } from "./findings.ts";
+import type { CallerSettings } from "./identity-settings.ts";
 import type { LoadedAgents } from "./load-agents.ts";
 import type { DeclaredHook } from "./load-hooks.ts";
 import type { Project } from "./project.ts";
@@ -39,6 +40,9 @@ export function loadRoutes(
   for (const name of Object.keys(site.settings.agents))
     if (!agents.has(name)) unknown(name, placeOf(["agents", name]));
 
+  for (const [caller, settings] of Object.entries(site.settings.callers))
+    for (const name of settings.agents) bind(name, placeOf(["callers", caller, "agents"]));
+
   const defaultName = http.agent ?? (agents.size === 1 ? [...agents.keys()][0] : undefined);
   const [defaultAgent] = defaultName === undefined ? [] : bind(defaultName, placeOf(["http", "agent"]));
   if (defaultName === undefined && agents.size > 1 && (http.auth_header ?? http.jwt_public_key_path)) {
@@ -62,6 +66,11 @@ export function loadRoutes(
   );
   const routing = { rules, defaultAgent, forwardHeaders: forwardHeaders(loading) };
   return { findAgent, routing, hooks, schedules, reachable };
+}
+
+/** Where no rule matches and there is no default, a caller that may call only one agent means that one. */
+export function onlyAgentOf({ findAgent }: Project, caller: CallerSettings | undefined): Agent | undefined {
+  return caller?.agents.length === 1 ? findAgent(caller.agents[0] as string) : undefined;
 }
 
 function enabledSchedules(

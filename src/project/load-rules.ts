@@ -1,7 +1,6 @@
 import { loadTools } from "../toolclad/load-tools.ts";
-import type { Agent } from "./agent.ts";
 import { Findings } from "./findings.ts";
-import { loadAgents, parseAgentFiles } from "./load-agents.ts";
+import { type LoadedAgents, loadAgents, parseAgentFiles } from "./load-agents.ts";
 import { loadHooks } from "./load-hooks.ts";
 import { loadMcpServers } from "./load-tool-secrets.ts";
 import { SecretCollector } from "./secret-collector.ts";
@@ -9,7 +8,7 @@ import { beginLoading, refuseErrors, type SiteOptions } from "./site.ts";
 import { factsOf, readSources } from "./sources.ts";
 
 /** Loads the agents with their tools and policies, to judge calls and not to make them. It needs no secret. */
-export async function loadRules(options: SiteOptions): Promise<ReadonlyMap<string, Agent>> {
+export async function loadRules(options: SiteOptions): Promise<LoadedAgents> {
   const noSecrets = new SecretCollector(
     { resolve: async () => ({ ok: false, message: "" }) },
     new Findings(),
@@ -25,7 +24,7 @@ export async function loadRules(options: SiteOptions): Promise<ReadonlyMap<strin
     agentFiles.flatMap((file) => file.webhooks),
   );
   const facts = factsOf(hooks);
-  const { agents } = await loadAgents(loading, { agentFiles, tools, toolSource, policyFiles, facts });
+  const loaded = await loadAgents(loading, { agentFiles, tools, toolSource, policyFiles, facts });
   refuseErrors(findings.all.filter(({ code }) => code !== "unresolved_secret"));
-  return agents;
+  return loaded;
 }

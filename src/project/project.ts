@@ -2,10 +2,12 @@ import type { KeyObject } from "node:crypto";
 import type { Credential } from "../credentials/credential.ts";
 import type { ScheduleDeclaration } from "../dsl/declarations.ts";
 import type { Diagnostic } from "../protocol/diagnostic.ts";
+import type { Operator } from "../protocol/roles.ts";
 import type { Hook, Verifier } from "../senders/hook.ts";
 import type { HookSettings } from "../senders/settings.ts";
 import type { McpServer } from "../toolclad/mcp-config.ts";
 import type { Agent, Toolbox } from "./agent.ts";
+import type { CallerSettings } from "./identity-settings.ts";
 import type { Providers } from "./providers.ts";
 import type { HttpSettings } from "./settings.ts";
 import type { Site } from "./site.ts";
@@ -23,11 +25,21 @@ export interface Destination {
   secret: string;
 }
 
+export interface NamedCaller {
+  name: string;
+  settings: CallerSettings;
+  tokens: string[];
+}
+
 export interface Credentials {
+  /** Whether any credential opens the ingress to direct calls. */
+  takesCalls: boolean;
+  callers: NamedCaller[];
   token?: string;
   jwt?: { key: KeyObject; issuer: string; audience: string };
   verifyWebhook?: Verifier;
-  apiToken?: string;
+  /** `[api] token` is one of them. */
+  operators: { operator: Operator; tokens: string[] }[];
 }
 
 export interface Routing {

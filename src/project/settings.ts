@@ -6,9 +6,9 @@ import { providerSettingsSchema } from "../providers/settings.ts";
 import { sandboxSettingsSchema } from "../sandbox/settings.ts";
 import { headerNameSchema, httpUrlSchema } from "../senders/setting-parts.ts";
 import { hookSettingsSchema, webhookVerifySettingsSchema } from "../senders/settings.ts";
+import { callerSettingsSchema, operatorSettingsSchema, rateLimitSchema } from "./identity-settings.ts";
 
 const DAY_SECONDS = 86_400;
-const WINDOW_SECONDS: Record<string, number> = { second: 1, minute: 60, hour: 3600, day: DAY_SECONDS };
 
 const text = z.string().min(1);
 const positive = z.int().positive();
@@ -32,17 +32,6 @@ const origin = z
     (value) => URL.canParse(value) && new URL(value).origin === value,
     'must be an origin as browsers send it, such as "https://app.example.com": lower case, with no path or final slash',
   );
-
-const rateLimit = z
-  .string()
-  .regex(
-    /^[1-9]\d{0,8} ?\/ ?(second|minute|hour|day)$/,
-    'must be like "600/minute": per second, minute, hour or day',
-  )
-  .transform((value) => {
-    const [requests = "", unit = ""] = value.split("/");
-    return { requests: Number(requests), windowSeconds: WINDOW_SECONDS[unit.trim()] as number };
-  });
 
 const routingRule = z
   .strictObject({
@@ -74,7 +63,7 @@ const httpKeys = z.strictObject({
   jwt_audience: text.optional(),
   max_body_bytes: positive.max(64 * 1024 * 1024).default(65_536),
   concurrency: positive.default(10),
-  rate_limit: rateLimit.optional(),
+  rate_limit: rateLimitSchema.optional(),
   forward_headers: z.array(headerNameSchema).default([]),
   cors_origins: z.array(origin).default([]),
   audit_enabled: z.boolean().default(true),
@@ -139,6 +128,8 @@ export const settingsSchema = z.strictObject({
     .prefault({}),
   providers: z.record(z.string(), providerSettingsSchema).default({}),
   agents: z.record(z.string(), agentSettingsSchema).default({}),
+  callers: z.record(z.string(), callerSettingsSchema).default({}),
+  operators: z.record(z.string(), operatorSettingsSchema).default({}),
   hooks: z.array(hookSettingsSchema).default([]),
   topics: z.record(z.string(), z.strictObject({ deliver_to: destination.optional() })).default({}),
   approvals: z

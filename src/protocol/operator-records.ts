@@ -71,3 +71,30 @@ export const outboxSchema = z.object({
   last_error: z.string().nullable(),
 });
 export type OutboxState = z.infer<typeof outboxSchema>;
+
+/** `signature` is base64 Ed25519 over the UTF-8 of `signed`, which holds the other members. */
+export const signedActionSchema = z.object({
+  action: z.string().describe("Such as approve, cancel, retry or pause."),
+  by: z.string().describe("The operator's verified name."),
+  invocation_id: z.guid().nullable(),
+  subject: z.string().nullable().describe("What else it was done to, such as an agent or an approval."),
+  details: z.record(z.string(), anyJson).optional(),
+  at: z.iso.datetime(),
+  public_key: z.string(),
+  signed: z.string(),
+  signature: z.string(),
+});
+export type SignedAction = z.infer<typeof signedActionSchema>;
+
+/** GET /api/v1/actions gives a page of these, newest first. */
+export const actionSchema = z.object({
+  id: z.int(),
+  record: signedActionSchema
+    .nullable()
+    .describe("Signed before the action was tried. Null where it does not verify."),
+  outcome: z
+    .string()
+    .nullable()
+    .describe("done, or the code of its refusal. Null where its end was not stored."),
+});
+export type Action = z.infer<typeof actionSchema>;

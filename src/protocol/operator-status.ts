@@ -110,3 +110,11 @@ export const seriesSchema = z.object({
   points: z.array(seriesPointSchema),
 });
 export type Series = z.infer<typeof seriesSchema>;
+
+/** GET /api/v1/me */
+export const operatorSchema = z.object({
+  name: z.string().describe("The name under which this operator's actions are recorded."),
+  roles: z.array(z.string()),
+  email: z.string().optional(),
+  slack: z.string().optional(),
+});

@@ -1,6 +1,6 @@
 // What the operator API says of runs. An `:id` in its routes is the run's key.
 import { z } from "zod";
-import { approvalSchema, deliverySchema, messageSchema } from "./operator-records.ts";
+import { actionSchema, approvalSchema, deliverySchema, messageSchema } from "./operator-records.ts";
 import { anyJson, auditReferenceSchema, costSchema, resolutionSchema } from "./results.ts";
 import { INVOCATION_STATES } from "./states.ts";
 
@@ -85,6 +85,7 @@ export const runDetailSchema = z.object({
     uncertain_tokens: count,
   }),
   approvals: z.array(approvalSchema),
+  actions: z.array(actionSchema).describe("The first 100 things that operators did to it, or tried to."),
   deliveries: z.array(deliverySchema).describe("The latest 100."),
   messages: z.array(messageSchema).describe("The latest 100."),
 });

@@ -1,3 +1,4 @@
+import { actionsOn, finishAction, listActions, recordAction } from "./operations/actions.ts";
 import { acquireWorker, releaseWorker, reserveDailyTokens } from "./operations/allowances.ts";
 import { checkApproval, decideApproval } from "./operations/approvals.ts";
 import {
@@ -51,10 +52,12 @@ import type { Operation } from "./sql.ts";
 
 /** These change nothing, so they take no lock and still work on a full disk. */
 const READS = {
+  actionsOn,
   clock,
   countInbox,
   hasLiveOwner,
   heldRuns,
+  listActions,
   listApprovals,
   listCosts,
   listDeliveries,
@@ -93,6 +96,7 @@ const WRITES = {
   dismissRun,
   enqueue,
   enqueueRetry,
+  finishAction,
   holdUnfinished,
   join,
   lockMeta,
@@ -106,6 +110,7 @@ const WRITES = {
   quarantineRun,
   reap,
   reconcile,
+  recordAction,
   recordDelivery,
   registerOwner,
   releaseWorker,

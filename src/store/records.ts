@@ -73,6 +73,14 @@ export interface StateChange
   transition: Transition;
 }
 
+export interface ActionRow {
+  id: number;
+  key: string | null;
+  /** `SignedAction`, as JSON. */
+  record: string;
+  outcome: string | null;
+}
+
 export interface PauseRow {
   agent: string;
   paused_by: string;

@@ -151,6 +151,9 @@ function migrations(dialect: Dialect): string[] {
     CREATE INDEX invocations_next ON invocations (awaits) WHERE awaits = 'slot';
     CREATE INDEX invocations_ready ON invocations (route, not_before, id) WHERE not_before IS NOT NULL AND awaits IS NULL;
     DROP INDEX invocations_due`,
+
+    `CREATE TABLE actions (id ${id}, key TEXT, record TEXT NOT NULL, outcome TEXT);
+    CREATE INDEX actions_by_key ON actions (key) WHERE key IS NOT NULL`,
   ];
 }
 

@@ -45,7 +45,10 @@ export async function startServers() {
   });
   // On its own, since a busy machine could time out any other request to it.
   const impatient = await serve({ http: { read_timeout_seconds: 1 } });
-  const paused = await serve({ env: model.env });
+  const paused = await serve({
+    env: model.env,
+    settings: { operators: { viv: { token: "a-viewers-token", roles: ["viewer"] } } },
+  });
   await paused.api("/api/v1/agents/clerk/pause", { method: "POST" });
   writeFiles(paused.project.dir, { "policies/broken.cedar": "permit (" });
   return { main, busy, bare, impatient, paused };
@@ -202,6 +205,15 @@ export const PROVOCATIONS = {
     on: "bare",
     says: /routing rule/,
     provoke: (server, headers) => server.call(undefined, { headers }),
+  },
+  forbidden: {
+    on: "paused",
+    says: /role admin, which viv does not have/,
+    provoke: (server, headers) =>
+      server.api("/api/v1/reload", {
+        method: "POST",
+        headers: { ...headers, authorization: "Bearer a-viewers-token" },
+      }),
   },
   agent_paused: {
     on: "paused",

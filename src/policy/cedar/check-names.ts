@@ -1,4 +1,5 @@
 import type { Diagnostic } from "../../protocol/diagnostic.ts";
+import { API_TOKEN_OPERATOR } from "../../protocol/roles.ts";
 import { didYouMean } from "../../protocol/suggest.ts";
 import { isRecordShape } from "../../toolclad/value-shape.ts";
 import { type Entity, entityText, mentionsOf } from "./expression.ts";
@@ -6,7 +7,7 @@ import type { Policy } from "./parse.ts";
 import { DEFAULT_RESOURCE, toolCallAction } from "./request.ts";
 import { type Fact, shapeAt } from "./shape.ts";
 import { canHold, simplify } from "./simplify.ts";
-import { asNamedBy, mentionsEntity, type Target } from "./target.ts";
+import { APPROVE, appliesTo, asNamedBy, mentionsEntity, type Target } from "./target.ts";
 
 /** All that a project's policies may name. */
 interface Vocabulary {
@@ -14,6 +15,7 @@ interface Vocabulary {
   entities: Map<string, Set<string>>;
   targets: Target[];
   facts: readonly Fact[];
+  operators?: readonly string[];
 }
 
 interface Fault {
@@ -27,6 +29,8 @@ const MAX_LISTED = 12;
 const NOUNS = new Map([
   ["Agent", "agent"],
   ["Topic", "topic"],
+  ["Tool", "tool"],
+  ["Operator", "operator"],
   ["context.event", "fact"],
   ["context.invocation.arguments", "argument"],
   ["context.run.totals", "integer argument"],
@@ -34,20 +38,26 @@ const NOUNS = new Map([
 
 export function vocabularyOf(
   targets: Target[],
-  project: { agents: readonly string[]; topics: readonly string[]; facts: readonly Fact[] },
+  project: {
+    agents: readonly string[];
+    topics: readonly string[];
+    facts: readonly Fact[];
+    operators?: readonly string[];
+  },
 ): Vocabulary {
   const entities = new Map([
     ["Agent", new Set(project.agents)],
+    ["Operator", new Set([API_TOKEN_OPERATOR.name, ...(project.operators ?? [])])],
     ["Topic", new Set(project.topics)],
     // Symbiont's default policy permits `terminate`, which is never asked for here.
-    ["Action", new Set(["terminate"])],
+    ["Action", new Set(["terminate", APPROVE.id])],
   ]);
   for (const { action, resource, tool } of targets) {
     for (const { type, id } of [action, resource, tool ? toolCallAction(tool) : DEFAULT_RESOURCE]) {
       if (id !== undefined) entities.set(type, (entities.get(type) ?? new Set<string>()).add(id));
     }
   }
-  return { entities, targets, facts: project.facts };
+  return { entities, targets, facts: project.facts, operators: project.operators };
 }
 
 /**
@@ -70,8 +80,13 @@ export function checkNames(policy: Policy, vocabulary: Vocabulary): Diagnostic[]
   }));
 }
 
-function entityFaults({ mentions }: Policy, { entities }: Vocabulary): Fault[] {
-  const unknown = mentions.entities.filter(({ type, id }) => !entities.get(type)?.has(id));
+function entityFaults({ mentions }: Policy, { entities, operators }: Vocabulary): Fault[] {
+  // The settings do not list a shell's user, or someone who signs in through a group and is known by email.
+  const isUnlisted = ({ type, id }: Entity): boolean =>
+    type === "Operator" && (!operators || /^cli:|@/.test(id));
+  const unknown = mentions.entities.filter(
+    (each) => !entities.get(each.type)?.has(each.id) && !isUnlisted(each),
+  );
   const reported = new Set(unknown.map(({ type }) => type));
   const unknownTypes = [...mentions.types].filter((type) => !entities.has(type) && !reported.has(type));
   return [
@@ -89,21 +104,25 @@ function entityFaults({ mentions }: Policy, { entities }: Vocabulary): Fault[] {
 }
 
 function entityAdvice({ type, id }: Entity, entities: Vocabulary["entities"]): string {
-  const elsewhere = [...entities].flatMap(([other, ids]) =>
-    [id, `tool_call::${id}`]
-      .filter((near) => ids.has(near))
-      .map((near) => entityText({ type: other, id: near })),
-  );
+  // Whoever names a tool wrongly nearly always means its action.
+  const elsewhere = [...entities]
+    .filter(([other]) => other !== "Tool")
+    .flatMap(([other, ids]) =>
+      [id, `tool_call::${id}`]
+        .filter((near) => ids.has(near))
+        .map((near) => entityText({ type: other, id: near })),
+    );
   if (elsewhere.length > 0) return ` Did you mean ${elsewhere.slice(0, MAX_LISTED).join(" or ")}?`;
   const ids = entities.get(type);
   return ids ? advice(id, ids) : advice(type, entities.keys());
 }
 
 function accessFaults(policy: Policy, { targets, facts }: Vocabulary): Fault[] {
-  const inScope = targets.filter((target) =>
+  const possible = targets.filter((target) => appliesTo(policy.mentions, target));
+  const inScope = possible.filter((target) =>
     canHold(simplify(policy.scope, { target: asNamedBy(policy.mentions, target) })),
   );
-  const candidates = inScope.length > 0 ? inScope : targets;
+  const candidates = inScope.length > 0 ? inScope : possible;
   const where = candidates.length === 1 ? candidates[0]?.label : "the actions in this policy's scope";
   return policy.mentions.accesses.flatMap(({ path }) => {
     const exists = (length: number): boolean =>

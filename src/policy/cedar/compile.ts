@@ -7,7 +7,7 @@ import { type Policy, parsePolicyFile } from "./parse.ts";
 import type { CedarDecision, CedarRequest } from "./request.ts";
 import type { Fact } from "./shape.ts";
 import { type Slice, sliceOf } from "./slice.ts";
-import { type Target, type Targets, targetsOf } from "./target.ts";
+import { APPROVE, mentionsEntity, type Target, type Targets, targetsOf } from "./target.ts";
 import { validatePolicies } from "./validate.ts";
 
 interface CedarProject {
@@ -17,10 +17,14 @@ interface CedarProject {
   topics: readonly string[];
   /** Of every hook; a name may repeat. */
   facts: readonly Fact[];
+  /** The names in `[operators]`. Without them, a policy may name any operator. */
+  operators?: readonly string[];
 }
 
 export interface CedarPolicies {
   decide(request: CedarRequest, authorize?: Authorize): Promise<CedarDecision>;
+  /** Whether any policy says who may approve. */
+  limitsApprovers: boolean;
   /** Whether some permit can match this agent's calls of this tool. */
   couldAllow(agent: string, tool: ToolContract): boolean;
 }
@@ -29,14 +33,17 @@ export interface CedarPolicies {
 export async function compileCedar(
   project: CedarProject,
 ): Promise<{ policies: CedarPolicies; diagnostics: Diagnostic[] }> {
-  const targets = targetsOf(project.tools, project.facts);
-  const everyTarget = [...targets.tools, targets.publish, targets.respond];
+  const targets = targetsOf(project.tools, project.facts, project.topics.length > 0);
+  const everyTarget = [...targets.tools, targets.publish, targets.respond, ...targets.approvals.values()];
   const vocabulary = vocabularyOf(everyTarget, project);
   const diagnostics: Diagnostic[] = [];
   const policies = project.files
     .flatMap((file) => parsePolicyFile(file, diagnostics))
     .filter((policy) => {
-      const faults = [...checkNames(policy, vocabulary), ...checkUntypedReads(policy, targets.tools)];
+      const faults = [
+        ...checkNames(policy, vocabulary),
+        ...checkUntypedReads(policy, [...targets.tools, ...targets.approvals.values()]),
+      ];
       diagnostics.push(...faults);
       return faults.length === 0;
     });
@@ -47,6 +54,7 @@ export async function compileCedar(
 
 const DENY_ALL: CedarPolicies = {
   decide: () => denial("The project's policies have errors, which sekisho check lists."),
+  limitsApprovers: true,
   couldAllow: () => false,
 };
 
@@ -57,9 +65,9 @@ async function denial(error: string): Promise<CedarDecision> {
 function slicedPolicies(policies: Policy[], targets: Targets): CedarPolicies {
   const tools = new Map(targets.tools.map((target) => [target.tool?.name, target]));
   // Each slice is cut once, when first needed: most pairs of agent and tool never meet.
-  const slices = new Map<Target, Map<string, Slice>>();
-  const sliceFor = (agent: string, target: Target): Slice => {
-    const byAgent = slices.get(target) ?? new Map<string, Slice>();
+  const slices = new Map<Target, Map<string | undefined, Slice>>();
+  const sliceFor = (agent: string | undefined, target: Target): Slice => {
+    const byAgent = slices.get(target) ?? new Map<string | undefined, Slice>();
     const slice = byAgent.get(agent) ?? sliceOf(policies, target, agent);
     slices.set(target, byAgent.set(agent, slice));
     return slice;
@@ -67,11 +75,17 @@ function slicedPolicies(policies: Policy[], targets: Targets): CedarPolicies {
   return {
     decide(request: CedarRequest, authorize: Authorize = authorizeHere): Promise<CedarDecision> {
       const { agent, action } = request;
-      const target = action.kind === "tool" ? tools.get(action.tool.name) : targets[action.kind];
+      const target =
+        action.kind === "approve"
+          ? targets.approvals.get(action.tool)
+          : action.kind === "tool"
+            ? tools.get(action.tool.name)
+            : targets[action.kind];
       return target
-        ? sliceFor(agent, target).decide(request, authorize)
+        ? sliceFor(target.principal === "Agent" ? agent : undefined, target).decide(request, authorize)
         : denial("The policies were compiled without this tool.");
     },
+    limitsApprovers: policies.some(({ mentions }) => mentionsEntity(mentions, APPROVE)),
     couldAllow(agent: string, tool: ToolContract): boolean {
       const target = tools.get(tool.name);
       return target !== undefined && sliceFor(agent, target).hasPermit;

@@ -3,12 +3,15 @@ import type { PreparedCall, ResolvedTarget, ToolContract } from "../../toolclad/
 import type { Entity } from "./expression.ts";
 
 type CedarAction =
-  { kind: "tool"; tool: ToolContract } | { kind: "publish"; topic: string } | { kind: "respond" };
+  | { kind: "tool"; tool: ToolContract }
+  | { kind: "publish"; topic: string }
+  | { kind: "respond" }
+  | { kind: "approve"; tool: string; operator: string };
 
 /** Cedar's `context`. Publishing and responding have only the first three members. */
 export type CedarContext = {
   has_human_approval: boolean;
-  /** One of `token`, `jwt:<subject>`, `hook:<name>`, `schedule:<name>` or `cli`. */
+  /** One of `caller:<name>`, `token`, `jwt:<subject>`, `hook:<name>`, `schedule:<name>` or `cli`. */
   caller: string;
   /** The facts that are present. One of the wrong type may be left in: a policy that reads it denies. */
   event: JsonObject;

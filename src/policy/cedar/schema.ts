@@ -23,7 +23,7 @@ export function schemaFor(target: Target, mentions: Mentions[]): SchemaJson<stri
     schema[namespace] ??= { entityTypes: Object.create(null), actions: Object.create(null) };
     return [schema[namespace], name];
   };
-  for (const type of ["Agent", ...mentions.flatMap(({ types }) => [...types])]) {
+  for (const type of [target.principal, ...mentions.flatMap(({ types }) => [...types])]) {
     const [namespace, name] = locate(type);
     if (name !== "Action") namespace.entityTypes[name] = {};
   }
@@ -37,7 +37,7 @@ export function schemaFor(target: Target, mentions: Mentions[]): SchemaJson<stri
   resourceNamespace.entityTypes[resourceName] = { shape: typeOfVariable("resource") };
   locate(target.action.type)[0].actions[target.action.id] = {
     appliesTo: {
-      principalTypes: ["Agent"],
+      principalTypes: [target.principal],
       resourceTypes: [target.resource.type],
       context: typeOfVariable("context"),
     },

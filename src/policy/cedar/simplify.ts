@@ -90,7 +90,7 @@ function constantOf(expression: Expression, { target, agent }: Known): Constant 
   if (!path) return entityOf(expression);
   const [variable, attribute] = path;
   if (attribute === undefined) {
-    if (variable === "principal") return { type: "Agent", id: agent };
+    if (variable === "principal") return { type: target.principal, id: agent };
     return variable === "action" || variable === "resource" ? target[variable] : undefined;
   }
   if (variable === "resource" && path.length === 2 && Object.hasOwn(target.attributes, attribute)) {

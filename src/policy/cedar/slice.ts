@@ -22,7 +22,7 @@ type Evaluate = (request: CedarRequest, authorize: Authorize, findings: Findings
 
 const FINGERPRINT: Access = { path: ["context", "invocation", "fingerprint"], presenceOnly: false };
 
-export function sliceOf(policies: readonly Policy[], target: Target, agent: string): Slice {
+export function sliceOf(policies: readonly Policy[], target: Target, agent?: string): Slice {
   const uses = usesOf(policies, target, agent).filter(isConsulted);
   const certain = uses.filter(({ remainder }) => remainder.Value === true).map(({ policy }) => policy);
   const open = groupByTarget(uses.filter(({ remainder }) => remainder.Value !== true));
@@ -60,7 +60,7 @@ function decisionOf({ matched, failed }: Findings, needsPermit: boolean): CedarD
 function evaluatorOf(target: Target, policies: Policy[]): Evaluate {
   const set = policySetOf(policies.map(({ text }) => text));
   const accesses = policies.flatMap(({ mentions }) => mentions.accesses);
-  const sendsResource = target.tool !== undefined && policies.some(mayReadResource);
+  const sendsResource = "tool_name" in target.attributes && policies.some(mayReadResource);
   const read = [
     ...accesses.filter(({ path }) => path[0] === "context"),
     ...(sendsResource ? [FINGERPRINT] : []),
@@ -76,7 +76,8 @@ function evaluatorOf(target: Target, policies: Policy[]): Evaluate {
     const entities = sendsResource
       ? [{ uid: resource, attrs: { call_fingerprint, ...target.attributes }, parents: [] }]
       : [];
-    const principal = { type: "Agent", id: request.agent };
+    const id = request.action.kind === "approve" ? request.action.operator.toWellFormed() : request.agent;
+    const principal = { type: target.principal, id };
     const call = { principal, action: target.action, resource, context, entities };
     record(await authorize(set, call), policies, findings);
   };

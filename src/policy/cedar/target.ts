@@ -1,7 +1,15 @@
 import type { ToolContract } from "../../toolclad/tool.ts";
 import type { Entity, Mentions } from "./expression.ts";
 import { DEFAULT_RESOURCE, entitiesOfTool, toolCallAction } from "./request.ts";
-import { contextShape, eventShape, type Fact, type RecordShape, recordOf, stringsNamed } from "./shape.ts";
+import {
+  contextShape,
+  eventShape,
+  type Fact,
+  type RecordShape,
+  recordOf,
+  shapeAt,
+  stringsNamed,
+} from "./shape.ts";
 
 /**
  * One thing that an agent can ask to do. Policies are validated and sliced for each target and not for each
@@ -11,6 +19,7 @@ export interface Target {
   /** For messages: `the tool "refund"`. */
   label: string;
   tool?: ToolContract;
+  principal: "Agent" | "Operator";
   action: Entity;
   /** A topic's id is known only from the request. */
   resource: { type: string; id?: string };
@@ -24,24 +33,62 @@ export interface Targets {
   tools: Target[];
   publish: Target;
   respond: Target;
+  /** A person's approval of a call, by the name of its tool. */
+  approvals: Map<string, Target>;
 }
 
-const NOTHING = recordOf({});
+export const APPROVE: Entity = { type: "Action", id: "approve" };
 
-export function targetsOf(tools: readonly ToolContract[], facts: readonly Fact[]): Targets {
+const NOTHING = recordOf({});
+const APPROVER = recordOf({
+  approver: recordOf({ ...stringsNamed("name", "email", "slack"), roles: { items: "string" } }, [
+    "email",
+    "slack",
+  ]),
+});
+
+export function targetsOf(
+  tools: readonly ToolContract[],
+  facts: readonly Fact[],
+  hasTopics: boolean,
+): Targets {
   const event = eventShape(facts);
   const builtIn = (id: string, resource: Target["resource"]): Target => ({
     label: `Action::"${id}"`,
+    principal: "Agent",
     action: { type: "Action", id },
     resource,
     attributes: {},
     variables: variablesOf(NOTHING, contextShape(event)),
   });
+  const called = tools.map((tool) => toolTarget(tool, event));
+  const publish = builtIn("publish", { type: "Topic" });
+  const approvals = new Map<string, Target>();
+  for (const target of hasTopics ? [...called, publish] : called) {
+    const name = target.tool?.name ?? "publish";
+    approvals.set(name, approvalTarget(name, target));
+  }
+  return { tools: called, publish, respond: builtIn("respond", DEFAULT_RESOURCE), approvals };
+}
+
+/** It has the call's own context and resource attributes, with `context.approver` added. */
+function approvalTarget(name: string, { attributes, variables }: Target): Target {
+  const [resource, context] = ["resource", "context"].map(
+    (each) => shapeAt(variables, [each]) as RecordShape,
+  );
   return {
-    tools: tools.map((tool) => toolTarget(tool, event)),
-    publish: builtIn("publish", { type: "Topic" }),
-    respond: builtIn("respond", DEFAULT_RESOURCE),
+    label: `approving "${name}"`,
+    principal: "Operator",
+    action: APPROVE,
+    resource: { type: "Tool", id: name },
+    attributes,
+    variables: variablesOf(resource as RecordShape, new Map([...(context as RecordShape), ...APPROVER])),
   };
+}
+
+/** Only a policy that names approving applies to it, so that no rule written for agents binds a person. */
+export function appliesTo(mentions: Mentions, target: Target): boolean {
+  return target.principal === "Agent" || mentionsEntity(mentions, APPROVE);
 }
 
 function toolTarget(tool: ToolContract, event: RecordShape): Target {
@@ -54,7 +101,14 @@ function toolTarget(tool: ToolContract, event: RecordShape): Target {
   };
   const resource = recordOf(stringsNamed(...Object.keys(attributes), "call_fingerprint"));
   const variables = variablesOf(resource, contextShape(event, tool));
-  return { label: `the tool "${tool.name}"`, tool, ...entitiesOfTool(tool), attributes, variables };
+  return {
+    label: `the tool "${tool.name}"`,
+    principal: "Agent",
+    tool,
+    ...entitiesOfTool(tool),
+    attributes,
+    variables,
+  };
 }
 
 function variablesOf(resource: RecordShape, context: RecordShape): RecordShape {

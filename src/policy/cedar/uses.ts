@@ -1,7 +1,7 @@
 import type { Expression } from "./expression.ts";
 import type { Policy } from "./parse.ts";
 import { canHold, simplify } from "./simplify.ts";
-import { asNamedBy, type Target } from "./target.ts";
+import { appliesTo, asNamedBy, type Target } from "./target.ts";
 
 /** A policy, a target that it can match, and what remains of its test for that target. */
 export interface Use {
@@ -12,13 +12,14 @@ export interface Use {
 
 export function usesOf(policies: readonly Policy[], general: Target, agent?: string): Use[] {
   return policies.flatMap((policy) => {
+    if (!appliesTo(policy.mentions, general)) return [];
     const target = asNamedBy(policy.mentions, general);
     const remainder = simplify(policy.test, { target, agent });
     return canHold(remainder) ? [{ policy, target, remainder }] : [];
   });
 }
 
-/** Publishing and responding need no permit, so only forbids are consulted for them. */
+/** Publishing, responding and approving need no permit, so only forbids are consulted for them. */
 export function isConsulted({ policy, target }: Use): boolean {
   return policy.effect === "forbid" || target.tool !== undefined;
 }

@@ -111,6 +111,6 @@ function warningFor(policy: Policy, canMatch: boolean, isEffective: boolean): Di
   }
   if (isEffective || policy.condition.Value === true) return [];
   const message =
-    "This permit's conditions restrict nothing, because publishing and responding need no permit. Write it as a forbid with unless.";
+    "This permit's conditions restrict nothing, because publishing, responding and approving need no permit. Write it as a forbid with unless.";
   return [{ ...place, code: "policy_no_effect", message }];
 }

@@ -1,0 +1,54 @@
+import type { RunInput } from "../gate/run-log.ts";
+import { examineContent, type Storage } from "../lifecycle/storage.ts";
+import { invocationOf } from "../policy/cedar/request.ts";
+import type { Failure } from "../problems/render.ts";
+import { type AgentSource, sourceHashOf, type Toolbox } from "../project/agent.ts";
+import type { JsonObject } from "../protocol/json.ts";
+import type { Approval } from "../protocol/operator-records.ts";
+import type { Operator } from "../protocol/roles.ts";
+import type { PreparedCall } from "../toolclad/tool.ts";
+import { inspectRun } from "./inspect.ts";
+
+/**
+ * Why today's policies do not let this operator approve this call, if they do not. The call and its context are
+ * read from the run's signed journal.
+ */
+export async function approveRefusal(
+  storage: Storage,
+  { cedar, tools }: Toolbox,
+  approval: Approval,
+  approver: Operator,
+): Promise<Failure | undefined> {
+  if (!cedar.limitsApprovers) return undefined;
+  const inspected = await inspectRun(storage, approval.invocation_id);
+  if (!inspected.ok) return inspected.failure;
+  const { evidence, run } = inspected.value;
+  const { started, calls } = evidence?.ok ? evidence.state : {};
+  const decided = calls?.get(approval.call)?.decided;
+  const input = started && (await examineContent<RunInput>(storage, run.invocation.id, started.input));
+  const source =
+    started && (await examineContent<AgentSource>(storage, run.invocation.id, started.definition.agent));
+  if (!started || decided?.fingerprint !== approval.fingerprint || !input?.ok || !source?.ok)
+    return {
+      code: "audit_mismatch",
+      detail: "The run's journal does not bear out this approval, so it cannot be judged.",
+    };
+
+  const tool = tools.get(decided.tool);
+  const call = { arguments: decided.arguments, resolved: approval.resolved } as PreparedCall;
+  const context = {
+    ...decided.context,
+    caller: started.caller,
+    event: input.value.facts ?? {},
+    invocation: tool && invocationOf(tool, call, decided.fingerprint, sourceHashOf(source.value)),
+    approver,
+  };
+  const { allowed, policies, errors } = await cedar.decide({
+    agent: started.agent,
+    action: { kind: "approve", tool: decided.tool, operator: approver.name },
+    context: context as unknown as JsonObject,
+  });
+  if (allowed) return undefined;
+  const cause = errors[0] ?? `The policy ${policies[0]} does not let ${approver.name} approve this call.`;
+  return { code: "forbidden", detail: `${cause} It is still waiting for someone who may.` };
+}

@@ -1,0 +1,65 @@
+// The settings that name who may call and who may operate.
+import { z } from "zod";
+import { httpUrlSchema } from "../senders/setting-parts.ts";
+
+const WINDOW_SECONDS: Record<string, number> = { second: 1, minute: 60, hour: 3600, day: 86_400 };
+const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
+
+const text = z.string().min(1);
+/** Several during a rotation. */
+const tokens = z.preprocess(
+  (written) => (typeof written === "string" ? [written] : written),
+  z.array(text).min(1),
+);
+
+export const rateLimitSchema = z
+  .string()
+  .regex(
+    /^[1-9]\d{0,8} ?\/ ?(second|minute|hour|day)$/,
+    'must be like "600/minute": per second, minute, hour or day',
+  )
+  .transform((value) => {
+    const [requests = "", unit = ""] = value.split("/");
+    return { requests: Number(requests), windowSeconds: WINDOW_SECONDS[unit.trim()] as number };
+  });
+
+/** An address whose answers decide who someone is, so that whoever could alter them could be anyone. */
+export const trustedUrlSchema = httpUrlSchema.refine((url) => {
+  const parsed = URL.canParse(url) && new URL(url);
+  return !parsed || parsed.protocol === "https:" || LOOPBACK.test(parsed.hostname);
+}, "must start with https://, unless it is on this host");
+
+export const callerSettingsSchema = z
+  .strictObject({
+    token: tokens.optional(),
+    jwt: z
+      .strictObject({
+        jwks_url: trustedUrlSchema,
+        issuer: text,
+        audience: text,
+        subjects: z.array(text).min(1).optional(),
+      })
+      .optional(),
+    agents: z.array(text).min(1),
+    rate_limit: rateLimitSchema.optional(),
+  })
+  .refine(({ token, jwt }) => token ?? jwt, "needs a token or a jwt");
+
+export const operatorSettingsSchema = z
+  .strictObject({
+    token: tokens.optional(),
+    email: z
+      .string()
+      .trim()
+      .toLowerCase()
+      .regex(/^[^@\s]+@[^@\s]+$/, "must be an email address")
+      .optional(),
+    slack: z
+      .string()
+      .regex(/^[UW][A-Z0-9]{2,}$/, 'must be a Slack member ID such as "U012AB3CD", and not a name')
+      .optional(),
+    roles: z.array(text).min(1),
+  })
+  .refine(({ token, email, slack }) => token ?? email ?? slack, "needs a token, an email or a slack ID");
+
+export type CallerSettings = z.output<typeof callerSettingsSchema>;
