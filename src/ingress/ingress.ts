@@ -9,7 +9,7 @@ import { applyCors } from "./cors.ts";
 import { DirectRoutes } from "./direct.ts";
 import { EventStreams } from "./events.ts";
 import { HookRoutes } from "./hooks.ts";
-import { isUnder } from "./routing.ts";
+import { isUnder, plainPath } from "./routing.ts";
 
 const RUN_PATH = /^\/invocations\/([^/]+)$/;
 const EVENTS_PATH = /^\/invocations\/([^/]+)\/events$/;
@@ -90,8 +90,10 @@ function createRouter(
   const { takesCalls } = project.credentials;
   const hooksByPath = new Map(hooks.map((mounted) => [mounted.settings.path, mounted]));
   const prefixes = [settings.http.path, ...routing.rules.flatMap((rule) => rule.path_prefix ?? [])];
+  const hooksByPlainPath = new Map(hooks.map((mounted) => [plainPath(mounted.settings.path), mounted]));
   return (path) => {
-    const mounted = hooksByPath.get(path);
+    const isForCalls = takesCalls && prefixes.includes(path);
+    const mounted = hooksByPath.get(path) ?? (isForCalls ? undefined : hooksByPlainPath.get(plainPath(path)));
     if (mounted)
       return [
         {

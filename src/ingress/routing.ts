@@ -10,6 +10,15 @@ export function isUnder(path: string, prefix: string): boolean {
   return path === base || path.startsWith(`${base}/`);
 }
 
+/** A path without the differences that come of pasting a URL: a last slash, a doubled one, an escaped letter. */
+export function plainPath(path: string): string {
+  return path
+    .replace(/%[2-7][\da-f]/gi, (escaped) => /[\w.~-]/.exec(decodeURIComponent(escaped))?.[0] ?? escaped)
+    .split("/")
+    .filter(Boolean)
+    .join("/");
+}
+
 export function selectAgent(
   { rules, defaultAgent }: Routing,
   path: string,

@@ -1,6 +1,7 @@
 import type { WebhookDeclaration } from "../dsl/declarations.ts";
 import { compileHook } from "../senders/compile.ts";
 import type { Hook } from "../senders/hook.ts";
+import { repeatedBodyWarning } from "../senders/repeated-bodies.ts";
 import { type HookSettings, hookSettingsSchema } from "../senders/settings.ts";
 import { outboxSecretFault } from "../senders/standard-webhooks.ts";
 import { checkShape } from "../system/shape.ts";
@@ -27,6 +28,8 @@ export async function loadHooks(
   ];
   reportClashes(hooks, loading);
   for (const declared of hooks) {
+    const warning = repeatedBodyWarning(declared.settings);
+    if (warning) findings.warn(declared.place, "repeated_body", warning);
     const values = await secrets.resolveAll(declared.settings.secret, () => declared.place);
     const compiled = values && compileHook(declared.settings, values);
     if (compiled?.ok) declared.hook = compiled.hook;

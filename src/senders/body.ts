@@ -8,33 +8,38 @@ export type Form = { kind: "form"; fields: Map<string, string[]> };
 
 /** Twilio's scheme makes us split and sort a form before it is verified, so that work is bounded. */
 const MAX_FORM_FIELDS = 1000;
+/** Read as a form, signed JSON would yield fields that a stranger wrote into a string, such as "&amount=9". */
+const BEGINS_AS_JSON = /^\s*[{["]/;
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
+/** No sender signs Content-Type, and many set it carelessly, so a body that begins as JSON is read as JSON. */
 export function readPayload(request: HookRequest, acceptsForms: boolean): Parsed | Refused {
-  if (acceptsForms && isForm(request)) {
-    const form = readForm(request.body);
-    if (form.kind === "refused") return form;
-    const [json, ...others] = form.fields.get("payload") ?? [];
-    if (json === undefined || others.length > 0 || form.fields.size > 1) {
-      return { kind: "parsed", payload: formPayload(form) };
-    }
-    return readJson(json, 'The form field "payload"');
-  }
-  const type = mediaTypeOf(request);
-  if (type !== "application/json" && !type.endsWith("+json")) {
-    const forms = acceptsForms ? " or application/x-www-form-urlencoded" : "";
-    return refused("unsupported_media_type", `The Content-Type must be application/json${forms}.`);
-  }
   const text = textOf(request.body);
-  return typeof text === "string" ? readJson(text, "The body") : text;
+  if (typeof text !== "string") return text;
+  const type = mediaTypeOf(request);
+  if (BEGINS_AS_JSON.test(text) || type === "application/json" || type.endsWith("+json")) {
+    return readJson(text, "The body");
+  }
+  if (!acceptsForms || !isForm(request)) {
+    const forms = acceptsForms ? ", or a form with the Content-Type application/x-www-form-urlencoded" : "";
+    return refused(
+      "unsupported_media_type",
+      `This hook cannot read this body with this Content-Type. Send JSON${forms}.`,
+    );
+  }
+  const form = parseForm(text);
+  if (form.kind === "refused") return form;
+  const [json, ...others] = form.fields.get("payload") ?? [];
+  if (json === undefined || others.length > 0 || form.fields.size > 1) {
+    return { kind: "parsed", payload: formPayload(form) };
+  }
+  return readJson(json, 'The form field "payload"');
 }
 
 export function readForm(body: Buffer): Form | Refused {
   const text = textOf(body);
   if (typeof text !== "string") return text;
-  // No sender signs Content-Type. Read as a form, signed JSON would yield fields that a stranger wrote
-  // into one of its strings, such as a comment that holds "&amount=9".
-  if (/^\s*[{["]/.test(text)) {
+  if (BEGINS_AS_JSON.test(text)) {
     return refused(
       "malformed_body",
       "The body is JSON, but the Content-Type says form. Send application/json.",

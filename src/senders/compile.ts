@@ -30,7 +30,7 @@ export function compileHook(
   settings: HookSettings,
   secrets: string[],
 ): { ok: true; hook: Hook } | SetupFault {
-  const provider = createProvider(settings, secrets);
+  const provider = createProvider(settings, secrets, settings.dedupe !== "id");
   if ("ok" in provider) return provider;
   const interpret = compileInterpreter(settings, provider);
   const hook: Hook = {

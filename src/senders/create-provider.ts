@@ -30,7 +30,11 @@ const FACTORIES: Record<ProviderName, ProviderFactory> = {
   twilio,
 };
 
-export function createProvider(settings: SignatureSettings, secrets: string[]): Provider | SetupFault {
+export function createProvider(
+  settings: SignatureSettings,
+  secrets: string[],
+  knowsReplays = false,
+): Provider | SetupFault {
   if (secrets.length === 0 || secrets.some((secret) => secret.trim() === "")) {
     return {
       ok: false,
@@ -39,5 +43,5 @@ export function createProvider(settings: SignatureSettings, secrets: string[]): 
   }
   // A secret that was stored from a file or by `echo` ends in a newline that the sender does not have.
   const spellings = new Set(secrets.flatMap((secret) => [secret.trim(), secret]));
-  return FACTORIES[settings.provider]([...spellings], settings);
+  return FACTORIES[settings.provider]([...spellings], settings, knowsReplays);
 }

@@ -7,6 +7,8 @@ import type { Bytes, Identity } from "./provider.ts";
 import type { HookSettings } from "./settings.ts";
 
 const DEFAULT_WINDOW_MS = 300_000;
+const IF_IT_IS_NEW =
+  'Its id is new but unsigned, so it may be a replay. If it is a new event, make the bodies differ, give each kind of event its own hook, or set dedupe = "id" and deliver it again.';
 
 type Marked = { identity: Identity; signed: Bytes[]; body: Buffer; payload: Json };
 
@@ -50,5 +52,6 @@ function lastingMarks({ identity: { basis, id }, signed, body }: Marked, { dedup
   if (dedupe === "id" && id !== undefined) return marks;
   // Where a signed id is missing, the body alone stands in for it, as a retry is signed at a new time.
   const content = basis === "id" ? [body] : signed;
-  return [...marks, markOf("signed", content, "An earlier delivery had the same signed content.")];
+  const advice = id === undefined ? "" : ` ${IF_IT_IS_NEW}`;
+  return [...marks, markOf("signed", content, `An earlier delivery had the same signed content.${advice}`)];
 }

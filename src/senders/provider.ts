@@ -43,4 +43,9 @@ export type Provider = {
 
 export type SetupFault = { ok: false; message: string };
 
-export type ProviderFactory = (secrets: string[], settings: SignatureSettings) => Provider | SetupFault;
+/** `knowsReplays`: signed content is remembered, so its age is not the only defence against a replay. */
+export type ProviderFactory = (
+  secrets: string[],
+  settings: SignatureSettings,
+  knowsReplays: boolean,
+) => Provider | SetupFault;

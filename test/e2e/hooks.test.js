@@ -222,8 +222,18 @@ describe("duplicates and ignored events", () => {
       expect(await send("github", id)).toEqual({ ...first, status: "duplicate" });
     expect((await deliveriesTo(server, "github")).slice(-2)).toMatchObject([
       { delivery_id: "d1", reason: "An earlier delivery had the same id." },
-      { delivery_id: "d2", reason: "An earlier delivery had the same signed content." },
+      { delivery_id: "d2", reason: expect.stringMatching(/same signed content\..*dedupe = "id"/) },
     ]);
+  });
+
+  test("a delivery is the same one however its path is spelled, and a late retry of Linear's runs once", async () => {
+    const late = signedDelivery("linear", { ...freshEvent(), webhookTimestamp: Date.now() - 6 * 3_600_000 });
+    const statuses = [];
+    // Plain fetch, since the OpenAPI document lists each hook under one spelling.
+    for (const name of ["linear/", "linear", "/linear", "%6Cinear?a=1"])
+      statuses.push((await (await fetch(`${server.url}/hooks/${name}`, late)).json()).status);
+    expect(statuses).toEqual(["accepted", "duplicate", "duplicate", "duplicate"]);
+    expect((await post(server, "linear/more", late)).status).toBe(404);
   });
 
   test("the agent's own comment is recorded as ignored, and reaches no model", async () => {
@@ -282,7 +292,7 @@ test("a refusal names its cause, and claims nothing", async () => {
     [stripe(event, { nowMs: Date.now() + 365 * 86_400_000 }), 401, "timestamp_out_of_range", /timestamp/],
     [stripe(JSON.stringify(event).slice(0, -1)), 400, "malformed_json", /not valid JSON/],
     [
-      stripe(event, { headers: { "content-type": "text/plain" } }),
+      stripe("paid", { headers: { "content-type": "text/plain" } }),
       415,
       "unsupported_media_type",
       /Content-Type/,

@@ -98,6 +98,32 @@ describeWith(
       });
       expect(service.requests).toHaveLength(1);
     });
+
+    test("a delivery that a stopping node turns away goes to the next, and a 503 takes no node out of service", async () => {
+      const model = await startModel([{ text: "Done." }]);
+      const hooks = [{ path: "/hooks/github", provider: "github", secret: SENDER_SECRET }];
+      const project = await createProject({ settings: { hooks } });
+      const [leaving, staying] = await Promise.all([1, 2].map(() => up(project, { env: model.env })));
+      let sent = 0;
+      const deliver = async (post) =>
+        (await post("/hooks/github", signedDelivery("github", { n: ++sent }))).status;
+
+      // A real node answers 503 only for a moment, which a test cannot be sure to hit.
+      const draining = await startService(() => ({ status: 503 }));
+      const pastDraining = await startProxy([draining, staying]);
+      const before = draining.requests.length;
+      expect([await deliver(pastDraining), await deliver(pastDraining)]).toEqual(["accepted", "accepted"]);
+      expect(draining.requests.length - before).toBe(2);
+
+      const post = await startProxy([leaving, staying]);
+      let hasStopped = false;
+      const stopped = leaving.stop().then(() => {
+        hasStopped = true;
+      });
+      // A delivery whose first answer was lost with its connection is a duplicate on the next node.
+      while (!hasStopped) expect(await deliver(post)).toMatch(/^(accepted|duplicate)$/);
+      await stopped;
+    });
   },
   FOLDERS,
 );

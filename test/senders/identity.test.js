@@ -1,7 +1,9 @@
 import { describe, expect, test } from "vitest";
+import { repeatedBodyWarning } from "../../src/senders/repeated-bodies.ts";
+import { hookSettingsSchema } from "../../src/senders/settings.ts";
 import { sha256 } from "../../src/system/hash.ts";
 import { hmac, SENDER_SECRET } from "../support/senders.js";
-import { hookOf, NOW_MS, receive, requestOf, sharedMarks } from "./harness.js";
+import { hookOf, NOW_MS, receive, requestOf, settingsOf, sharedMarks } from "./harness.js";
 
 const reasons = (earlier, later) => sharedMarks(earlier, later).map(({ reason }) => reason);
 const lasts = (event) => event.marks.every((mark) => mark.ttlMs === undefined);
@@ -52,7 +54,9 @@ describe.each(["github", "shopify", "linear", "twilio", "custom"])("%s, whose id
     const first = send("a", 1);
     expect(lasts(first)).toBe(true);
     expect(reasons(first, send("a", 2))).toEqual(["An earlier delivery had the same id."]);
-    expect(reasons(first, send("b", 1))).toEqual(["An earlier delivery had the same signed content."]);
+    expect(reasons(first, send("b", 1))).toEqual([
+      expect.stringMatching(/same signed content\..*dedupe = "id"/),
+    ]);
     expect(reasons(first, send("", 1))).toEqual(["An earlier delivery had the same signed content."]);
     expect(reasons(first, send("b", 2))).toEqual([]);
   });
@@ -159,4 +163,20 @@ test("coalesce gives one key to one subject, and none where the subject is missi
   expect(send({ number: 1, n: 1 })).toEqual({ key: send({ number: 1, n: 2 }).key, windowMs: 30_000 });
   expect(send({ number: 2 }).key).not.toBe(send({ number: 1 }).key);
   expect(send({})).toBeUndefined();
+});
+
+const only = (name, ...values) => ({ filter: { header_equals: [name, values] } });
+test.each([
+  ["github", {}, true],
+  ["github", only("X-GitHub-Event", "push", "repository_dispatch"), true],
+  ["github", only("X-GitHub-Event", "issues"), false],
+  ["github", { dedupe: "id_and_body" }, false],
+  ["shopify", only("X-Shopify-Topic", "orders/create", "orders/paid"), true],
+  ["shopify", only("Shopify-Topic", "orders/paid"), false],
+  ["custom", { id_header: "X-Id" }, true],
+  ["custom", { id_header: "X-Id", signed_content: "{id}.{body}" }, false],
+  ["stripe", {}, false],
+])("%s with %j is warned of events that share a body: %s", (provider, settings, isWarned) => {
+  const warning = repeatedBodyWarning(hookSettingsSchema.parse(settingsOf(provider, settings)));
+  expect(warning !== undefined).toBe(isWarned);
 });

@@ -35,7 +35,15 @@ describe.each(PROVIDER_NAMES)("%s", (provider) => {
     expect(receive(provider, {}, '{"a":').code).toBe("malformed_json");
     expect(receive(provider, {}, "[".repeat(65) + "]".repeat(65)).detail).toContain("deeper than 64");
     const headers = { "content-type": "text/xml" };
-    expect(receive(provider, {}, payload, { headers }).code).toBe("unsupported_media_type");
+    expect(receive(provider, {}, "<a/>", { headers }).code).toBe("unsupported_media_type");
+  });
+
+  test("reads signed JSON whatever it is labelled", () => {
+    const { marks } = receive(provider, {}, payload, { id: "a" });
+    for (const type of ["text/plain", "application/octet-stream", FORM, undefined]) {
+      const headers = { "content-type": type };
+      expect(receive(provider, {}, payload, { id: "a", headers })).toMatchObject({ kind: "event", marks });
+    }
   });
 
   test("neither throws on a damaged header nor quotes it", () => {
@@ -81,7 +89,6 @@ describe("timestamps", () => {
     ["slack", 300],
     ["standard", 300],
     ["gitlab", 300],
-    ["linear", 60],
   ])("%s allows %i s either way, or the tolerance", (provider, limit) => {
     for (const sign of [-1, 1]) {
       expect(sentAt(provider, sign * limit).kind).toBe("event");
@@ -100,6 +107,14 @@ describe("timestamps", () => {
 
   test("a stale request with a wrong signature is refused for its signature", () => {
     expect(receive("stripe", {}, payload, { nowMs: 0, secret: OTHER_SECRET }).code).toBe("invalid_signature");
+  });
+
+  test("Linear's last retry is let in, but only where a replay would be known", () => {
+    expect(sentAt("linear", -(7 * 3600 + 60)).kind).toBe("event");
+    expect(sentAt("linear", 60).kind).toBe("event");
+    for (const [seconds, settings] of [[-9 * 3600], [61], [-61, { dedupe: "id" }], [-6, { tolerance: 5 }]]) {
+      expect(sentAt("linear", seconds, settings).code).toBe("timestamp_out_of_range");
+    }
   });
 
   test("a Linear body must carry its time", () => {
@@ -211,7 +226,7 @@ describe("bodies", () => {
 
   test("signed JSON cannot be relabelled as a form", () => {
     const request = signedRequest("custom", { comment: "&amount=9&" }, { headers: { "content-type": FORM } });
-    expect(hookOf("custom").receive(request).code).toBe("malformed_body");
+    expect(hookOf("custom").receive(request).payload).toEqual({ comment: "&amount=9&" });
   });
 
   test("a sender of JSON alone takes no form", () => {

@@ -16,6 +16,7 @@ export function custom(keys: string[], settings: SignatureSettings): Provider {
   const pieces = template.split(/(\{\w+\})/);
   const idBasis = signsId(settings) ? "id" : "unsigned_id";
   return {
+    methods: ["POST", "PUT"],
     sendsForms: true,
     verify(request) {
       const id = id_header && headerOf(request, id_header);

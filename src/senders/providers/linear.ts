@@ -7,9 +7,11 @@ import type { SignatureSettings } from "../settings.ts";
 import { checkAge, verifySignature } from "../verify.ts";
 
 const DEFAULT_TOLERANCE_MS = 60_000;
+/** Linear retries after a minute, an hour and six hours, and is reported to keep the first timestamp. */
+const OLDEST_RETRY_MS = 8 * 3_600_000;
 
 /** Only the timestamp in the body is signed, so the one in the headers is not read. */
-export function linear(keys: string[], { tolerance = DEFAULT_TOLERANCE_MS }: SignatureSettings): Provider {
+export function linear(keys: string[], { tolerance }: SignatureSettings, knowsReplays: boolean): Provider {
   return {
     eventHeaders: ["linear-event"],
     verify(request) {
@@ -24,7 +26,9 @@ export function linear(keys: string[], { tolerance = DEFAULT_TOLERANCE_MS }: Sig
           "The body has no webhookTimestamp number, so its age is unknown.",
         );
       }
-      return checkAge(request.nowMs - Number(sentMs), tolerance) ?? { ...verified, payload: read.payload };
+      const ageMs = request.nowMs - Number(sentMs);
+      const byDefault = knowsReplays && ageMs > 0 ? OLDEST_RETRY_MS : DEFAULT_TOLERANCE_MS;
+      return checkAge(ageMs, tolerance ?? byDefault) ?? { ...verified, payload: read.payload };
     },
     identify: (request) => ({ basis: "unsigned_id", id: headerOf(request, "linear-delivery") }),
   };

@@ -75,7 +75,7 @@ function verifyAny(
   );
 }
 
-/** Twilio signs the URL with or without its port, and sometimes with the query encoded afresh. */
+/** Twilio signs the URL with or without its port, and sometimes with the query encoded afresh. A last slash is as sent. */
 function urlSpellings(
   { protocol, hostname, port, pathname }: URL,
   path: string,
@@ -84,9 +84,10 @@ function urlSpellings(
   const ports = ["", `:${port || (protocol === "https:" ? 443 : 80)}`];
   const searches = search ? [search, `?${stringify(parse(search.slice(1)))}`] : [""];
   const publicPath = pathname === "/" ? path : pathname;
-  return new Set(
-    searches.flatMap((query) => ports.map((at) => `${protocol}//${hostname}${at}${publicPath}${query}`)),
+  const bases = [publicPath, publicPath.replace(/\/?$/, path.endsWith("/") ? "/" : "")].flatMap((spelling) =>
+    ports.map((at) => `${protocol}//${hostname}${at}${spelling}`),
   );
+  return new Set(searches.flatMap((query) => bases.map((base) => base + query)));
 }
 
 function signedFields({ fields }: Form): string {
