@@ -8,6 +8,7 @@ const SLOW = [
   "test/secrets/vault-proxy.test.js",
   "test/store/postgres-tls.test.js",
   "test/import/{gitea,github}.test.js",
+  "test/import/mcp-filesystem.test.js",
   "test/nodes/*.test.js",
   "test/sandbox/podman.test.js",
   "test/docs/commands.test.js",

@@ -2,6 +2,7 @@
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 import { burst } from "./measures/burst.js";
+import { mcp } from "./measures/mcp.js";
 import { peers } from "./measures/peers.js";
 import { size } from "./measures/size.js";
 import { soak } from "./measures/soak.js";
@@ -11,7 +12,7 @@ import { endAll } from "./processes.js";
 import { table } from "./report.js";
 import { startServices } from "./systems.js";
 
-const MEASURES = { peers, size, startup, burst, search, stored, soak };
+const MEASURES = { peers, size, startup, mcp, burst, search, stored, soak };
 const number = (value) => ({ type: "string", default: String(value) });
 const { values, positionals } = parseArgs({
   allowPositionals: true,

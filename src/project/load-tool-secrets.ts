@@ -42,18 +42,17 @@ export async function loadToolSecrets(
   return (name) => values.get(variableOf(name));
 }
 
-/** The servers of `mcp-config.toml`, with their secret references resolved. */
-export async function loadMcpServers({
-  site,
-  files,
-  secrets,
-  findings,
-}: Loading): Promise<Map<string, McpServer>> {
+/** The servers of `mcp-config.toml`, with their secret references resolved: those of all, or of `only` one. */
+export async function loadMcpServers(
+  { site, files, secrets, findings }: Loading,
+  only?: string,
+): Promise<Map<string, McpServer>> {
   const source = files.read("mcp-config.toml");
   if (!source) return new Map();
   const { servers, diagnostics, lineOf } = readMcpConfig(source);
   findings.add(diagnostics);
   for (const [name, server] of servers) {
+    if (only !== undefined && name !== only) continue;
     const [key, table] = server.transport === "stdio" ? ["env", server.env] : ["headers", server.headers];
     for (const [member, written] of Object.entries(table)) {
       const scheme = SCHEME.exec(written)?.[0] ?? "";

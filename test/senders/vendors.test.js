@@ -28,7 +28,9 @@ describe("vectors", () => {
     const { verify } = compileVerifier(webhookVerifySettingsSchema.parse({ provider, ...settings }), [
       vector.secret,
     ]);
-    const reception = hookOf(provider, settings).receive(request);
+    // Linear's library allows a minute. A hook allows more by default, for the sake of retries.
+    const strict = provider === "linear" && { tolerance: 60 };
+    const reception = hookOf(provider, { ...settings, ...strict }).receive(request);
     if (vector.valid) {
       expect(reception.kind).toBe("event");
       expect(stringifyJson(reception.payload)).toContain("こんにちは café 🚀");

@@ -16,4 +16,10 @@ export function declareImport(tools: Command): void {
     .option("--secret <name>", "a secret or credential to send as a bearer token or API key")
     .addOption(json())
     .action(runs(async () => (await import("../import-openapi.ts")).openapi));
+  group
+    .command("mcp <server>")
+    .description("one for each tool that a server of mcp-config.toml lists")
+    .addOption(only("tool"))
+    .addOption(json())
+    .action(runs(async () => (await import("../import-mcp.ts")).mcp));
 }
