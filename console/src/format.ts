@@ -6,11 +6,20 @@ const UNITS = [
 ];
 const WHOLE = new Intl.NumberFormat("en");
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const USD = { style: "currency", currency: "USD" } as const;
+const CENTS = new Intl.NumberFormat("en", USD);
+const SMALL_CHANGE = new Intl.NumberFormat("en", {
+  ...USD,
+  minimumSignificantDigits: 2,
+  maximumSignificantDigits: 2,
+});
 const CLOCK = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
 const DATE = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "long" });
 
 export const formatCount = (count: number): string => WHOLE.format(count);
 export const formatCompact = (count: number): string => COMPACT.format(count);
+export const formatDollars = (usd: number): string =>
+  (usd > 0 && usd < 0.1 ? SMALL_CHANGE : CENTS).format(usd);
 export const formatClock = (ms: number): string => CLOCK.format(ms);
 export const formatDate = (ms: number): string => DATE.format(ms);
 

@@ -38,7 +38,7 @@ export const FAILURE_REASONS = {
   policy_denied: { fault: "caller", advice: ask("change the policy if this input should be allowed") },
   budget_exhausted: {
     fault: "operator",
-    advice: ask("raise the token budget, unless the task can be made smaller"),
+    advice: ask("raise the token or dollar budget, unless the task can be made smaller"),
   },
   max_iterations: {
     fault: "operator",

@@ -3,8 +3,14 @@ import type { Usage } from "./provider.ts";
 
 type Count = Json | undefined;
 
+// Far beyond any real call, and low enough that a server's nonsense cannot overflow a day's sums.
+const MAX_TOKENS = 1e9;
+const MAX_CHARGE_USD = 1e4;
+
 function countIn(value: Count): number | undefined {
-  return Number.isSafeInteger(value) && (value as number) >= 0 ? (value as number) : undefined;
+  return Number.isSafeInteger(value) && (value as number) >= 0
+    ? Math.min(value as number, MAX_TOKENS)
+    : undefined;
 }
 
 /** Some servers report zeros where they did not count, and no real request is free. */
@@ -51,5 +57,5 @@ export function anthropicUsage(counts: Count): Usage | undefined {
 /** What OpenRouter charged. With the customer's own upstream key that is only its fee. */
 export function openRouterCharge(counts: Count): number | undefined {
   const charge = Number(memberOf(counts, "cost") ?? Number.NaN);
-  return charge >= 0 && Number.isFinite(charge) && memberOf(counts, "is_byok") !== true ? charge : undefined;
+  return charge >= 0 && charge <= MAX_CHARGE_USD && memberOf(counts, "is_byok") !== true ? charge : undefined;
 }

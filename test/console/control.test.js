@@ -113,6 +113,28 @@ describeInBrowser("the console's controls", () => {
     expect(sent("patient")).toBe(1);
   });
 
+  test("show what a run and its agent cost", async () => {
+    const table = { api: "chat", base_url: model.url, api_key: model.apiKey, model: "priced" };
+    const priced = await createProject({
+      settings: {
+        providers: { main: { ...table, price: { input: 1000, output: 2000 } } },
+        agents: { clerk: { daily_usd: 50, max_output_tokens: 100 } },
+      },
+      files: { ...httpTool("pay", service.url, { note: "literal_text" }), "policies/main.cedar": PERMIT_ALL },
+    });
+    const own = await up(priced);
+    const { key } = await own.call({ prompt: "priced" });
+    const page = await openConsole(own, `runs/${key}`);
+    await shows(main(page), "$0.020 · main", "$0.040");
+    await page.getByRole("link", { name: "Costs" }).click();
+    await shows(page.getByRole("region", { name: "The last 30 days" }), "clerk", "$50.00", "$0.040");
+    await page.setViewportSize({ width: 360, height: 700 });
+    expect(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth)).toBe(true);
+    await page.getByRole("region", { name: "Each day" }).getByRole("link", { name: "clerk" }).click();
+    await shows(page.locator("h1"), "Runs");
+    await shows(page.locator("tbody tr"), "$0.040");
+  });
+
   test("retry a run that was reconciled as having no effects", async () => {
     const key = await start("lost");
     await server.settled(key);

@@ -165,6 +165,7 @@ describe("Chat Completions", () => {
 
   it.each([
     [{ completion_tokens: 10, total_tokens: 9110 }, { completion_tokens: 9010 }],
+    [{ completion_tokens: Number.MAX_SAFE_INTEGER }, { completion_tokens: 1e9 }],
     [{ total_tokens: 150 }, { completion_tokens: 50 }],
     [{ completion_tokens: 10, total_tokens: 0 }, { completion_tokens: 10 }],
     [

@@ -62,6 +62,35 @@ describeWithPostgres("batches", () => {
     );
   });
 
+  test("add up the day's costs as the shared operation does", async () => {
+    const { store, owner, batched, alone } = await open();
+    const spending = {
+      calls: 1,
+      unpriced_calls: 0,
+      prompt_tokens: 9,
+      cached_tokens: 4,
+      completion_tokens: 2,
+      nano_usd: 3e9,
+    };
+    const paying = async (sequence = 1) => [await claimed(store, owner), step(sequence, { spending })];
+    await batched("append", await paying(), await paying(2), await paying(), [
+      await claimed(store, owner),
+      step(1),
+    ]);
+    await alone("append", ...(await paying()));
+    await batched("append", await paying());
+    expect(await store.listCosts(2)).toMatchObject([
+      {
+        calls: 4,
+        unpriced_calls: 0,
+        prompt_tokens: 36,
+        cached_tokens: 16,
+        completion_tokens: 8,
+        nano_usd: 12e9,
+      },
+    ]);
+  });
+
   test("leave every other case untouched", async () => {
     const { store, owner, batched } = await open();
     const gone = await newOwner(store);

@@ -8,6 +8,7 @@ import { linkTo, type Route, route } from "../route.ts";
 import { Empty } from "../ui/loaded.tsx";
 import { AgentsView } from "../views/agents.tsx";
 import { ChartsView } from "../views/charts/charts.tsx";
+import { CostsView } from "../views/costs.tsx";
 import { DeliveriesView } from "../views/deliveries.tsx";
 import { InboxView } from "../views/inbox/inbox.tsx";
 import { ReconcileView } from "../views/inbox/reconcile.tsx";
@@ -74,6 +75,8 @@ function Page({ at: { view, id, query }, inbox }: { at: Route; inbox: Live<Inbox
       return <DeliveriesView query={query} />;
     case "charts":
       return <ChartsView query={query} />;
+    case "costs":
+      return <CostsView query={query} />;
     case "agents":
       return <AgentsView />;
     default:

@@ -14,6 +14,7 @@ export const VIEWS = new Map([
   ["runs", "Runs"],
   ["deliveries", "Deliveries"],
   ["charts", "Charts"],
+  ["costs", "Costs"],
   ["agents", "Agents"],
 ]);
 

@@ -83,6 +83,11 @@ function Agent({ agent, warnings }: { agent: AgentSummary; warnings: Warning[] }
         </Fact>
         <Fact name="Mode">{agent.mode}</Fact>
         <Fact name="Model">{agent.model ?? "No provider"}</Fact>
+        {agent.providers.length > 0 && (
+          <Fact name="Providers">
+            <Text>{agent.providers.join(", then ")}</Text>
+          </Fact>
+        )}
         <Fact name="Sandbox">{agent.sandbox}</Fact>
       </dl>
       <div class="agent-parts">

@@ -3,7 +3,7 @@ import type { RunSummary } from "../../../src/protocol/operator.ts";
 import { INVOCATION_STATES } from "../../../src/protocol/states.ts";
 import { useAgents } from "../api/use-agents.ts";
 import { useLive } from "../api/use-live.ts";
-import { formatCount, formatDuration } from "../format.ts";
+import { formatCount, formatDollars, formatDuration } from "../format.ts";
 import { linkTo, type Parameters, runLink, withQuery } from "../route.ts";
 import { State } from "../ui/badge.tsx";
 import { Filters, filtersOf, Pager } from "../ui/filters.tsx";
@@ -52,6 +52,7 @@ function RunTable({ runs }: { runs: RunSummary[] }): VNode {
           <th class="narrow">Key</th>
           <th>Outcome</th>
           <th class="narrow number">Tokens</th>
+          <th class="narrow number">Cost</th>
           <th class="narrow number">Took</th>
           <th class="narrow number">Created</th>
         </tr>
@@ -91,6 +92,7 @@ function RunRow({ run }: { run: RunSummary }): VNode {
         )}
       </td>
       <td class="wide-only number quiet">{run.tokens > 0 && formatCount(run.tokens)}</td>
+      <td class="wide-only number quiet">{run.cost_usd ? formatDollars(run.cost_usd) : null}</td>
       <td class="wide-only number quiet">
         {run.settled_at && formatDuration(Date.parse(run.settled_at) - Date.parse(run.created_at))}
       </td>

@@ -40,8 +40,15 @@ export type RunEvent =
   | { type: "suspended"; cause: "approval" | "pause" | "outage" | "shutdown" }
   | (Ruling & { type: "screened"; action: "llm" | "respond" })
   | { type: "prompted"; turn: number; provider: string; model: string; history?: object[] }
-  | { type: "model_replied"; turn: number; reply: Reply }
-  | { type: "model_failed"; turn: number; kind: string; detail: string; provider_message?: string }
+  | { type: "model_replied"; turn: number; provider?: string; cost_usd?: number; reply: Reply }
+  | {
+      type: "model_failed";
+      turn: number;
+      provider?: string;
+      kind: string;
+      detail: string;
+      provider_message?: string;
+    }
   | { type: "clock_read"; time: string }
   | { type: "terminated"; status: "completed" | "failed" | "unresolved"; reason?: string; effects: Effects };
 

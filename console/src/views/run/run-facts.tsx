@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import type { RunDetail } from "../../../../src/protocol/operator.ts";
 import type { Message } from "../../../../src/protocol/operator-records.ts";
-import { formatCount, formatDate, formatDuration } from "../../format.ts";
+import { formatCount, formatDate, formatDollars, formatDuration } from "../../format.ts";
 import { linkTo, runLink } from "../../route.ts";
 import { Badge } from "../../ui/badge.tsx";
 import { Fact } from "../../ui/facts.tsx";
@@ -37,6 +37,9 @@ export function RunFacts({ run }: { run: RunDetail }): VNode {
           {run.resolution?.outcome === "no_effects" ? "None, by its review" : EFFECTS[run.effects]}
         </Fact>
         <Tokens run={run} />
+        {run.tokens > 0 && (
+          <Fact name="Cost">{run.cost_usd === undefined ? "Unknown" : formatDollars(run.cost_usd)}</Fact>
+        )}
         {links.map(
           ([name, key]) =>
             key && (
@@ -79,6 +82,7 @@ function Tokens({ run }: { run: RunDetail }): VNode {
       {formatCount(read + written || run.tokens)}{" "}
       <span class="hint">
         {read + written > 0 && `${formatCount(read)} in, ${formatCount(written)} out`}
+        {run.usage.cached_tokens > 0 && `, ${formatCount(run.usage.cached_tokens)} cached`}
         {uncertain > 0 && ` and up to ${formatCount(uncertain)} unreported`}
       </span>
     </Fact>

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { CANCEL_CAUSES } from "../../../../src/problems/failure-reasons.ts";
 import { type Json, memberOf } from "../../../../src/protocol/json.ts";
 import type { RunDetail } from "../../../../src/protocol/operator.ts";
-import { formatCount } from "../../format.ts";
+import { formatCount, formatDollars } from "../../format.ts";
 import { toneOf } from "../../ui/badge.tsx";
 import { Folded, Payload } from "../../ui/payload.tsx";
 import { Text } from "../../ui/text.tsx";
@@ -106,23 +106,29 @@ function promptStep({ turn, model, provider, history }: EventOf<"prompted">, run
   return { icon: "speech", title: "Prompted", aside: <Text>{`${model} at ${provider}`}</Text>, body };
 }
 
-function replyStep({ turn, reply }: EventOf<"model_replied">): Step {
+function replyStep({ turn, reply, provider, cost_usd }: EventOf<"model_replied">): Step {
   const { content, usage } = reply;
   const text = content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
   const tools = content.flatMap((block) => (block.type === "tool_use" ? block.name : []));
   const tokens = usage
     ? `${formatCount(usage.prompt_tokens)} tokens in, ${formatCount(usage.completion_tokens)} out`
     : "no usage reported";
+  const facts = [
+    tools.length > 0 && `asks for ${tools.join(", ")}`,
+    tokens,
+    cost_usd && formatDollars(cost_usd),
+    provider,
+  ];
   return {
     icon: "speech",
     tone: "busy",
     title: `Model turn ${turn}`,
-    aside: <Text>{tools.length > 0 ? `asks for ${tools.join(", ")} · ${tokens}` : tokens}</Text>,
+    aside: <Text>{facts.filter(Boolean).join(" · ")}</Text>,
     body: text && <Payload value={text} />,
   };
 }
 
-function modelFailureStep({ turn, kind, detail, provider_message }: EventOf<"model_failed">): Step {
+function modelFailureStep({ turn, provider, kind, detail, provider_message }: EventOf<"model_failed">): Step {
   const body = (
     <>
       <p>
@@ -131,7 +137,8 @@ function modelFailureStep({ turn, kind, detail, provider_message }: EventOf<"mod
       {provider_message && <Payload value={provider_message} />}
     </>
   );
-  return { icon: "cross", tone: "bad", title: `Model turn ${turn} failed`, aside: <code>{kind}</code>, body };
+  const title = <Text>{`Model turn ${turn} failed${provider ? ` at ${provider}` : ""}`}</Text>;
+  return { icon: "cross", tone: "bad", title, aside: <code>{kind}</code>, body };
 }
 
 function endStep({ status, reason, effects }: EventOf<"terminated">, run: RunDetail): Step {
