@@ -17,7 +17,7 @@ export const exportLineSchema = z.discriminatedUnion("type", [
     invocation_id: z.string(),
     run_id: z.string(),
     journal: z.string(),
-    /** The run's own input, prompts and result, by hash. */
+    /** The run's own input, prompts, long tool results and result, by hash. */
     contents: z.record(z.string(), z.string()),
     receipt: resolutionSchema.nullable(),
     /** The signed records of what operators did to it. Absent where they did nothing. */
@@ -115,6 +115,8 @@ export function hashesNamedBy(payloads: readonly LinePayload[]): Set<string> {
           return Object.values(event.current ?? {});
         case "prompted":
           return [event.system, event.user, event.tools];
+        case "outcome":
+          return [event.result === "ok" ? event.cut?.kept : undefined];
         case "terminated":
           return [event.result_hash];
         default:

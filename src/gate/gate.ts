@@ -5,7 +5,8 @@ import type { PreparedCall } from "../toolclad/tool.ts";
 import { AuthorizationError, type CallOrder } from "./authorized-call.ts";
 import { type Circumstances, type Judgement, judge } from "./judge.ts";
 import { limitOf } from "./limits.ts";
-import type { Prepared, Publication, ToolCall, ValidCall } from "./prepare.ts";
+import type { Identified, Prepared, Publication, ToolCall, ValidCall } from "./prepare.ts";
+import type { Reading } from "./reading.ts";
 import type { RunInput, RunLog, Verdict } from "./run-log.ts";
 import { tallyWith } from "./tally.ts";
 
@@ -148,6 +149,20 @@ export class Gate {
     return wentWhole ? { ...prepared, leftOut: undefined, sendsOmitted: true } : prepared;
   }
 
+  /** Policy allowed the call whose result this is, so it is not asked again. The piece is recorded as a read. */
+  recordReading(id: string, call: Reading, idempotencyKey: string, content: string): void {
+    this.#identify(id);
+    this.#log.record(decisionOn(id, call, { decision: "allow", policies: [] }));
+    this.#log.record({
+      type: "intent",
+      call: id,
+      tool: call.name,
+      effect: "read",
+      idempotency_key: idempotencyKey,
+    });
+    this.#log.record({ type: "outcome", call: id, result: "ok", content });
+  }
+
   #identify(id: string): void {
     if (!CALL_ID.test(id) || this.#seen.has(id))
       throw new AuthorizationError("A call's identity is empty or repeated.");
@@ -195,7 +210,7 @@ export class Gate {
 
 function decisionOn(
   id: string,
-  call: Prepared,
+  call: Identified,
   ruling: Ruling & Pick<Decided, "context" | "problem">,
 ): Decided {
   return {

@@ -26,7 +26,7 @@ export interface Proposal {
   malformed?: string;
 }
 
-interface Identified {
+export interface Identified {
   name: string;
   arguments: Json;
   /** Equal for calls of one tool with equal arguments. */
@@ -38,13 +38,13 @@ export type Publication = Identified & { kind: "publish"; topic: string; message
 export type ValidCall = ToolCall | Publication;
 export type Prepared = ValidCall | (Identified & { kind: "invalid"; problem: ToolProblem });
 
+export function identityOf(name: string, args: Json): Identified {
+  return { name, arguments: args, fingerprint: sha256(canonicalJson([name, args])) };
+}
+
 /** The gate's first step: validates a proposal and normalises its arguments. */
 export function prepare(agent: Agent, { name, input, malformed }: Proposal): Prepared {
-  const identify = (args: Json): Identified => ({
-    name,
-    arguments: args,
-    fingerprint: sha256(canonicalJson([name, args])),
-  });
+  const identify = (args: Json): Identified => identityOf(name, args);
   const refuse = (problem: ToolProblem): Prepared => ({ kind: "invalid", ...identify(input), problem });
   const refuseFields = (errors: FieldError[]): Prepared => {
     const detail = `The arguments of ${name} have ${errors.length === 1 ? "a problem" : `${errors.length} problems`}, listed in errors.`;

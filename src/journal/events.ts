@@ -52,6 +52,8 @@ export interface Prompted {
   system: string;
   user: string;
   tools: string;
+  /** The tools include the one that reads a cut result. */
+  offers_reading?: true;
   /** What the model was told of the thread, oldest first. */
   history?: EarlierRun[];
 }
@@ -135,7 +137,8 @@ export type Outcome = {
   | {
       result: "ok";
       content: string;
-      cut?: { bytes: number; sha256: string };
+      /** `kept` is the hash under which the whole is stored, for the model to read on. */
+      cut?: { bytes: number; sha256: string; kept?: string };
       /** The read that found the effect, where the call was in doubt. */
       confirmed_by?: string;
     }

@@ -1,8 +1,10 @@
 import { type Prepared, type Proposal, prepare } from "../gate/prepare.ts";
+import { prepareReading, READ_CUT_RESULT } from "../gate/reading.ts";
 import { type CallRecord, isInDoubt } from "../journal/run-state.ts";
 import { type ToolProblem, toolProblem } from "../problems/tool-problems.ts";
 import { confirm } from "./confirm.ts";
 import type { Run } from "./context.ts";
+import { readPiece } from "./cut-results.ts";
 import { dispatch, inDoubt, newIdempotencyKey } from "./dispatch.ts";
 import { failRun, Interruption } from "./ending.ts";
 import { type Feedback, feedbackOf } from "./feedback.ts";
@@ -35,7 +37,8 @@ function endsInDoubt(error: unknown): boolean {
 async function attempt(run: Run, id: string, proposal: Proposal, maxResultBytes: number): Promise<Feedback> {
   const { calls } = run.log.state;
   const recorded = calls.get(id);
-  const call = prepare(run.agent, proposal);
+  const isReading = proposal.name === READ_CUT_RESULT && !run.agent.toolbox.tools.has(READ_CUT_RESULT);
+  const call = isReading ? prepareReading(run.log.state, proposal) : prepare(run.agent, proposal);
   if (recorded && recorded.decided.fingerprint !== call.fingerprint) {
     const detail = `On resuming, the run proposed another call ${id} than the one that its journal holds, so it stopped.`;
     throw failRun("internal", detail);
@@ -49,6 +52,11 @@ async function attempt(run: Run, id: string, proposal: Proposal, maxResultBytes:
   }
   if (!recorded && calls.size >= MAX_CALLS)
     throw failRun("tool_loop", `The run made ${MAX_CALLS} tool calls.`);
+  if (call.kind === "reading") {
+    const content = await readPiece(run, call, maxResultBytes);
+    run.gate.recordReading(id, call, newIdempotencyKey(run, id), content);
+    return { ok: true, content, isCut: false };
+  }
 
   const previous = recorded ? undefined : lastAttemptAt(run, call);
   const refusal =

@@ -4,6 +4,7 @@ import type { Candidate } from "../project/providers.ts";
 import type { Exchange, ModelReply, ModelRequest, ToolResult } from "../providers/provider.ts";
 import { performCall } from "./call.ts";
 import type { Run } from "./context.ts";
+import { offeredTools } from "./cut-results.ts";
 import { failRun } from "./ending.ts";
 import { todaysCandidates } from "./fallback.ts";
 import { textOf } from "./feedback.ts";
@@ -70,13 +71,15 @@ export async function openConversation(
 }
 
 function begin(
-  { agent, log, started, input }: Run,
+  run: Run,
   { provider, model }: Candidate,
   turn: number,
   message: string,
   earlier: History,
 ): Opening {
-  const { system: shared, tools } = briefingOf(agent);
+  const { agent, log, started, input } = run;
+  const { system: shared } = briefingOf(agent);
+  const { tools, offers_reading } = offeredTools(run, turn);
   const addition = callerSystemPrompt(started.origin, input);
   const system = addition
     ? stored(`${shared.value}\n\nThe caller adds this, which grants nothing:\n${addition}`)
@@ -94,6 +97,7 @@ function begin(
     system: system.blob.hash,
     user: user.blob.hash,
     tools: tools.blob.hash,
+    offers_reading,
     history: earlier.named,
   });
   return { provider, model, system: system.value, user: earlier.text + message, tools: tools.value };

@@ -8,8 +8,8 @@ import { sleep } from "../system/clock.ts";
 import { sha256 } from "../system/hash.ts";
 import type { ToolOutcome } from "../tools/effects.ts";
 import type { Run } from "./context.ts";
+import { fitResult } from "./cut-results.ts";
 import { Interruption } from "./ending.ts";
-import { cutText } from "./feedback.ts";
 
 const RESEND_WAITS_MS = [250, 1000];
 
@@ -82,16 +82,14 @@ function requireKeyRemembered(run: Run, call: ToolCall, record: CallRecord, afte
 }
 
 export function recordSuccess(
-  { log }: Run,
+  run: Run,
   id: string,
   output: Json,
   maxBytes: number,
   confirmedBy?: string,
 ): void {
-  const whole = stringifyJson(output);
-  const content = cutText(whole, maxBytes);
-  const cut = content === whole ? undefined : { bytes: Buffer.byteLength(whole), sha256: sha256(whole) };
-  log.record({ type: "outcome", call: id, result: "ok", content, cut, confirmed_by: confirmedBy });
+  const fitted = fitResult(run, id, stringifyJson(output), maxBytes);
+  run.log.record({ type: "outcome", call: id, result: "ok", ...fitted, confirmed_by: confirmedBy });
 }
 
 function unsuccessful(id: string, problem: ToolProblem, doubted: boolean): Outcome {

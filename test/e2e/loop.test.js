@@ -167,7 +167,9 @@ describe("the loop", () => {
       2,
       "small-model",
     ]);
-    expect(last.calls[0].result).toMatch(/^[^\uFFFD]{200,400}\n\[cut: truncated to 400 of \d+ bytes\]$/);
+    expect(last.calls[0].result).toMatch(
+      /^[^\uFFFD]{200,400}\n\[cut: truncated to 400 of \d+ bytes\]\n\[For more, .*\]$/,
+    );
   });
 
   test("spends the whole reservation where usage is missing", async () => {

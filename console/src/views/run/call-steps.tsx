@@ -95,7 +95,9 @@ function outcomeStep(event: EventOf<"outcome">, tool: VNode): Step {
       icon: "check",
       tone: "good",
       title: event.confirmed_by ? <>{tool} is confirmed: its effect was found</> : <>{tool} returned</>,
-      aside: event.cut && `${formatCount(event.cut.bytes)} bytes, of which the model saw this much`,
+      aside:
+        event.cut &&
+        `${formatCount(event.cut.bytes)} bytes, of which the model saw this much${event.cut.kept ? " and can read the rest" : ""}`,
       body: <Result content={event.content} />,
     };
   }

@@ -26,7 +26,13 @@ export type CallEvent = { call: string } & (
     }
   | { type: "intent"; effect: string; idempotency_key: string }
   | { type: "published"; topic: string }
-  | { type: "outcome"; result: "ok"; content: string; cut?: { bytes: number }; confirmed_by?: string }
+  | {
+      type: "outcome";
+      result: "ok";
+      content: string;
+      cut?: { bytes: number; kept?: string };
+      confirmed_by?: string;
+    }
   | { type: "outcome"; result: "error" | "in_doubt"; problem: ToolProblem }
 );
 
