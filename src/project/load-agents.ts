@@ -13,6 +13,7 @@ import { blobOf } from "../store/blob.ts";
 import type { Tool } from "../toolclad/tool.ts";
 import { type Agent, assembleAgent, type PolicySource, type Toolbox, type ToolSource } from "./agent.ts";
 import { declareFromSettings, readAgentTexts } from "./agent-texts.ts";
+import { checkConfirming } from "./check-confirming.ts";
 import { type AgentSettings, agentSettingsSchema } from "./settings.ts";
 import type { Loading } from "./site.ts";
 
@@ -93,6 +94,7 @@ export async function loadAgents(loading: Loading, inputs: AgentInputs): Promise
     );
     if (file && settings.mode === "script") findings.add(checkScript(declaration, [...toolbox.tools.keys()]));
     loaded.agents.set(name, agent);
+    checkConfirming(agent, findings);
     loaded.unenforced.set(name, unenforced);
     if (file?.agents.length === 1) loaded.stems.set(parse(file.source.file).name, agent);
   }

@@ -10,6 +10,8 @@ import { cutText } from "./feedback.ts";
 import { briefingOf, type Stored, stored } from "./prompt.ts";
 
 const MAX_KEPT_BYTES = 32 * 1024 * 1024;
+/** OpenAI takes no more, so the reader must not be the one that passes this. */
+const MOST_TOOLS = 128;
 const LONGEST_CHARACTER_BYTES = 4;
 
 const READER: ToolSchema = {
@@ -36,12 +38,8 @@ export function offeredTools(
 ): { tools: Stored<ToolSchema[]>; offers_reading?: true } {
   const { tools } = briefingOf(agent);
   const earlier = log.state.conversations.get(turn);
-  if (
-    agent.tools.size === 0 ||
-    agent.toolbox.tools.has(READ_CUT_RESULT) ||
-    (earlier && !earlier.offers_reading)
-  )
-    return { tools };
+  const hasPlace = tools.value.length !== MOST_TOOLS && !agent.toolbox.tools.has(READ_CUT_RESULT);
+  if (agent.tools.size === 0 || !hasPlace || (earlier && !earlier.offers_reading)) return { tools };
   const extended = withReader.get(tools) ?? stored([...tools.value, READER]);
   withReader.set(tools, extended);
   return { tools: extended, offers_reading: true };

@@ -49,7 +49,7 @@ test("a model reads a long result to its end, across an approval and a crash, fr
     const { body } = await first.api("/api/v1/approvals");
     return body.length > 0 && body;
   });
-  await first.api(`/api/v1/approvals/${approval.id}/approve`, { body: {} });
+  await first.api(`/api/v1/approvals/${approval.id}/approve`, { method: "POST" });
   await until(() => isStuck);
   await first.kill();
 

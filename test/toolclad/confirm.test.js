@@ -1,6 +1,8 @@
 import { stringify } from "smol-toml";
 import { expect, test } from "vitest";
+import { examineProject } from "../../src/project/load.ts";
 import { loadTools } from "../../src/toolclad/load-tools.ts";
+import { createProject, PERMIT_ALL } from "../support/project.js";
 
 const KEY = "{_idempotency_key}";
 
@@ -23,7 +25,7 @@ function load(change = () => {}) {
   const manifests = [pay, list].map((each) => ({ file: each.tool.name, text: stringify(each) }));
   const { tools, diagnostics } = loadTools({ manifests });
   const problems = diagnostics.filter(({ severity }) => severity !== "note");
-  return { pay: tools.find(({ name }) => name === "pay"), problems };
+  return { pay: tools.find(({ name }) => name === "pay"), problems, manifests };
 }
 
 test("the look keeps each argument's type, and finds the record that holds the key", () => {
@@ -64,4 +66,18 @@ test.each([
   const { pay, problems } = load((manifest) => Object.assign(manifest, backend));
   expect(problems).toEqual([]);
   expect(pay.confirm.tool).toBe("list");
+});
+
+test("check warns of an agent that has the write and not the read", async () => {
+  const files = Object.fromEntries(
+    load().manifests.map(({ file, text }) => [`tools/${file}.clad.toml`, text]),
+  );
+  const { dir } = await createProject({
+    settings: { agents: { clerk: { tools: ["pay"] } } },
+    files: { ...files, "policies/all.cedar": PERMIT_ALL },
+  });
+  const { diagnostics } = await examineProject({ dir, env: {} });
+  expect(diagnostics.filter(({ code }) => code === "invalid_confirm")).toMatchObject([
+    { file: "tools/pay.clad.toml", message: expect.stringContaining("may call pay but not list") },
+  ]);
 });
