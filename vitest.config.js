@@ -10,6 +10,7 @@ const SLOW = [
   "test/import/{gitea,github}.test.js",
   "test/import/mcp-filesystem.test.js",
   "test/nodes/*.test.js",
+  "test/providers/real-servers.test.js",
   "test/sandbox/podman.test.js",
   "test/docs/commands.test.js",
 ];

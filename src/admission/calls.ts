@@ -15,6 +15,7 @@ import { systemClock } from "../system/clock.ts";
 import { sha256 } from "../system/hash.ts";
 import { type Caller, newRun, QUEUE_FULL, queueLimitsOf, type RunRequest, threadIdOf } from "./new-run.ts";
 import { copyDiffers, problem, type Reply, replyToSpentKey, replyWithResult } from "./reply.ts";
+import { checkInputSchema } from "./validate-input.ts";
 
 export interface DirectCall {
   key: string;
@@ -127,10 +128,12 @@ function requestOf(
 /** A spent key is answered first, so a replay needs no slot, provider or sandbox. */
 async function answerWithoutRunning(
   { storage, project }: Host,
-  { key, caller, fingerprint, agent }: RunRequest,
+  { key, caller, fingerprint, agent, input }: RunRequest,
 ): Promise<Reply | undefined> {
   const run = await reapAndReadRun(storage, key);
   if (run) return replyToSpentKey(storage, run, { callerId: caller.id, fingerprint });
+  const misfit = checkInputSchema(agent, input.payload);
+  if (misfit) return problem(misfit);
   const refusal = project.refusals.get(agent.name);
   if (refusal) return problem({ code: "agent_unavailable", detail: refusal });
   if (agent.settings.mode === "script" || candidatesOf(project, agent.settings).length > 0) return undefined;

@@ -1,5 +1,6 @@
 import type { FieldError } from "../problems/problem.ts";
 import type { Failure } from "../problems/render.ts";
+import type { Agent } from "../project/agent.ts";
 import { type Json, memberOf } from "../protocol/json.ts";
 
 const MAX_SYSTEM_PROMPT_BYTES = 4096;
@@ -23,4 +24,11 @@ export function validateInput(payload: Json): Failure | undefined {
     detail: `The field ${errors.map((each) => each.message).join(" The field ")}`,
     errors,
   };
+}
+
+export function checkInputSchema({ inputSchema }: Agent, payload: Json): Failure | undefined {
+  const errors = inputSchema?.check(payload) ?? [];
+  if (errors.length === 0) return undefined;
+  const detail = "The body does not fit the agent's input schema. Nothing ran, and the key is not spent.";
+  return { code: "validation_failed", detail, errors };
 }

@@ -17,11 +17,14 @@ export interface CallOptions {
 /** A failure is a value. These reject only on a misuse, or where the `token` function does. */
 export interface Client {
   /** Runs the agent and gives its outcome. A `detached` run outlives a lost connection or an abort. */
-  invoke(input: Json, options?: CallOptions & { detached?: boolean }): Promise<Outcome>;
+  invoke<Answer = Json>(
+    input: Json,
+    options?: CallOptions & { detached?: boolean },
+  ): Promise<Outcome<Answer>>;
   /** Queues a detached run, and does not wait for it. */
   submit(input: Json, options?: CallOptions): Promise<Submission>;
   /** Waits for the outcome of a run that this caller started. */
-  follow(key: string, options?: Pick<CallOptions, "signal">): Promise<Outcome>;
+  follow<Answer = Json>(key: string, options?: Pick<CallOptions, "signal">): Promise<Outcome<Answer>>;
   /** Gives the events of a run that this caller started, each once, through lost connections. */
   events(key: string, options?: EventOptions): AsyncGenerator<RunEvent, void>;
   /** Has a run of this caller's end, and does not wait for it. `follow` then tells what it had changed. */
@@ -45,11 +48,17 @@ export function createClient(options: ClientOptions): Client {
     return new Task(settings, stringifyJson(input), key, thread);
   };
   return {
-    invoke: async (input, call = {}) => taskOf(input, call).finish(call.detached, call.signal),
+    invoke: async (input, call = {}) => typed(await taskOf(input, call).finish(call.detached, call.signal)),
     submit: async (input, call = {}) => taskOf(input, call).submit(call.signal),
-    follow: async (key, { signal } = {}) => new Task(settings, undefined, key ?? "").finish(false, signal),
+    follow: async (key, { signal } = {}) =>
+      typed(await new Task(settings, undefined, key ?? "").finish(false, signal)),
     events: (key, eventOptions = {}) => followEvents(settings, key ?? "", eventOptions),
     cancel: async (key, { signal } = {}) => new Task(settings, undefined, key ?? "").cancel(signal),
     tool: (toolOptions) => createTool(settings, toolOptions),
   };
+}
+
+/** The server has checked the answer against the agent's schema. That the type matches it is the caller's word. */
+function typed<Answer>(outcome: Outcome): Outcome<Answer> {
+  return outcome as Outcome<Answer>;
 }

@@ -17,11 +17,11 @@ export interface Problem extends Omit<ServerProblem, "code" | "status" | "instan
   request_id?: string;
 }
 
-export interface Succeeded {
+export interface Succeeded<Answer = Json> {
   ok: true;
   key: string;
   /** The agent's answer. Null where the server's `default_status` allows no body. */
-  response: Json;
+  response: Answer;
   /** The run was started by an earlier call with this key, or its result was given before. */
   replayed: boolean;
   /** The whole body, unless the server's `response_control` leaves it out. */
@@ -34,8 +34,8 @@ export interface Failed {
   problem: Problem;
 }
 
-/** How a task ended. Branch on `ok`. */
-export type Outcome = Succeeded | Failed;
+/** How a task ended. Branch on `ok`. `Answer` is the type of the agent's `output_schema`. */
+export type Outcome<Answer = Json> = Succeeded<Answer> | Failed;
 
 export function clientProblem(
   code: ClientProblemCode,

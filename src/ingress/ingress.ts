@@ -4,12 +4,13 @@ import { methodNotAllowed, sendProblem } from "../http/send.ts";
 import type { Host } from "../lifecycle/host.ts";
 import { perProject } from "../project/per-project.ts";
 import type { Project } from "../project/project.ts";
+import { isUnder } from "../protocol/paths.ts";
 import { SetupError } from "../system/setup-error.ts";
 import { applyCors } from "./cors.ts";
 import { DirectRoutes } from "./direct.ts";
 import { EventStreams } from "./events.ts";
 import { HookRoutes } from "./hooks.ts";
-import { isUnder, plainPath } from "./routing.ts";
+import { plainPath } from "./routing.ts";
 
 const RUN_PATH = /^\/invocations\/([^/]+)$/;
 const EVENTS_PATH = /^\/invocations\/([^/]+)\/events$/;

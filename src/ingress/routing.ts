@@ -2,13 +2,8 @@ import type { IncomingHttpHeaders } from "node:http";
 import type { Agent } from "../project/agent.ts";
 import type { Project, Routing } from "../project/project.ts";
 import { canonicalJson, type Json, memberOf } from "../protocol/json.ts";
+import { isUnder } from "../protocol/paths.ts";
 import type { Authenticated } from "./authenticate.ts";
-
-/** Matches on whole segments, so `/api/git` does not cover `/api/github`. */
-export function isUnder(path: string, prefix: string): boolean {
-  const base = prefix.endsWith("/") ? prefix.slice(0, -1) : prefix;
-  return path === base || path.startsWith(`${base}/`);
-}
 
 /** A path without the differences that come of pasting a URL: a last slash, a doubled one, an escaped letter. */
 export function plainPath(path: string): string {

@@ -75,6 +75,14 @@ interface ModelFailed extends ModelCall {
   uncertain: number;
 }
 
+/** From this turn on, the model is sent only the start of these calls' results. */
+export interface Shortened {
+  type: "shortened";
+  turn: number;
+  kept_bytes: Record<string, number>;
+  context_tokens: number;
+}
+
 export interface Ruling {
   decision: "allow" | "deny" | "ask";
   /** The inline rules and Cedar policies that decided. */
@@ -179,6 +187,9 @@ export type JournalEvent =
   | Prompted
   | (ModelCall & { type: "model_replied"; reply: ModelReply; reserved: number })
   | ModelFailed
+  | Shortened
+  | { type: "prompt_undercounted"; turn: number; counted_tokens: number; least_tokens: number }
+  | { type: "answer_rejected"; turn: number; correction: string }
   | Decided
   | ApprovalRequested
   | ApprovalDecided

@@ -10,6 +10,7 @@ import type {
   LinePayload,
   Outcome,
   Prompted,
+  Shortened,
   Started,
   Terminated,
 } from "./events.ts";
@@ -38,6 +39,9 @@ export class RunState {
   /** Who gave the latest reply or, before one, was prompted. */
   lastAuthor?: Author;
   readonly calls = new Map<string, CallRecord>();
+  /** By turn, what the model was told of an answer that missed its schema. */
+  readonly corrections = new Map<number, string>();
+  readonly shortenings: Shortened[] = [];
   readonly clockReadings: string[] = [];
   readonly usage = noSpending();
   /** Executing time up to the last stored line. */
@@ -132,6 +136,12 @@ export class RunState {
         break;
       case "outcome":
         this.#update(event.call, { outcome: event, finishedAtMs: atMs });
+        break;
+      case "shortened":
+        this.shortenings.push(event);
+        break;
+      case "answer_rejected":
+        this.corrections.set(event.turn, event.correction);
         break;
       case "clock_read":
         this.clockReadings.push(event.time);

@@ -51,6 +51,20 @@ function entryOf(event: JournalEvent): Entry | undefined {
           provider_message: event.provider_message,
         },
       ];
+    case "shortened":
+      return [
+        "info",
+        "tool results were shortened",
+        { turn: event.turn, calls: Object.keys(event.kept_bytes) },
+      ];
+    case "prompt_undercounted": {
+      const { type: _, ...counts } = event;
+      const advice =
+        "Give the model server a larger context window, and set the agent's context_tokens to it.";
+      return ["warn", "the model server may have dropped part of the prompt", { ...counts, advice }];
+    }
+    case "answer_rejected":
+      return ["warn", "answer missed its schema", { turn: event.turn }];
     case "decided": {
       const { call, tool, decision, policies, problem } = event;
       return [

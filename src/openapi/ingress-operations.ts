@@ -1,12 +1,13 @@
-import { z } from "zod";
+import { type ZodType, z } from "zod";
 import type { ProblemCode } from "../problems/catalogue.ts";
 import type { MountedHook, Project } from "../project/project.ts";
 import type { HttpSettings } from "../project/settings.ts";
 import { MAX_THREAD_KEY_BYTES } from "../protocol/ids.ts";
 import { acceptedSchema, anyJson, cancellingSchema, completedSchema } from "../protocol/results.ts";
+import { AgentSchemas } from "./agent-schemas.ts";
 import type { RouteSpec, Success } from "./route-spec.ts";
 
-export type IngressFacts = Pick<Project, "settings" | "credentials" | "hooks">;
+export type IngressFacts = Pick<Project, "settings" | "credentials" | "hooks" | "routing">;
 
 const OF_A_KEY: ProblemCode[] = [
   "failed",
@@ -66,14 +67,26 @@ const acknowledgement = z.object({
 });
 
 /** The ingress as this project serves it. It names no agent and no secret, since the document is open. */
-export function ingressOperations({ settings: { http }, credentials, hooks }: IngressFacts): RouteSpec[] {
+export function ingressOperations({
+  settings: { http },
+  credentials,
+  hooks,
+  routing,
+}: IngressFacts): RouteSpec[] {
   const { takesCalls } = credentials;
   const paths = new Set([http.path, ...http.routing_rules.flatMap((rule) => rule.path_prefix ?? [])]);
-  const direct = [...Array.from(paths, (path, index) => call(http, path, index)), poll(http), CANCEL, EVENTS];
+  const agents = new AgentSchemas(routing);
+  const direct = [
+    ...Array.from(paths, (path, index) => call(http, agents, path, index)),
+    poll(http, agents),
+    CANCEL,
+    EVENTS,
+  ];
   return [...(takesCalls ? direct : []), ...hooks.flatMap(deliveries)];
 }
 
-function call(http: HttpSettings, path: string, index: number): RouteSpec {
+function call(http: HttpSettings, agents: AgentSchemas, path: string, index: number): RouteSpec {
+  const schema = agents.of("inputSchema", callBody, path);
   return {
     id: index === 0 ? "invoke" : `invoke${pascalCase(path)}`,
     method: "POST",
@@ -83,9 +96,9 @@ function call(http: HttpSettings, path: string, index: number): RouteSpec {
     description: "Repeating a request under its key never runs it again: it gives that run's reply.",
     security: "caller",
     headers: callHeaders,
-    body: { schema: callBody, example: { prompt: "Summarise this alert." } },
+    body: { schema, example: schema === callBody ? { prompt: "Summarise this alert." } : undefined },
     successes: [
-      completed(http),
+      completed(http, agents.of("outputSchema", anyJson, path)),
       {
         status: 202,
         description: "The run is durably queued. GET its Location for the result.",
@@ -97,7 +110,7 @@ function call(http: HttpSettings, path: string, index: number): RouteSpec {
   };
 }
 
-function poll(http: HttpSettings): RouteSpec {
+function poll(http: HttpSettings, agents: AgentSchemas): RouteSpec {
   return {
     id: "getResult",
     method: "GET",
@@ -105,7 +118,7 @@ function poll(http: HttpSettings): RouteSpec {
     summary: "Read the result of a run that this caller started",
     security: "caller",
     parameters: { key: "The Idempotency-Key that started the run." },
-    successes: [completed(http)],
+    successes: [completed(http, agents.of("outputSchema", anyJson))],
     problems: [...OF_A_KEY, "not_found"],
   };
 }
@@ -164,12 +177,12 @@ const CANCEL: RouteSpec = {
   problems: ["invalid_invocation_id", "not_found", "conflict", "wrong_state", "rate_limited", "unavailable"],
 };
 
-function completed({ response_control }: HttpSettings): Success {
+function completed({ response_control }: HttpSettings, response: ZodType): Success {
   const { default_status: status, agent_output_to_json } = response_control;
   const reply = { status, description: "The run completed.", headers: resultHeaders };
   if (BODILESS.includes(status)) return reply;
   return agent_output_to_json
-    ? { ...reply, schema: completedSchema }
+    ? { ...reply, schema: response === anyJson ? completedSchema : completedSchema.extend({ response }) }
     : { ...reply, schema: z.string().describe("The answer alone."), mediaType: "text/plain" };
 }
 

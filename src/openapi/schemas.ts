@@ -1,4 +1,5 @@
 import { type ZodObject, type ZodType, z } from "zod";
+import { type JsonObject, stringifyJson } from "../protocol/json.ts";
 import { inspectionSchema } from "../protocol/operator.ts";
 import { acceptedSchema, completedSchema, reviewSchema } from "../protocol/results.ts";
 import { problemSchema, stateProblemSchema } from "./problem-schema.ts";
@@ -16,6 +17,20 @@ const NAMES = new Map<ZodType, string>([
   [inspectionSchema, "Inspection"],
 ]);
 const HOME = "#/components/schemas/";
+
+const written = new WeakMap<object, { name: string; json: JsonObject }>();
+
+/** Stands for a JSON Schema that the project wrote, which the document gives under `name`. */
+export function writtenSchema(name: string, json: JsonObject): ZodType {
+  const standIn = z.unknown();
+  written.set(standIn, { name, json });
+  return standIn;
+}
+
+/** Its references to its own parts must start from the top of the document, and an `$id` would move their base. */
+function rehome(name: string, { $schema: _dialect, $id: _id, ...json }: JsonObject): Part {
+  return JSON.parse(stringifyJson(json).replace(/"\$ref":"#(?=[/"])/g, `"$ref":"${HOME}${name}`)) as Part;
+}
 
 /** Turns zod schemas into JSON Schema, and gathers those that have names. */
 export class Schemas {
@@ -43,7 +58,12 @@ export class Schemas {
       io,
       unrepresentable: "any",
       // A later release may add a member to a reply, and a client generated today must accept it.
-      override({ jsonSchema }) {
+      override: ({ zodSchema, jsonSchema }) => {
+        const own = written.get(zodSchema);
+        if (own) {
+          this.named[own.name] = rehome(own.name, own.json);
+          jsonSchema.$ref = HOME + own.name;
+        }
         if (io === "output" && jsonSchema.additionalProperties === false)
           delete jsonSchema.additionalProperties;
       },

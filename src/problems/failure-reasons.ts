@@ -51,6 +51,14 @@ export const FAILURE_REASONS = {
     fault: "upstream",
     advice: ask("raise max_output_tokens, unless a shorter answer will do"),
   },
+  context_exceeded: {
+    fault: "operator",
+    advice: ask("choose a larger model, unless you can shorten what detail names"),
+  },
+  invalid_output: {
+    fault: "upstream",
+    advice: ask("read in the journal how the answer missed its schema"),
+  },
   tool_loop: {
     fault: "upstream",
     advice: "Read tool_runs for the call that kept failing, and remove its cause.",

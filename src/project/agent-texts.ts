@@ -9,6 +9,8 @@ const AGENT_NAME = /^[A-Za-z_][\w-]{0,63}$/;
 /** The files that an agent's settings name, each under its key. */
 export interface AgentTexts {
   instructions?: SourceText;
+  input_schema?: SourceText;
+  output_schema?: SourceText;
 }
 
 export function readAgentTexts(name: string, settings: AgentSettings, loading: Loading): AgentTexts {
@@ -26,7 +28,7 @@ export function readAgentTexts(name: string, settings: AgentSettings, loading: L
     }
     return {};
   };
-  return read("instructions");
+  return { ...read("instructions"), ...read("input_schema"), ...read("output_schema") };
 }
 
 /** An agent that has only instructions takes any input, and has no rules or limits of its own. */

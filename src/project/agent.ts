@@ -11,7 +11,9 @@ import { strongerTier } from "../sandbox/tier-order.ts";
 import { blobOf } from "../store/blob.ts";
 import type { Blob } from "../store/records.ts";
 import { sha256 } from "../system/hash.ts";
+import type { JsonSchema } from "../system/json-schema/compile.ts";
 import type { Tool } from "../toolclad/tool.ts";
+import { schemaIn } from "./agent-schemas.ts";
 import type { AgentTexts } from "./agent-texts.ts";
 import { type AgentSettings, agentSettingsSchema } from "./settings.ts";
 
@@ -57,6 +59,8 @@ export interface Agent {
   sourceHash: string;
   hasFile: boolean;
   texts: AgentTexts;
+  inputSchema?: JsonSchema;
+  outputSchema?: JsonSchema;
   settings: AgentSettings;
   timeoutMs: number;
   tier: DeclaredTier;
@@ -104,6 +108,8 @@ export function assembleAgent(
     sourceHash,
     hasFile: source.file !== undefined,
     texts,
+    inputSchema: schemaIn(texts.input_schema),
+    outputSchema: schemaIn(texts.output_schema),
     settings,
     timeoutMs: Math.min(settings.timeout_seconds * 1000, declaration.timeoutMs ?? Number.POSITIVE_INFINITY),
     tier: strongerTier<DeclaredTier>(source.projectTier, declaration.sandbox ?? "none"),

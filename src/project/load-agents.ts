@@ -12,6 +12,7 @@ import { createRedactor } from "../secrets/redactor.ts";
 import { blobOf } from "../store/blob.ts";
 import type { Tool } from "../toolclad/tool.ts";
 import { type Agent, assembleAgent, type PolicySource, type Toolbox, type ToolSource } from "./agent.ts";
+import { checkSchemas } from "./agent-schemas.ts";
 import { declareFromSettings, readAgentTexts } from "./agent-texts.ts";
 import { checkConfirming } from "./check-confirming.ts";
 import { type AgentSettings, agentSettingsSchema } from "./settings.ts";
@@ -92,6 +93,7 @@ export async function loadAgents(loading: Loading, inputs: AgentInputs): Promise
       policy,
       toolbox,
     );
+    checkSchemas(name, agent.texts, loading);
     if (file && settings.mode === "script") findings.add(checkScript(declaration, [...toolbox.tools.keys()]));
     loaded.agents.set(name, agent);
     checkConfirming(agent, findings);

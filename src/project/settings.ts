@@ -91,6 +91,8 @@ const http = httpKeys.superRefine((settings, context) => {
 export const agentSettingsSchema = z.strictObject({
   mode: z.enum(["reason", "script"]).default("reason"),
   instructions: projectFile.optional(),
+  input_schema: projectFile.optional(),
+  output_schema: projectFile.optional(),
   tools: z.array(text).optional(),
   model: text.optional(),
   providers: z
@@ -102,6 +104,7 @@ export const agentSettingsSchema = z.strictObject({
   timeout_seconds: seconds.default(300),
   tool_timeout_seconds: seconds.default(120),
   max_result_bytes: positive.default(16_384),
+  context_tokens: positive.min(512).optional(),
   max_output_tokens: positive.default(16_384),
   max_total_tokens: positive.default(500_000),
   daily_tokens: positive.optional(),

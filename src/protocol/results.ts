@@ -30,7 +30,9 @@ export const completedSchema = z.object({
   status: z.literal("completed"),
   agent_id: z.uuid(),
   agent: z.string(),
-  response: anyJson.describe("The model's answer as a string, or the value that a script returned."),
+  response: anyJson.describe(
+    "The model's answer: a string, or with an output schema, the JSON value. Or the value that a script returned.",
+  ),
   tool_runs: z.array(toolRunSchema),
   effects: z
     .enum(["none", "applied", "unknown"])

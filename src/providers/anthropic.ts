@@ -8,6 +8,7 @@ import { isJsonObject, type Json, type JsonObject, memberOf } from "../protocol/
 import { areCutOff, callsOf, readCalls } from "./calls.ts";
 import type { ContentBlock, Exchange, ModelOutcome, ModelRequest } from "./provider.ts";
 import { isWhole, stopOf } from "./stops.ts";
+import { reduceSchema } from "./structured-output.ts";
 import { anthropicUsage } from "./usage.ts";
 import {
   CACHE_MARK,
@@ -50,6 +51,8 @@ function write(request: ModelRequest): MessageCreateParamsNonStreaming {
     messages: [{ role: "user", content: sendable(user) }, ...history.flatMap(messagesOf)],
   };
   if (system) body.system = sendable(system);
+  const schema = request.outputSchema && reduceSchema(request.outputSchema)?.schema;
+  if (schema) body.output_config = { format: { type: "json_schema", schema } };
   if (tools.length === 0) return body;
   body.tools = tools.map(({ name, description, parameters }) => ({
     name,
@@ -59,10 +62,11 @@ function write(request: ModelRequest): MessageCreateParamsNonStreaming {
   return body;
 }
 
-function messagesOf({ reply, results }: Exchange): MessageParam[] {
+function messagesOf({ reply, results, correction, followsEdit }: Exchange): MessageParam[] {
   // The API refuses blank text blocks, even its own, and an input that is not an object.
   const blocks: object[] = objectsIn(memberOf(reply.message, "content"))
     .filter((block) => block.type !== "text" || textAt(block, "text")?.trim())
+    .filter(({ type }) => !followsEdit || (type !== "thinking" && type !== "redacted_thinking"))
     .map((block) => (isCall(block) && !isJsonObject(block.input) ? { ...block, input: {} } : block));
   const answers = results.map(
     ({ id, content, isError }): ContentBlockParam => ({
@@ -72,6 +76,7 @@ function messagesOf({ reply, results }: Exchange): MessageParam[] {
       is_error: isError,
     }),
   );
+  if (correction) answers.push({ type: "text", text: sendable(correction) });
   const messages: MessageParam[] = [
     { role: "assistant", content: blocks as ContentBlockParam[] },
     { role: "user", content: answers },
@@ -91,6 +96,8 @@ function read(body: Json, request: ModelRequest): ModelOutcome {
     return unusable("refused", usage, textAt(memberOf(body, "stop_details"), "explanation") ?? stop);
   }
   if (meaning === "truncated") return unusable("truncated", usage, stop);
+  if (stop === "schema_enforcement_failed" && request.outputSchema)
+    return unusable("off_schema", usage, stop);
   const listed = memberOf(body, "content");
   if (!Array.isArray(listed)) return unusable("wrong_shape", usage);
 

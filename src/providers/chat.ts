@@ -8,6 +8,7 @@ import { embeddedFailure } from "./errors.ts";
 import type { Host } from "./hosts.ts";
 import type { ContentBlock, Exchange, ModelOutcome, ModelRequest } from "./provider.ts";
 import { isWhole, stopOf } from "./stops.ts";
+import { openAiSchemaOf } from "./structured-output.ts";
 import { openAiUsage, openRouterCharge } from "./usage.ts";
 import {
   CACHE_MARK,
@@ -60,6 +61,8 @@ function write(request: ModelRequest, host: Host, cap: Cap): ChatCompletionCreat
     ],
   };
   body[cap] = maxOutputTokens;
+  if (request.outputSchema)
+    body.response_format = { type: "json_schema", json_schema: openAiSchemaOf(request.outputSchema) };
   if (tools.length === 0) return body;
   body.tools = tools.map(({ name, description, parameters }) => ({
     type: "function",
@@ -70,7 +73,10 @@ function write(request: ModelRequest, host: Host, cap: Cap): ChatCompletionCreat
 }
 
 /** Servers refuse some of what they send: null content, a call without `type`, arguments that are not JSON text. */
-function messagesOf({ reply, results }: Exchange, host: Host): ChatCompletionMessageParam[] {
+function messagesOf(
+  { reply, results, correction, followsEdit }: Exchange,
+  host: Host,
+): ChatCompletionMessageParam[] {
   const { tool_calls, ...rest } = reply.message as JsonObject;
   const calls = callsOf(reply);
   const echoed = objectsIn(tool_calls).map((call, index) => {
@@ -78,7 +84,15 @@ function messagesOf({ reply, results }: Exchange, host: Host): ChatCompletionMes
     const text = echoedArguments(given.arguments, calls[index]);
     return { ...call, type: "function", function: { ...given, arguments: text } };
   });
-  const content = rest.content ?? (host === "compatible" ? "" : null);
+  const content = rest.content ?? (host === "compatible" || echoed.length === 0 ? "" : null);
+  // Through OpenRouter too, Claude signs its reasoning over all that came before.
+  if (
+    followsEdit &&
+    objectsIn(rest.reasoning_details).some(({ format }) => format === "anthropic-claude-v1")
+  ) {
+    delete rest.reasoning_details;
+    delete rest.reasoning;
+  }
   const message = Object.assign(
     rest,
     { role: "assistant", content },
@@ -89,6 +103,7 @@ function messagesOf({ reply, results }: Exchange, host: Host): ChatCompletionMes
     ...results.map(
       ({ id, content }) => ({ role: "tool", tool_call_id: id, content: sendable(content) }) as const,
     ),
+    ...(correction ? [{ role: "user", content: sendable(correction) } as const] : []),
   ];
 }
 

@@ -7,6 +7,7 @@ import { listPricer, pricerAt } from "./prices.ts";
 import type { Pricer, Provider } from "./provider.ts";
 import { responsesFormat } from "./responses.ts";
 import type { Api, Price } from "./settings.ts";
+import { withStructuredOutput } from "./structured-output.ts";
 
 /** A provider as the environment or a `[providers]` table describes it. */
 export interface Connection {
@@ -30,8 +31,13 @@ export function connect(connection: Connection, proxies: Proxies): Provider {
   const sellerUrl = host === "openrouter" ? OPENROUTER_URL : baseUrl.href;
   const pricers = new Map<string, Promise<Pricer | undefined>>();
   if (price) pricers.set(defaultModel, Promise.resolve(pricerAt(price)));
+  const provider = httpProvider(
+    { name, defaultModel, responsesSetting, ...wireOf(connection, host) },
+    proxies,
+  );
+  const callsToolsUnderSchema = connection.api === "anthropic" || host === "openai" || host === "azure";
   return {
-    ...httpProvider({ name, defaultModel, responsesSetting, ...wireOf(connection, host) }, proxies),
+    ...withStructuredOutput(provider, callsToolsUnderSchema),
     timeoutMs,
     pricerFor(model) {
       const pricer = pricers.get(model) ?? listPricer(sellerUrl, model);

@@ -20,12 +20,13 @@ const STATUS_OF_CODE = new Map([
   ["server", 500],
   ["timeout", 504],
 ]);
-/** Errors that tell of the model's reply, and not of the request. */
-const CAUSE_OF_CODE = new Map<string, "refused" | "truncated">([
+/** Errors whose code says more than their status. */
+const CAUSE_OF_CODE = new Map<string, "refused" | "truncated" | "too_long">([
   ["refusal", "refused"],
   ["content_policy_violation", "refused"],
   ["content_filter", "refused"],
   ["max_tokens_exceeded", "truncated"],
+  ["context_length_exceeded", "too_long"],
 ]);
 /** A request that ends in one of these may have been worked on. */
 const FAILED_MIDWAY = new Set([408, 500, 502, 504]);

@@ -2,7 +2,9 @@ import type { Proxies } from "../egress/proxies.ts";
 import { unguardedAgent } from "../egress/unguarded-agent.ts";
 import { memberOf, stringifyJson } from "../protocol/json.ts";
 import { MAX_JSON_DEPTH, parseJson } from "../protocol/parse-json.ts";
+import { answerOnly } from "./answer-text.ts";
 import { embeddedFailure, httpFailure } from "./errors.ts";
+import { asOverflow } from "./overflow.ts";
 import { post, type RawReply } from "./post.ts";
 import type { ModelOutcome, ModelRequest, Provider } from "./provider.ts";
 import { unusable, type WireFormat } from "./wire-format.ts";
@@ -57,7 +59,12 @@ export function httpProvider(endpoint: Endpoint, proxies: Proxies): Provider {
     name,
     format: format.name,
     defaultModel,
-    complete: (request, signal) => send(format, request, signal),
+    async complete(request, signal) {
+      const outcome = await send(format, request, signal);
+      return outcome.ok
+        ? { ok: true, reply: answerOnly(outcome.reply) }
+        : { ok: false, failure: asOverflow(outcome.failure) };
+    },
   };
 }
 

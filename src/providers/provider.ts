@@ -60,6 +60,10 @@ export interface Exchange {
   reply: ModelReply;
   results: ToolResult[];
   author?: Author;
+  /** A user message after the results, which says what is wrong with the answer. */
+  correction?: string;
+  /** Something before this reply has been shortened since, so a signature over it no longer holds. */
+  followsEdit?: boolean;
 }
 
 export interface ModelRequest {
@@ -69,16 +73,34 @@ export interface ModelRequest {
   tools: readonly ToolSchema[];
   history: readonly Exchange[];
   maxOutputTokens: number;
+  /** What the final answer must fit. A provider may ignore it, since the run checks the answer itself. */
+  outputSchema?: JsonObject;
+}
+
+/** What a provider says as it refuses a request for its size. */
+export interface ModelLimits {
+  contextTokens?: number;
+  promptTokens?: number;
+  outputTokens?: number;
 }
 
 export interface ModelFailure {
   /** Only `unavailable` can pass with time. */
-  kind: "unavailable" | "quota_exhausted" | "rejected" | "truncated" | "refused" | "invalid_reply";
+  kind:
+    | "unavailable"
+    | "quota_exhausted"
+    | "rejected"
+    | "truncated"
+    | "refused"
+    | "invalid_reply"
+    | "too_long"
+    | "empty";
   /** A sentence of our own, safe to show a caller. */
   detail: string;
   /** What the provider said, for the log and the journal. Give it whole: the run redacts it, and then cuts it. */
   providerMessage?: string;
   retryAfterMs?: number;
+  limits?: ModelLimits;
   usage?: Usage;
   /** Whether the provider may have spent tokens that it did not report. */
   mayHaveSpent: boolean;

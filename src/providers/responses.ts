@@ -7,6 +7,7 @@ import { areCutOff, callsOf, echoedArguments, readCalls } from "./calls.ts";
 import { embeddedFailure } from "./errors.ts";
 import type { ContentBlock, Exchange, ModelOutcome, ModelRequest } from "./provider.ts";
 import { isWhole } from "./stops.ts";
+import { openAiSchemaOf } from "./structured-output.ts";
 import { openAiUsage } from "./usage.ts";
 import { objectsIn, replyOf, sendable, textAt, unusable, type WireFormat } from "./wire-format.ts";
 
@@ -24,6 +25,8 @@ function write(request: ModelRequest): ResponseCreateParamsNonStreaming {
     store: false,
   };
   if (system) body.instructions = sendable(system);
+  if (request.outputSchema)
+    body.text = { format: { type: "json_schema", ...openAiSchemaOf(request.outputSchema) } };
   if (tools.length === 0) return body;
   // Left out, `strict` makes every optional argument mandatory.
   body.tools = tools.map(({ name, description, parameters }) => ({
@@ -36,7 +39,7 @@ function write(request: ModelRequest): ResponseCreateParamsNonStreaming {
   return body;
 }
 
-function itemsOf({ reply, results }: Exchange): ResponseInputItem[] {
+function itemsOf({ reply, results, correction }: Exchange): ResponseInputItem[] {
   const calls = new Map(callsOf(reply).map((call) => [call.id, call]));
   const echoed: object[] = objectsIn(reply.message).map((item) =>
     isCall(item)
@@ -49,6 +52,7 @@ function itemsOf({ reply, results }: Exchange): ResponseInputItem[] {
       ({ id, content }) =>
         ({ type: "function_call_output", call_id: id, output: sendable(content) }) as const,
     ),
+    ...(correction ? [{ role: "user", content: sendable(correction) } as const] : []),
   ];
 }
 

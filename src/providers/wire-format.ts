@@ -37,6 +37,11 @@ export function replyOf(content: ContentBlock[], message: Json, usage: Usage | u
 const UNUSABLE = {
   truncated: ["truncated", "The model's reply was cut off by a token limit, so none of it was used."],
   refused: ["refused", "The model, or its provider's content filter, refused to answer."],
+  too_long: [
+    "too_long",
+    "The prompt, with the room that was asked for a reply, is more than the model takes.",
+  ],
+  off_schema: ["empty", "The provider could not hold the model's reply to the output schema."],
   wrong_shape: ["invalid_reply", "The model provider's reply is not in the format of its API."],
   unknown_stop: ["invalid_reply", "The model stopped for a reason that does not mark a finished reply."],
   broken_call: [

@@ -9,6 +9,7 @@ import type { Json } from "../protocol/json.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import type { Clock } from "../system/clock.ts";
 import type { Dispatcher } from "../tools/dispatcher.ts";
+import type { ContextWindow } from "./context-window.ts";
 import type { RunControl } from "./control.ts";
 import type { Interruption } from "./ending.ts";
 
@@ -83,4 +84,6 @@ export interface RunSetup {
 export interface Run extends RunSetup {
   gate: Gate;
   nextTurn: number;
+  /** By provider and model. */
+  windows: Map<string, ContextWindow>;
 }

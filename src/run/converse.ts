@@ -1,6 +1,8 @@
 import { limitOf } from "../gate/limits.ts";
 import type { Prompted } from "../journal/events.ts";
 import type { Candidate } from "../project/providers.ts";
+import { textOfReply } from "../providers/answer-text.ts";
+import { callsOf } from "../providers/calls.ts";
 import type { Exchange, ModelReply, ModelRequest, ToolResult } from "../providers/provider.ts";
 import { performCall } from "./call.ts";
 import type { Run } from "./context.ts";
@@ -13,12 +15,15 @@ import { infer } from "./infer.ts";
 import { briefingOf, callerSystemPrompt, stored } from "./prompt.ts";
 
 /** How a conversation begins, and whom it is with. */
-export interface Opening extends Pick<ModelRequest, "model" | "system" | "user" | "tools"> {
+export interface Opening extends Pick<ModelRequest, "model" | "system" | "user" | "tools" | "outputSchema"> {
   provider: { name: string; format: string };
 }
 
+/** Gives what to tell the model where its answer will not do. */
+type Review = (turn: number, reply: ModelReply) => string | undefined;
+
 /** The loop: observe, reason, gate, act, until the model answers. */
-export async function converse(run: Run, open: () => Promise<Opening>): Promise<string> {
+export async function converse(run: Run, open: () => Promise<Opening>, review?: Review): Promise<string> {
   const { state } = run.log;
   const history: Exchange[] = [];
   let opening: Opening | undefined;
@@ -36,11 +41,12 @@ export async function converse(run: Run, open: () => Promise<Opening>): Promise<
       opening ??= await open();
       reply = await infer(run, turn, opening, history);
     }
-    const results = await act(run, turn, reply);
-    if (results.length === 0 && reply.stop_reason !== "pause_turn") {
-      return reply.content.map((block) => (block.type === "text" ? block.text : "")).join("");
-    }
-    history.push({ reply, results, author: state.authors.get(turn) });
+    const isCorrecting = history.at(-1)?.correction !== undefined;
+    const results = isCorrecting ? decline(reply) : await act(run, turn, reply);
+    const isAnswer = isCorrecting || (results.length === 0 && reply.stop_reason !== "pause_turn");
+    const correction = isAnswer ? review?.(turn, reply) : undefined;
+    if (isAnswer && correction === undefined) return textOfReply(reply);
+    history.push({ reply, results, correction, author: state.authors.get(turn) });
   }
 }
 
@@ -53,6 +59,11 @@ async function act(run: Run, turn: number, reply: ModelReply): Promise<ToolResul
     results.push({ id: block.id, content: textOf(feedback, maxBytes), isError: !feedback.ok });
   }
   return results;
+}
+
+function decline(reply: ModelReply): ToolResult[] {
+  const content = "This call was not run: only the answer is wanted now.";
+  return callsOf(reply).map(({ id }) => ({ id, content, isError: true }));
 }
 
 /** Asks the gate, then records the prompt of the conversation that begins at `firstTurn`, or reads it back. */

@@ -10,6 +10,7 @@ import { userMessageOf } from "./prompt.ts";
 import { truthfulEnding } from "./result.ts";
 import { runScript } from "./script/run-script.ts";
 import { scriptHostOf } from "./script-host.ts";
+import { checkReturned, typedAnswer } from "./typed-answer.ts";
 
 /** Runs an agent from where its journal stands. It rejects only for a fault of the store or of this program. */
 export type Execute = () => Promise<Ending>;
@@ -19,7 +20,7 @@ export type Execute = () => Promise<Ending>;
  * It stores nothing itself.
  */
 export async function prepareRun(setup: RunSetup): Promise<Execute> {
-  const run: Run = { gate: gateOf(setup), nextTurn: 1, ...setup };
+  const run: Run = { gate: gateOf(setup), nextTurn: 1, windows: new Map(), ...setup };
   const { agent, started, input, log } = run;
   const { cancellation } = run.control;
   if (cancellation) return () => stopped(run, cancelledEnding(cancellation));
@@ -29,7 +30,10 @@ export async function prepareRun(setup: RunSetup): Promise<Execute> {
   const opening = log.state.replies.size === 0 ? open() : undefined;
   // Where it fails, the run ends with that failure once it executes.
   await opening?.catch(() => {});
-  return () => execute(run, () => converse(run, () => opening ?? open()));
+  const openOnce = (): ReturnType<typeof open> => opening ?? open();
+  const { outputSchema } = agent;
+  return () =>
+    execute(run, () => (outputSchema ? typedAnswer(run, openOnce, outputSchema) : converse(run, openOnce)));
 }
 
 function gateOf({ agent, started, input, rules, log, waits, services }: RunSetup): Gate {
@@ -63,5 +67,5 @@ async function stopped(run: Run, ending: Ending): Promise<Ending> {
 async function interpret(run: Run): Promise<Json> {
   const result = await runScript(run.agent.declaration, run.input.payload, scriptHostOf(run));
   if (!result.ok) throw failRun(result.reason, result.detail);
-  return run.services.redactor.json(result.value);
+  return checkReturned(run.services.redactor.json(result.value), run.agent.outputSchema);
 }

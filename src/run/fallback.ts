@@ -32,8 +32,11 @@ export async function askInTurn(
       control.signal.throwIfAborted();
       ({ giveUp } = tried);
       const { kind } = tried.failure;
-      // A backup with a wrong key must not end a run that could have waited for its first choice.
-      const passesOn = kind === "quota_exhausted" || (kind === "rejected" && place > 0);
+      // A backup with a wrong key or a small window must not end a run that could have waited for its first choice.
+      const passesOn =
+        kind === "quota_exhausted" ||
+        kind === "empty" ||
+        (place > 0 && (kind === "rejected" || kind === "too_long"));
       if (kind === "unavailable") outages.push(tried);
       else if (!passesOn) throw giveUp;
     }

@@ -3,6 +3,7 @@ import type { DailyGrant } from "../gate/run-log.ts";
 import type { FailureReason } from "../problems/failure-reasons.ts";
 import { type Json, stringifyJson } from "../protocol/json.ts";
 import { toNanoUsd, toUsd } from "../protocol/money.ts";
+import { unlessEmpty } from "../providers/answer-text.ts";
 import { historyFor } from "../providers/handover.ts";
 import type {
   Author,
@@ -20,6 +21,7 @@ import type { Opening } from "./converse.ts";
 import { reserveForToday } from "./daily.ts";
 import { failRun, type Interruption } from "./ending.ts";
 import { askInTurn } from "./fallback.ts";
+import { askWithinWindow } from "./within-window.ts";
 
 // Generous for English and about right for other scripts, so that an estimate errs on the high side.
 const MAX_PROVIDER_MESSAGE_LENGTH = 500;
@@ -42,18 +44,27 @@ export async function infer(
   opening: Opening,
   history: Exchange[],
 ): Promise<ModelReply> {
-  const { system, user, tools } = opening;
-  return askInTurn(run, opening, async ({ provider, model }, patienceMs) => {
-    const author = { provider: provider.name, format: provider.format, model };
-    const question = { model, system, user, tools, history: historyFor(author, history) };
-    const pricer = await provider.pricerFor?.(model);
-    const reservation = await reserve(run, estimateTokens(question), pricer);
-    const request = { ...question, maxOutputTokens: reservation.outputTokens };
-    const outcome = await attempt(run, provider, request, patienceMs);
-    const recorded = settle(run, { turn, ...author }, reservation, outcome);
-    if (recorded.ok) return recorded;
-    return { failure: recorded.failure, giveUp: asEnding(run, recorded.failure, reservation) };
-  });
+  const { system, user, tools, outputSchema } = opening;
+  return askInTurn(run, opening, (candidate, patienceMs) =>
+    askWithinWindow(
+      run,
+      turn,
+      candidate,
+      { system, user, tools, history },
+      async ({ prompt, outputTokens }) => {
+        const { provider, model } = candidate;
+        const author = { provider: provider.name, format: provider.format, model };
+        const question = { ...prompt, model, outputSchema, history: historyFor(author, prompt.history) };
+        const pricer = await provider.pricerFor?.(model);
+        const reservation = await reserve(run, estimateTokens(question), pricer);
+        const request = { ...question, maxOutputTokens: Math.min(reservation.outputTokens, outputTokens) };
+        const outcome = unlessEmpty(await attempt(run, provider, request, patienceMs), request);
+        const recorded = settle(run, { turn, ...author }, reservation, outcome);
+        if (recorded.ok) return recorded;
+        return { failure: recorded.failure, giveUp: asEnding(run, recorded.failure, reservation) };
+      },
+    ),
+  );
 }
 
 async function attempt(

@@ -63,6 +63,8 @@ describe("the manual's files", () => {
         ...agent("refunds"),
         "reports/.keep": "",
         "prompts/helpdesk.md": "Answer questions about orders.",
+        "schemas/question.json": '{ "type": "object" }',
+        "schemas/answer.json": '{ "type": "object" }',
       });
     },
   );

@@ -19,3 +19,8 @@ await Promise.all([server.close(), model.close(), mock.close()]);
 
 // @ts-expect-error This fails to compile if the package's types have decayed to `any`.
 export const mistyped = () => startHttpInput({ port: "8081" });
+
+export async function priorityOf(url: string): Promise<"low" | "high" | undefined> {
+  const outcome = await createClient({ url, token }).invoke<{ priority: "low" | "high" }>({ id: 7 });
+  return outcome.ok ? outcome.response.priority : undefined;
+}

@@ -44,6 +44,25 @@ test.each([
   ["an empty file", TRIAGE, { "prompt.md": " \n" }, "sekisho.toml:2 invalid_value"],
   ["UTF-16", TRIAGE, { "prompt.md": Buffer.from("\uFEFFHi", "utf16le") }, "prompt.md:1 syntax_error"],
   ["the prompt itself", '[agents.a]\ninstructions = """One.\nTwo."""', {}, "sekisho.toml:2 invalid_value"],
+  ["a missing schema", `${TRIAGE}input_schema = "s.json"`, {}, "sekisho.toml:3 missing_file"],
+  [
+    "broken JSON",
+    `${TRIAGE}input_schema = "s.json"`,
+    { "s.json": '{\n"type": "object",\n}' },
+    "s.json:3 syntax_error",
+  ],
+  ...[
+    '{"type":"text"}',
+    '{"required":"id"}',
+    '{"$ref":"other.json"}',
+    '{"properties":{"id":"string"}}',
+    "[]",
+  ].map((text) => [
+    `the schema ${text}`,
+    `${TRIAGE}output_schema = "s.json"`,
+    { "s.json": text },
+    "sekisho.toml:3 invalid_schema",
+  ]),
   ["a script with no body", `${TRIAGE}mode = "script"`, {}, "sekisho.toml:1 invalid_value"],
   ["a name with a space", TRIAGE.replace("triage", '"a b"'), {}, "sekisho.toml:1 invalid_value"],
   [

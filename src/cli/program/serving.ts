@@ -10,6 +10,7 @@ export function declareServing(program: Command): void {
   program
     .command("check")
     .description("load everything and list every problem")
+    .option("--live", "also take each model provider through a small tool loop, which has no effects")
     .addOption(json())
     .action(runs(async () => (await import("../check.ts")).check));
 

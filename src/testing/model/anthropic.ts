@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
 import type { ContentBlock } from "@anthropic-ai/sdk/resources/messages";
-import { canonicalJson, isJsonObject, type Json, type JsonObject } from "../../protocol/json.ts";
+import { canonicalJson, isJsonObject, type Json, type JsonObject, memberOf } from "../../protocol/json.ts";
 import type { ToolSchema } from "../../providers/provider.ts";
 import { objectsIn, textAt } from "../../providers/wire-format.ts";
 import { sha256 } from "../../system/hash.ts";
@@ -18,6 +18,7 @@ import {
   parseArguments,
   type ReadRequest,
 } from "./fake-api.ts";
+import { demandAnthropicFormat } from "./output-format.ts";
 
 const VERSIONS = ["2026-10-21", "2023-06-01"];
 const PARAMETERS = new Set(
@@ -69,6 +70,8 @@ function read(body: JsonObject, headers: IncomingHttpHeaders): ReadRequest {
     !/^(any|tool)$/.test(textAt(body.tool_choice, "type") ?? ""),
     "A forced tool_choice is not supported.",
   );
+  const format = memberOf(body.output_config, "format");
+  if (format) demandAnthropicFormat(format);
   const tools = objectsIn(body.tools).map(readTool);
   const request: ReadRequest = { system: contentText(body.system), user: "", tools, replies: [] };
   const messages = demandList(body.messages, "messages");
@@ -87,7 +90,7 @@ function read(body: JsonObject, headers: IncomingHttpHeaders): ReadRequest {
   open.demandAnswered();
   const ids = request.replies.flatMap(({ calls }) => calls.map(({ id }) => id));
   demand(new Set(ids).size === ids.length, "tool_use ids must be unique.");
-  return { ...request, continuesReply: messages.at(-1)?.role === "assistant" };
+  return { ...request, signsHistory: true, continuesReply: messages.at(-1)?.role === "assistant" };
 }
 
 function readTool(given: JsonObject): ToolSchema {

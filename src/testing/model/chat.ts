@@ -15,6 +15,7 @@ import {
   type ReadRequest,
 } from "./fake-api.ts";
 import { cacheDetailsOf, demandFunctions, demandNoSampling, openAiEnv, openAiErrorBody } from "./openai.ts";
+import { demandGrammar, demandOpenAiFormat } from "./output-format.ts";
 import type { ModelServerOptions } from "./script.ts";
 
 type Dialect = ModelServerOptions["dialect"];
@@ -44,7 +45,11 @@ function read(body: JsonObject, dialect: Dialect): ReadRequest {
   const listed = body.tools === undefined ? [] : demandList(body.tools, "tools");
   const tools = demandFunctions(listed, (tool) => tool.function);
   demandReasoningEffort(body, tools.length > 0);
+  const format = memberOf(body.response_format, "json_schema");
+  if (format) demandOpenAiFormat(format);
+  if (format && dialect) demandGrammar(format, dialect === "ollama" ? 500 : 400);
   const request: ReadRequest = { system: "", user: "", tools, replies: [] };
+  request.forbidsCalls = format !== undefined && dialect !== undefined;
   const open = new OpenCalls();
   for (const message of demandList(body.messages, "messages")) {
     if (message.role === "assistant") {
@@ -91,7 +96,9 @@ function readReply(message: JsonObject, open: OpenCalls, dialect: Dialect): Past
       "A call needs type function, and arguments as a string.",
     );
     const input = parseArguments(text);
-    demand(dialect !== "vllm" || input !== undefined, "A call's arguments are not valid JSON.");
+    const parsesArguments = dialect !== undefined && dialect !== "mistral";
+    const status = dialect === "llama.cpp" ? 500 : 400;
+    demand(!parsesArguments || input !== undefined, "A call's arguments are not valid JSON.", status);
     demand(
       dialect !== "mistral" || /^[A-Za-z0-9]{9}$/.test(id),
       "A call id must be nine letters and digits.",

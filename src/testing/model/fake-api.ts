@@ -15,6 +15,10 @@ export interface ReadRequest extends Pick<Conversation, "system" | "user" | "too
   replies: PastReply[];
   /** Set where the last message is the model's own, which is valid only after a pause. */
   continuesReply?: boolean;
+  /** Set where the server would force the reply into an output schema, so that it could hold no call. */
+  forbidsCalls?: boolean;
+  /** Set where reasoning is signed over the messages before it, and may be left out once those have changed. */
+  signsHistory?: boolean;
 }
 
 /** A step with its defaults filled in. */

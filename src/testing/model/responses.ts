@@ -1,5 +1,5 @@
 import type { ResponseOutputItem } from "openai/resources/responses/responses";
-import type { JsonObject } from "../../protocol/json.ts";
+import { type JsonObject, memberOf } from "../../protocol/json.ts";
 import { textAt } from "../../providers/wire-format.ts";
 import {
   contentText,
@@ -15,6 +15,7 @@ import {
   type ReadRequest,
 } from "./fake-api.ts";
 import { cacheDetailsOf, demandFunctions, demandNoSampling, openAiEnv, openAiErrorBody } from "./openai.ts";
+import { demandOpenAiFormat } from "./output-format.ts";
 
 const PARAMETERS = new Set(
   `model input instructions tools tool_choice parallel_tool_calls max_output_tokens reasoning include
@@ -48,6 +49,8 @@ function read(body: JsonObject): ReadRequest {
     "Each tool must set strict.",
   );
   const tools = demandFunctions(listed, (tool) => tool);
+  const format = memberOf(body.text, "format");
+  if (textAt(format, "type") === "json_schema") demandOpenAiFormat(format);
   const request: ReadRequest = { system: textAt(body, "instructions") ?? "", user: "", tools, replies: [] };
   if (typeof body.input === "string") return { ...request, user: body.input };
   const open = new OpenCalls();

@@ -52,7 +52,7 @@ export interface ModelServerOptions {
   format: "chat" | "responses" | "anthropic";
   script: ModelScript;
   /** For `chat`: also refuse what this server refuses. */
-  dialect?: "ollama" | "vllm" | "mistral";
+  dialect?: "llama.cpp" | "ollama" | "vllm" | "mistral";
   /** The model that `env` names. Default: `scripted-model`. */
   model?: string;
   /** `false` leaves `requests` empty, for load tests. */

@@ -92,7 +92,11 @@ async function serve(scene: Scene, request: IncomingMessage, response: ServerRes
     return send(response, status, typeof body === "string" ? body : stringifyJson(body), headers);
   }
   const filled = filledStepOf(step, conversation.turn);
-  issued.note(user, filled);
+  demand(
+    !read.forbidsCalls || filled.calls.length === 0,
+    "Under response_format, this server calls no tool.",
+  );
+  issued.note(read, filled);
   send(response, 200, stringifyJson(api.reply(filled, body)));
 }
 

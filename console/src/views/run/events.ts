@@ -55,6 +55,9 @@ export type RunEvent =
       detail: string;
       provider_message?: string;
     }
+  | { type: "shortened"; kept_bytes: Record<string, number>; context_tokens: number }
+  | { type: "prompt_undercounted"; counted_tokens: number; least_tokens: number }
+  | { type: "answer_rejected"; correction: string }
   | { type: "clock_read"; time: string }
   | { type: "terminated"; status: "completed" | "failed" | "unresolved"; reason?: string; effects: Effects };
 

@@ -66,6 +66,27 @@ function stepOf(event: RunEvent, run: RunDetail, decisions: Decisions): Step {
       return replyStep(event);
     case "model_failed":
       return modelFailureStep(event);
+    case "shortened":
+      return {
+        icon: "speech",
+        title: "Shortened tool results for the model",
+        aside: `to fit a window of ${formatCount(event.context_tokens)} tokens`,
+        body: <Folded label="Bytes kept, by call" value={event.kept_bytes} />,
+      };
+    case "prompt_undercounted":
+      return {
+        icon: "alert",
+        tone: "warn",
+        title: "The model server may have dropped part of the prompt",
+        aside: `it counted ${formatCount(event.counted_tokens)} tokens of at least ${formatCount(event.least_tokens)}`,
+      };
+    case "answer_rejected":
+      return {
+        icon: "cross",
+        tone: "warn",
+        title: "The answer missed its schema",
+        body: <Payload value={event.correction} />,
+      };
     case "clock_read":
       return { icon: "clock", title: "Read the clock", aside: event.time };
     case "terminated":
