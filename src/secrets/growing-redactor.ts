@@ -1,7 +1,7 @@
 import { createRedactor, type Redactor, redactorOf } from "./redactor.ts";
 import { TokenIndex } from "./token-index.ts";
 
-/** The characters in one generation of minted tokens: some 10,000 tokens of 40 characters, or 300 of 1,000. */
+/** The characters in one generation of minted tokens: some 10,000 tokens of 40 characters, or 200 of 1,000. */
 const GENERATION_SIZE = 4_000_000;
 
 export interface GrowingRedactor extends Redactor {

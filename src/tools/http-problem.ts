@@ -65,7 +65,7 @@ function flagIn(body: Json | undefined, name: string): boolean | undefined {
 
 function codeOf(status: number, shouldRetry: boolean | undefined, hasFieldErrors: boolean): ToolProblemCode {
   if (status === 401 || status === 403) return "tool_unauthorized";
-  if (status >= 300 && status < 400) return "tool_misconfigured";
+  if ((status >= 300 && status < 400) || status === 407) return "tool_misconfigured";
   const byStatus = TRANSIENT.has(status) || (status >= 500 && !PERMANENT.has(status));
   if (shouldRetry ?? byStatus) {
     return status === 429 ? "tool_rate_limited" : "tool_unavailable";
@@ -77,6 +77,7 @@ function codeOf(status: number, shouldRetry: boolean | undefined, hasFieldErrors
 function explanation(status: number, code: ToolProblemCode): string {
   if (status < 300) return ", but not with what the tool's manifest counts as success";
   if (status < 400) return ", a redirect, which is never followed";
+  if (status === 407) return ": a proxy wants a user name and password in HTTP_PROXY";
   if (code === "tool_unauthorized") return ": it does not accept the tool's credentials for this request";
   if (code === "tool_rate_limited") return ": too many requests were made";
   if (code === "invalid_arguments") return ": it refused the fields listed in errors";

@@ -16,6 +16,7 @@ import { up } from "../support/sekisho.js";
 import { behindTls, createAuthority } from "../support/tls.js";
 import { until } from "../support/until.js";
 import { startVault, VAULT } from "../support/vault.js";
+import { setUp } from "../tools/support.js";
 
 const PASSWORD = "proxy-password-1";
 const PROGRAMS = { tinyproxy: "apt-get install tinyproxy-bin", openssl: "apt-get install openssl", ...VAULT };
@@ -111,6 +112,17 @@ describeWith(PROGRAMS, "tinyproxy", () => {
       expect(inner.requests).toEqual([]);
     },
   );
+
+  test("a plain request that the proxy turns away has no effects, and the error names the proxy", async () => {
+    const [service, proxy] = await Promise.all([startService(), startTinyproxy()]);
+    const proxies = readProxies({ HTTP_PROXY: hostOf(proxy.url) });
+    const egress = createEgress({ allowPrivate: ["127.0.0.1"], proxies });
+    onCleanup(egress.close);
+    const { problem } = await setUp({ egress }).run(`[http]\nmethod = "POST"\nurl = "${service.url}"`);
+    expect(problem).toMatchObject({ code: "tool_misconfigured", effects: "none" });
+    expect(problem.detail).toContain("HTTP_PROXY");
+    expect(service.requests).toEqual([]);
+  });
 
   test("a tunnel that does not open has sent nothing, and the error says why", async () => {
     const service = await startService();
