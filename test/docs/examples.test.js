@@ -23,7 +23,7 @@ const SECRETS_FILE = "secrets/secrets.json";
 const HARMLESS = ["enforcement", "no_provider", "no_callback", "sandbox_unavailable", "limit_unenforced"];
 
 test("every block is in a language that these tests know", () => {
-  const known = ["sh", "js", "toml", "cedar", "symbi", "json", "text"];
+  const known = ["mermaid", "sh", "js", "toml", "cedar", "symbi", "json", "text"];
   const withExamples = PAGES.filter((page) => page !== "docs/benchmarks.md");
   expect(blocksOf(withExamples).filter(({ language }) => !known.includes(language))).toEqual([]);
 });
