@@ -64,7 +64,11 @@ export async function replayRun(
 
 async function judgeAgain(event: Screened | Decided, circumstances: Circumstances): Promise<Judgement> {
   if (event.type === "screened") return judge({ kind: event.action }, circumstances, false);
-  const call = prepare(circumstances.agent, { name: event.tool, input: event.arguments });
+  const call = prepare(
+    circumstances.agent,
+    { name: event.tool, input: event.arguments },
+    circumstances.input.facts,
+  );
   if (call.kind === "invalid") return refusal(call.problem.errors?.[0]?.message ?? call.problem.detail);
   const { has_human_approval = false, run: tally = { calls: 1, totals: {} } } = event.context ?? {};
   return judge(call.kind === "tool" ? { ...call, tally } : call, circumstances, has_human_approval);

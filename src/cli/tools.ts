@@ -1,3 +1,6 @@
+import { bindArguments } from "../gate/bind.ts";
+import type { Agent } from "../project/agent.ts";
+import { asOffered } from "../project/bindings.ts";
 import { examineCredentials, examineTools } from "../project/examine-tools.ts";
 import { type Diagnostic, formatDiagnostic } from "../protocol/diagnostic.ts";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../protocol/json.ts";
@@ -10,7 +13,12 @@ import type { Tool } from "../toolclad/tool.ts";
 import { jsonArgument } from "./arguments.ts";
 import { type CommonOptions, printJson } from "./output.ts";
 
-interface TestOptions extends CommonOptions {
+interface SchemaOptions extends CommonOptions {
+  agent?: string;
+}
+
+interface TestOptions extends SchemaOptions {
+  fact?: string[];
   input?: string;
   arg?: string[];
 }
@@ -24,15 +32,18 @@ export async function list(options: CommonOptions): Promise<number> {
   return 0;
 }
 
-export async function schema(options: CommonOptions, name: string): Promise<number> {
-  const { description, parameters } = findTool(options.project, name);
+export async function schema(options: SchemaOptions, name: string): Promise<number> {
+  const tool = findTool(options.project, name);
+  const agent = await findAgent(options);
+  const { description, parameters } = agent ? asOffered(agent.settings, tool) : tool;
   printJson({ name, description, parameters });
   return 0;
 }
 
 export async function test(options: TestOptions, name: string): Promise<number> {
   const tool = findTool(options.project, name);
-  const preparation = prepareCall(tool, argumentsOf(options));
+  const bound = await boundArguments(options, tool);
+  const preparation = prepareCall(tool, argumentsOf(options, tool), bound);
   if (!preparation.ok) {
     const { errors } = preparation;
     if (options.json) printJson({ ok: false, tool: summaryOf(tool), errors });
@@ -43,8 +54,8 @@ export async function test(options: TestOptions, name: string): Promise<number> 
   }
   const args = preparation.call.arguments;
   const wouldRun = dryRun(tool, args);
-  const handling = answerHandling(tool, args);
   const credentials = examineCredentials(options.project, tool);
+  const handling = { ...answerHandling(tool, args), ...(bound && { bound: Object.keys(bound) }) };
   if (options.json)
     printJson({
       ok: true,
@@ -80,22 +91,51 @@ function findTool(dir: string, name: string): Tool {
   throw new SetupError(errors.length > 0 ? `${missing} ${broken(errors).message}` : missing);
 }
 
+async function findAgent({ project, agent: name }: SchemaOptions): Promise<Agent | undefined> {
+  if (name === undefined) return undefined;
+  const { loadRules } = await import("../project/load-rules.ts");
+  const agents = await loadRules({ dir: project, env: process.env });
+  const agent = agents.get(name);
+  if (agent) return agent;
+  const advice = didYouMean(name, agents.keys()) || " sekisho check names those that there are.";
+  throw new SetupError(`The project has no agent "${visible(name)}".${advice}`);
+}
+
+async function boundArguments(options: TestOptions, tool: Tool): Promise<JsonObject | undefined> {
+  const agent = await findAgent(options);
+  if (!agent && options.fact)
+    throw new SetupError("--fact fills in an agent's bound arguments. Add --agent NAME.");
+  if (!agent) return undefined;
+  const bound = bindArguments(agent, tool, Object.fromEntries(pairsOf("--fact", options.fact)));
+  if (bound.ok) return bound.values;
+  throw new SetupError(`${tool.name} would be refused. ${bound.reason} Give each fact as --fact name=value.`);
+}
+
 function broken(errors: readonly Diagnostic[]): SetupError {
   return new SetupError(`These files have errors:\n${errors.map(formatDiagnostic).map(visible).join("\n")}`);
 }
 
-function argumentsOf({ input = "{}", arg = [] }: TestOptions): JsonObject {
+function argumentsOf({ input = "{}", arg }: TestOptions, { specs }: Tool): JsonObject {
   const given = jsonArgument("--input", input);
   if (!isJsonObject(given)) throw new SetupError('--input must be one JSON object, such as {"id": 7}.');
   const args = new Map<string, Json>(Object.entries(given));
-  for (const pair of arg) {
-    const at = pair.indexOf("=");
-    if (at < 1) throw new SetupError(`--arg ${visible(pair)} names no argument. Write --arg name=value.`);
-    const name = pair.slice(0, at);
+  for (const [name, text] of pairsOf("--arg", arg)) {
     if (args.has(name)) throw new SetupError(`The argument ${visible(name)} is given twice. Keep one.`);
-    args.set(name, pair.slice(at + 1));
+    // Every other type reads its own text. To a json argument, any text would be a string.
+    args.set(name, specs.get(name)?.type === "json" ? jsonArgument(`--arg ${name}`, text) : text);
   }
   return Object.fromEntries(args);
+}
+
+function pairsOf(flag: string, pairs: readonly string[] = []): [string, string][] {
+  return pairs.map((pair) => {
+    const at = pair.indexOf("=");
+    if (at < 1)
+      throw new SetupError(
+        `${flag} ${visible(pair)} names no ${flag === "--arg" ? "argument" : "fact"}. Write ${flag} name=value.`,
+      );
+    return [pair.slice(0, at), pair.slice(at + 1)];
+  });
 }
 
 function summaryOf(tool: Tool): JsonObject {

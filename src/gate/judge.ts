@@ -3,7 +3,8 @@ import type { Authorize } from "../policy/cedar/authorize.ts";
 import { type CedarContext, invocationOf } from "../policy/cedar/request.ts";
 import type { InlineAction } from "../policy/inline/inline-policy.ts";
 import type { Agent, Toolbox } from "../project/agent.ts";
-import type { JsonObject } from "../protocol/json.ts";
+import { canonicalJson, type JsonObject, memberOf } from "../protocol/json.ts";
+import { bindArguments } from "./bind.ts";
 import type { Publication, ToolCall } from "./prepare.ts";
 import type { RunInput } from "./run-log.ts";
 import type { Tally } from "./tally.ts";
@@ -62,7 +63,7 @@ async function judgeAll(
   const context = contextOf(subject, circumstances, approved);
   const policies = new Set<string>();
   for (const rules of circumstances.rules()) {
-    for (const check of [checkInline, checkCedar, checkSettings]) {
+    for (const check of [checkInline, checkCedar, checkSettings, checkBindings]) {
       const judgement = await check(subject, rules, circumstances, context);
       if (judgement?.decision === "deny") return judgement;
       for (const policy of judgement?.policies ?? []) policies.add(policy);
@@ -135,4 +136,21 @@ function checkSettings(subject: Subject, { agent }: Rules): Judgement | undefine
     return { decision: "deny", policies: ["network_policy"], reason: "The agent may not use the network." };
   }
   return undefined;
+}
+
+/** A call was filled in by the agent that its run is frozen to. What a deploy has bound since holds for it too. */
+function checkBindings(
+  subject: Subject,
+  { agent }: Rules,
+  { agent: frozen, input }: Circumstances,
+): Judgement | undefined {
+  if (!agent || agent === frozen || subject.kind !== "tool") return undefined;
+  const bound = bindArguments(agent, subject.tool, input.facts);
+  const policies = [`agents.${agent.name}.bind`];
+  if (!bound.ok) return { decision: "deny", policies, reason: bound.reason };
+  const differing = Object.keys(bound.values).find(
+    (name) => canonicalJson(bound.values[name]) !== canonicalJson(memberOf(subject.arguments, name)),
+  );
+  if (differing === undefined) return undefined;
+  return { decision: "deny", policies, reason: `The argument ${differing} is now bound to another value.` };
 }

@@ -11,8 +11,9 @@ import {
 } from "../protocol/json.ts";
 import { didYouMean } from "../protocol/suggest.ts";
 import { sha256 } from "../system/hash.ts";
-import { prepareCall } from "../toolclad/prepare-call.ts";
+import { IS_BOUND, prepareCall } from "../toolclad/prepare-call.ts";
 import type { PreparedCall, Tool } from "../toolclad/tool.ts";
+import { bindArguments } from "./bind.ts";
 
 export const PUBLISH = "publish";
 export const TOPIC_PREFIX = "topic://";
@@ -42,8 +43,12 @@ export function identityOf(name: string, args: Json): Identified {
   return { name, arguments: args, fingerprint: sha256(canonicalJson([name, args])) };
 }
 
-/** The gate's first step: validates a proposal and normalises its arguments. */
-export function prepare(agent: Agent, { name, input, malformed }: Proposal): Prepared {
+/** The gate's first step: validates a proposal, normalises its arguments and fills in those that are bound. */
+export function prepare(
+  agent: Agent,
+  { name, input, malformed }: Proposal,
+  facts: JsonObject | undefined,
+): Prepared {
   const identify = (args: Json): Identified => identityOf(name, args);
   const refuse = (problem: ToolProblem): Prepared => ({ kind: "invalid", ...identify(input), problem });
   const refuseFields = (errors: FieldError[]): Prepared => {
@@ -63,8 +68,17 @@ export function prepare(agent: Agent, { name, input, malformed }: Proposal): Pre
     ]);
   }
   if (tool) {
-    const preparation = prepareCall(tool, input);
-    if (!preparation.ok) return refuseFields(preparation.errors);
+    const bound = bindArguments(agent, tool, facts);
+    if (!bound.ok) return refuse(toolProblem("policy_denied", bound.reason));
+    const preparation = prepareCall(tool, input, bound.values);
+    if (!preparation.ok) {
+      // The model cannot correct a bound value that is unfit for its place, such as ".." in a URL.
+      const unfit = preparation.errors.find(
+        ({ field, code }) => Object.hasOwn(bound.values, field) && code !== IS_BOUND.code,
+      );
+      if (!unfit) return refuseFields(preparation.errors);
+      return refuse(toolProblem("policy_denied", `A bound argument does not fit: ${unfit.message}`));
+    }
     return { kind: "tool", ...identify(preparation.call.arguments), tool, prepared: preparation.call };
   }
   const errors = publicationErrors(input, TOPIC_PREFIX + (agent.inline.topics[0] ?? "name"));

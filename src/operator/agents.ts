@@ -1,6 +1,7 @@
 import { pauseOf } from "../admin/pause.ts";
 import { describeCredentials } from "../credentials/credential.ts";
 import type { Agent } from "../project/agent.ts";
+import { bindingsOf } from "../project/bindings.ts";
 import { onlyAgentOf } from "../project/load-routing.ts";
 import type { Project, Routing } from "../project/project.ts";
 import { candidatesOf } from "../project/providers.ts";
@@ -33,6 +34,7 @@ export function describeAgents(project: Project, pauses: readonly PauseRow[]): A
         risk_tier: tool.riskTier,
         requires_approval: tool.requiresApproval,
         credentials: describeCredentials(project.settings.credentials, secretsOf(tool, project.mcpServers)),
+        bound: Object.fromEntries(bindingsOf(agent.settings, tool)),
       })),
       paused: pause ? pauseOf(pause) : null,
       refusal: project.refusals.get(agent.name) ?? null,

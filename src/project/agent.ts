@@ -15,6 +15,7 @@ import type { JsonSchema } from "../system/json-schema/compile.ts";
 import type { Tool } from "../toolclad/tool.ts";
 import { schemaIn } from "./agent-schemas.ts";
 import type { AgentTexts } from "./agent-texts.ts";
+import { asOffered } from "./bindings.ts";
 import { type AgentSettings, agentSettingsSchema } from "./settings.ts";
 
 // These three are stored by hash with each run, and compiled again when it resumes after a deploy.
@@ -66,7 +67,7 @@ export interface Agent {
   tier: DeclaredTier;
   inline: InlinePolicy;
   toolbox: Toolbox;
-  /** The tools that it is offered. A call to any other is refused. */
+  /** The tools that it is offered, with no bound argument in their `parameters`. A call to any other is refused. */
   tools: ReadonlyMap<string, Tool>;
   /** What a claim binds: its name, source and settings, and the files that those name. */
   identity: string;
@@ -115,7 +116,9 @@ export function assembleAgent(
     tier: strongerTier<DeclaredTier>(source.projectTier, declaration.sandbox ?? "none"),
     inline,
     toolbox,
-    tools: new Map([...toolbox.tools].filter(([, tool]) => isOffered(tool))),
+    tools: new Map(
+      [...toolbox.tools.values()].filter(isOffered).map((tool) => [tool.name, asOffered(settings, tool)]),
+    ),
     identity: sha256(canonicalJson([name, sourceHash, Object.fromEntries(chosen), ...textHashes])),
     definition: { agent: agentBlob.hash, tools: toolbox.toolBlob.hash, policies: toolbox.policyBlob.hash },
     blobs: [agentBlob, toolbox.toolBlob, toolbox.policyBlob],

@@ -14,6 +14,7 @@ import type { Tool } from "../toolclad/tool.ts";
 import { type Agent, assembleAgent, type PolicySource, type Toolbox, type ToolSource } from "./agent.ts";
 import { checkSchemas } from "./agent-schemas.ts";
 import { declareFromSettings, readAgentTexts } from "./agent-texts.ts";
+import { checkBindings } from "./check-bindings.ts";
 import { checkConfirming } from "./check-confirming.ts";
 import { type AgentSettings, agentSettingsSchema } from "./settings.ts";
 import type { Loading } from "./site.ts";
@@ -95,6 +96,7 @@ export async function loadAgents(loading: Loading, inputs: AgentInputs): Promise
     );
     checkSchemas(name, agent.texts, loading);
     if (file && settings.mode === "script") findings.add(checkScript(declaration, [...toolbox.tools.keys()]));
+    checkBindings(agent, inputs.facts, loading);
     loaded.agents.set(name, agent);
     checkConfirming(agent, findings);
     loaded.unenforced.set(name, unenforced);

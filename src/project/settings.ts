@@ -6,6 +6,7 @@ import { providerSettingsSchema } from "../providers/settings.ts";
 import { sandboxSettingsSchema } from "../sandbox/settings.ts";
 import { headerNameSchema, httpUrlSchema } from "../senders/setting-parts.ts";
 import { hookSettingsSchema, webhookVerifySettingsSchema } from "../senders/settings.ts";
+import { bindSchema } from "./bindings.ts";
 import { callerSettingsSchema, operatorSettingsSchema, rateLimitSchema } from "./identity-settings.ts";
 
 const DAY_SECONDS = 86_400;
@@ -94,6 +95,7 @@ export const agentSettingsSchema = z.strictObject({
   input_schema: projectFile.optional(),
   output_schema: projectFile.optional(),
   tools: z.array(text).optional(),
+  bind: bindSchema.optional(),
   model: text.optional(),
   providers: z
     .array(text)

@@ -27,7 +27,7 @@ export async function thawAgent(
     ? readAgentFile(source.file).agents.find(({ name }) => name === source.name)
     : declarationOfInstructions(source.name, source.settings.instructions ?? "");
   if (!declaration) throw new DamagedBlobError(`The stored source of ${source.name} no longer declares it.`);
-  const { tools } = loadTools({ ...toolSource, mcpServers });
+  const { tools } = loadTools({ ...toolSource, mcpServers, isStored: true });
   const { policies: cedar } = await compileCedar({ ...policySource, tools });
   const { policy } = compileInlinePolicy(
     declaration,

@@ -64,6 +64,9 @@ export const agentSchema = z.object({
       risk_tier: z.string(),
       requires_approval: z.boolean(),
       credentials: z.array(credentialSchema).describe("Those whose tokens its calls carry."),
+      bound: z
+        .record(z.string(), z.union([z.object({ fact: z.string() }), z.object({ value: z.unknown() })]))
+        .describe("The arguments that the runtime fills in, and from what."),
     }),
   ),
   paused,

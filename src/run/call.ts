@@ -38,7 +38,9 @@ async function attempt(run: Run, id: string, proposal: Proposal, maxResultBytes:
   const { calls } = run.log.state;
   const recorded = calls.get(id);
   const isReading = proposal.name === READ_CUT_RESULT && !run.agent.toolbox.tools.has(READ_CUT_RESULT);
-  const call = isReading ? prepareReading(run.log.state, proposal) : prepare(run.agent, proposal);
+  const call = isReading
+    ? prepareReading(run.log.state, proposal)
+    : prepare(run.agent, proposal, run.input.facts);
   if (recorded && recorded.decided.fingerprint !== call.fingerprint) {
     const detail = `On resuming, the run proposed another call ${id} than the one that its journal holds, so it stopped.`;
     throw failRun("internal", detail);

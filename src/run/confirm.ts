@@ -43,7 +43,7 @@ async function read(
   maxResultBytes: number,
 ): Promise<Json | undefined> {
   const { gate, log } = run;
-  const call = prepare(run.agent, { name, input });
+  const call = prepare(run.agent, { name, input }, run.input.facts);
   if (call.kind === "invalid") gate.refuse(id, call, call.problem);
   if (call.kind !== "tool" || !(await gate.admitWithoutAsking(id, call, newIdempotencyKey(run, id))))
     return undefined;

@@ -1,5 +1,6 @@
 import { PUBLISH } from "../gate/prepare.ts";
 import { toolProblem } from "../problems/tool-problems.ts";
+import { bindingsOf } from "../project/bindings.ts";
 import type { Json, JsonObject } from "../protocol/json.ts";
 import { parseStoredJson } from "../protocol/parse-json.ts";
 import { performCall } from "./call.ts";
@@ -19,7 +20,10 @@ export function scriptHostOf(run: Run): ScriptHost {
   let clockReadings = 0;
   let logLines = 0;
   const tools = new Map(
-    Array.from(agent.toolbox.tools, ([name, tool]) => [name, tool.arguments.map((each) => each.name)]),
+    Array.from(agent.toolbox.tools, ([name, tool]) => {
+      const bound = bindingsOf(agent.settings, tool);
+      return [name, [...tool.specs.keys()].filter((argument) => !bound.has(argument))];
+    }),
   );
   return {
     tools: tools.set(PUBLISH, ["topic", "message"]),

@@ -7,6 +7,7 @@ import { compileCommand } from "./command-plan.ts";
 import { compileConfirm } from "./confirm-plan.ts";
 import type { CustomTypes } from "./custom-types.ts";
 import type { Findings } from "./findings.ts";
+import { refuseArgumentsInGraphql } from "./graphql.ts";
 import { compileHttp } from "./http-plan.ts";
 import type { Manifest } from "./manifest.ts";
 import type { McpServer } from "./mcp-config.ts";
@@ -22,6 +23,8 @@ export interface ToolSetting {
   types: CustomTypes;
   scope?: Scope;
   mcpServers?: ReadonlyMap<string, McpServer>;
+  /** A run that began under an earlier release is spared the checks added since, so that it can end. */
+  isStored?: boolean;
 }
 
 export const RESERVED_NAMES = new Set(["publish", "reason"]);
@@ -59,6 +62,7 @@ export function compileTool(
   // A broken argument would show up again as an unknown name wherever it is used.
   if (specs.size < Object.keys(manifest.args).length) return undefined;
   const { plan, placeholders } = compilePlan(backend, manifest, specs, setting, findings);
+  if (plan.backend === "http" && !setting.isStored) refuseArgumentsInGraphql(plan, specs, findings);
   if (findings.failed) return undefined;
   const isQuery = backend === "http" && (http?.method === "GET" || http?.method === "HEAD");
   const effect = tool.effect ?? (isQuery ? "read" : "write");

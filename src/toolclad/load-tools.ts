@@ -18,6 +18,8 @@ interface ToolSources {
   scope?: SourceText;
   /** Where given, a manifest must name one of these. Otherwise an MCP tool is taken to be sandboxed. */
   mcpServers?: ReadonlyMap<string, McpServer>;
+  /** Set for the manifests that a run was frozen to. */
+  isStored?: boolean;
 }
 
 /** Compiles manifests, and reads no file. A manifest with an error gives no tool. */
@@ -29,6 +31,7 @@ export function loadTools(sources: ToolSources): { tools: Tool[]; diagnostics: D
     types: types?.types ?? new Map(),
     scope: scope?.scope,
     mcpServers: sources.mcpServers,
+    isStored: sources.isStored,
   };
   const tools = new Map<string, Tool>();
   const confirmed: { tool: Tool; findings: Findings }[] = [];

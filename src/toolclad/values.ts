@@ -24,6 +24,11 @@ export function checkValue(spec: ArgumentSpec, input: Json): Json | Refusal {
   return checkDestination(spec, value) ?? value;
 }
 
+/** A bound value often says which thing is acted on, so it is never clamped into another. */
+export function checkBoundValue(spec: ArgumentSpec, input: Json): Json | Refusal {
+  return checkValue({ ...spec, clamp: false }, input);
+}
+
 /** `checkValue` without the question of where a network value leads. */
 export function checkForm(spec: ArgumentSpec, input: Json): Json | Refusal {
   switch (spec.type) {

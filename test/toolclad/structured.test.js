@@ -4,6 +4,7 @@ import { stringifyJson } from "../../src/protocol/json.ts";
 import { parseJson } from "../../src/protocol/parse-json.ts";
 import { compileJsonSchema } from "../../src/system/json-schema/compile.ts";
 import { dryRun } from "../../src/toolclad/dry-run.ts";
+import { loadTools } from "../../src/toolclad/load-tools.ts";
 import { prepareCall } from "../../src/toolclad/prepare-call.ts";
 import { callOf, load, refusalsOf, toolOf } from "./support.js";
 
@@ -132,6 +133,32 @@ test.each([
   ],
 ])("a manifest's fault is named: %s", (text, code, words) => {
   expect(load(text).diagnostics).toMatchObject([{ code, message: expect.stringContaining(words) }]);
+});
+
+describe("an argument in GraphQL", () => {
+  const ARGS = 'login = { type = "string" }\nn = { type = "integer" }';
+  const codesOf = (text) =>
+    load(text).diagnostics.flatMap(({ severity, code }) => (severity === "error" ? code : []));
+  const INLINE = String.raw`{"query": "query Q { user(login: \"{login}\") { id } }"}`;
+
+  test.each([
+    withBody(ARGS, INLINE),
+    withBody(ARGS, String.raw`[{"id": 1, "query": "# who\n{ user(login: {login}) { id } }"}]`),
+    withBody(ARGS, '{"query": "mutation { add(n: 1) {login} }"}'),
+    http(ARGS, 'url = "https://a.test/?query=%7Buser(login:%22{login}%22)%7Bid%7D%7D"'),
+  ])("is refused: %s", (text) => expect(codesOf(text)).toEqual(["argument_in_graphql"]));
+
+  test.each([
+    '{"query": "query($l: String) { user(login: $l) { login } }", "variables": {"l": {login}}}',
+    '{"query": "{ issue(number: {n}) { id } }"}',
+    '{"query": "{login}"}',
+    '{"query": "query by {login}"}',
+  ])("is no danger in %s", (body) => expect(codesOf(withBody(ARGS, body))).toEqual([]));
+
+  test("does not take its tool from a run that began with it", () => {
+    const text = `[tool]\nname = "old"\nversion = "1"\ndescription = "Old."\n${withBody(ARGS, INLINE)}`;
+    expect(loadTools({ manifests: [{ file: "old", text }], isStored: true }).tools).toHaveLength(1);
+  });
 });
 
 describe("a JSON body", () => {

@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import { stringifyJson } from "../../../src/protocol/json.ts";
 import type { AgentSummary } from "../../../src/protocol/operator-status.ts";
 import { useAgents } from "../api/use-agents.ts";
 import { linkTo } from "../route.ts";
@@ -145,6 +146,12 @@ function Tools({ tools }: Pick<AgentSummary, "tools">): VNode {
             {tool.credentials.map(({ name, detail }) => (
               <p class="hint">
                 Credential <code>{name}</code>: <Text>{detail}</Text>
+              </p>
+            ))}
+            {Object.entries(tool.bound).map(([name, binding]) => (
+              <p class="hint">
+                <code>{name}</code> is bound to{" "}
+                <Text>{"fact" in binding ? `the fact ${binding.fact}` : stringifyJson(binding.value)}</Text>
               </p>
             ))}
           </li>

@@ -2,6 +2,8 @@ import type { Command } from "commander";
 import { json, runs } from "./parts.ts";
 import { declareImport } from "./tools-import.ts";
 
+const collect = (pair: string, pairs: string[] = []): string[] => [...pairs, pair];
+
 export function declareTools(program: Command): void {
   const tools = program
     .command("tools")
@@ -14,17 +16,16 @@ export function declareTools(program: Command): void {
   tools
     .command("schema <name>")
     .description("print a tool as the model is shown it, as JSON")
+    .option("--agent <name>", "leave out the arguments that this agent has bound")
     .addOption(json().hideHelp())
     .action(runs(async () => (await import("../tools.ts")).schema));
   tools
     .command("test <name>")
     .description("validate arguments and show what would run; nothing does")
     .option("--input <json>", "the arguments, as one JSON object (default: none)")
-    .option(
-      "--arg <name=value>",
-      "one argument; repeat it for more",
-      (pair: string, pairs: string[] = []) => [...pairs, pair],
-    )
+    .option("--arg <name=value>", "one argument; repeat it for more", collect)
+    .option("--agent <name>", "fill in the arguments that this agent has bound")
+    .option("--fact <name=value>", "a fact that a bound argument needs; repeat it for more", collect)
     .addOption(json())
     .action(runs(async () => (await import("../tools.ts")).test));
   declareImport(tools);

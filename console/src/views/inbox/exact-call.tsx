@@ -14,7 +14,7 @@ interface ExactCallProps {
 
 const FULL_LIMIT = 20_000;
 
-/** A call that someone must judge. */
+/** A call that someone must judge. Its arguments are shown whole, since the last item may be the one that matters. */
 export function ExactCall({ args, resolved, isBrief }: ExactCallProps): VNode {
   const firstLimit = isBrief ? undefined : FULL_LIMIT;
   const isDisguised = useMemo(() => holdsHidden([args, resolved ?? null]), [args, resolved]);
@@ -24,7 +24,7 @@ export function ExactCall({ args, resolved, isBrief }: ExactCallProps): VNode {
       <div class="exact-call">
         <section>
           <h4>Arguments</h4>
-          <Payload value={args} firstLimit={firstLimit} exact />
+          <Payload value={args} firstLimit={isBrief ? undefined : Number.POSITIVE_INFINITY} exact />
         </section>
         {hasTarget && (
           <section>

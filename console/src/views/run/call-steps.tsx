@@ -40,6 +40,7 @@ export function callStep(event: CallEvent, decisions: Decisions): Step {
         aside: (
           <>
             {event.effect} · <code>{event.idempotency_key}</code>
+            {event.left_out && <Text>{` · without ${event.left_out.join(", ")}`}</Text>}
           </>
         ),
       };

@@ -24,7 +24,7 @@ export type CallEvent = { call: string } & (
       approver?: string;
       reason?: string;
     }
-  | { type: "intent"; effect: string; idempotency_key: string }
+  | { type: "intent"; effect: string; idempotency_key: string; left_out?: string[] }
   | { type: "published"; topic: string }
   | {
       type: "outcome";
