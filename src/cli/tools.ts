@@ -94,7 +94,7 @@ function findTool(dir: string, name: string): Tool {
 async function findAgent({ project, agent: name }: SchemaOptions): Promise<Agent | undefined> {
   if (name === undefined) return undefined;
   const { loadRules } = await import("../project/load-rules.ts");
-  const agents = await loadRules({ dir: project, env: process.env });
+  const { agents } = await loadRules({ dir: project, env: process.env });
   const agent = agents.get(name);
   if (agent) return agent;
   const advice = didYouMean(name, agents.keys()) || " sekisho check names those that there are.";

@@ -1,5 +1,6 @@
 import type { CallRecord, RunState } from "../journal/run-state.ts";
-import { type Json, memberOf, numberFromDigits } from "../protocol/json.ts";
+import { wholeNumberOf } from "../protocol/decimal.ts";
+import { isJsonNumber, type Json, memberOf, numberFromDigits } from "../protocol/json.ts";
 import type { ToolCall } from "./prepare.ts";
 
 /** `context.run`: one tool's calls in a run, and the sum of each integer argument over them. */
@@ -15,7 +16,7 @@ export function tallyWith(state: RunState, proposed: ToolCall, idempotencyKey: s
 
   const totals: [string, Json][] = [];
   for (const { name } of proposed.tool.arguments.filter(({ kind }) => kind === "integer")) {
-    const valueIn = (args: Json): bigint => BigInt(String(memberOf(args, name) ?? 0));
+    const valueIn = (args: Json): bigint => integerOf(memberOf(args, name));
     let total = valueIn(proposed.arguments);
     for (const { decided, outcome } of earlier.values()) {
       // A negative amount that the other side refused must not make room under a limit.
@@ -25,4 +26,11 @@ export function tallyWith(state: RunState, proposed: ToolCall, idempotencyKey: s
     totals.push([name, numberFromDigits(String(total))]);
   }
   return { calls: earlier.size + 1, totals: Object.fromEntries(totals) };
+}
+
+/** A `json` argument keeps its spelling, such as `2.0` or `1e300`. No double has more digits than this. */
+const MAX_DIGITS = 309;
+
+function integerOf(value: Json | undefined): bigint {
+  return (isJsonNumber(value) && wholeNumberOf(value, MAX_DIGITS)) || 0n;
 }

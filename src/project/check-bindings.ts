@@ -1,5 +1,6 @@
 import type { Fact } from "../policy/cedar/shape.ts";
 import { didYouMean } from "../protocol/suggest.ts";
+import { createRedactor } from "../secrets/redactor.ts";
 import { Refusal } from "../toolclad/argument-types.ts";
 import type { Tool } from "../toolclad/tool.ts";
 import { checkBoundValue } from "../toolclad/values.ts";
@@ -8,7 +9,11 @@ import { bindingKeyOf } from "./bindings.ts";
 import type { Loading } from "./site.ts";
 
 /** A binding that names nothing is an error, since the argument that it was meant for would stay the model's. */
-export function checkBindings(agent: Agent, facts: readonly Fact[], { findings, placeOf }: Loading): void {
+export function checkBindings(
+  agent: Agent,
+  facts: readonly Fact[],
+  { findings, placeOf, secrets }: Loading,
+): void {
   const factNames = facts.map(({ name }) => name);
   for (const [key, binding] of Object.entries(agent.settings.bind ?? {})) {
     const place = placeOf(["agents", agent.name, "bind", key]);
@@ -20,6 +25,11 @@ export function checkBindings(agent: Agent, facts: readonly Fact[], { findings, 
       const message = `No hook has the fact "${binding.fact}", so every call that needs ${key} is refused.${advice}`;
       findings.warn(place, "unknown_fact", message);
       continue;
+    }
+    if (createRedactor(secrets.known).json(binding.value) !== binding.value) {
+      const message =
+        "This value holds a secret, which the journal would keep. Use {_secret:name} in the manifest.";
+      findings.error(place, "secret_in_source", message);
     }
     for (const tool of agent.tools.values()) {
       const spec = tool.specs.get(key.slice(key.indexOf(".") + 1));

@@ -2,16 +2,18 @@ import { canonicalJson, type Json, numberFromDigits } from "../protocol/json.ts"
 import { didYouMean } from "../protocol/suggest.ts";
 import { compileJsonPath } from "../system/json-path.ts";
 import type { KeyPath } from "../system/toml-lines.ts";
-import type { ArgumentSpec } from "./argument-types.ts";
+import { type ArgumentSpec, isStructured } from "./argument-types.ts";
 import type { Findings } from "./findings.ts";
 import { compileBody, compileFields, fieldOf, splitTemplate, withListsAsItems } from "./http-body.ts";
 import { type Field, HEADER_VALUE, type HttpPlan } from "./http-request.ts";
+import { stringsIn } from "./json-body.ts";
 import type { HttpTable } from "./manifest.ts";
 import {
   IDEMPOTENCY_KEY,
   keyPlaceholder,
   type Placeholder,
   parseTemplate,
+  placeholdersIn,
   secretPlaceholder,
   type Template,
 } from "./template.ts";
@@ -82,7 +84,23 @@ export function compileHttp(
   if (http.send_omitted && plan.body?.encoding !== "json") {
     findings.warn(["http", "send_omitted"], "ignored_key", "applies only to a JSON body. Remove it.");
   }
+  warnOfQuotedStructures(plan, specs, findings);
   return { plan, placeholders };
+}
+
+/** Quotes around any other placeholder are harmless, so they are easily written around a list too. */
+function warnOfQuotedStructures(
+  { body }: HttpPlan,
+  specs: ReadonlyMap<string, ArgumentSpec>,
+  findings: Findings,
+): void {
+  const strings = body?.encoding === "json" ? stringsIn(body.parts) : [];
+  for (const { name } of placeholdersIn(strings.map(({ template }) => template))) {
+    const spec = specs.get(name);
+    if (!spec || !isStructured(spec.type) || spec.style) continue;
+    const rule = `has {${name}} inside quotes, so it is sent as a string. Remove the quotes, or give the argument a style.`;
+    findings.warn(["http", "body_template"], "quoted_structure", rule);
+  }
 }
 
 /** A body may hold such braces for its own reasons, as GraphQL does, so there only a near miss is suspect. */

@@ -22,7 +22,7 @@ const refund = (amount, note = "plain") => ({
 /** The model's first step, by the prompt. */
 const OPENINGS = {
   large: refund(900, "p\u0430y\u200b\u202e\u001b to\nme"),
-  contested: refund(700),
+  contested: refund(700, `${"long ".repeat(5000)}and its end`),
   lost: refund(13),
   markup: { text: MARKUP("reply"), ...refund(5, "markup") },
   refuse: { stop: "refused", text: "No." },
@@ -137,6 +137,7 @@ describeInBrowser("the console", () => {
     const [first, second] = [await park(), await park()];
     const page = await openConsole(server, "inbox");
     await button(page, "Deny…").first().click();
+    await shows(page.getByRole("dialog"), "and its end");
     await button(page, "Deny this call").click();
     await shows(page.getByRole("status"), "Denied refund.");
     await until(async () => (await button(page, "Deny…").count()) === 1);

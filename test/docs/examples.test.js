@@ -61,6 +61,10 @@ describe("the manual's files", () => {
         "sekisho.toml": text,
         "agents/triage.symbi": triage,
         ...agent("refunds"),
+        ...(text.includes(".bind]") && {
+          ...agent("reviewer"),
+          "tools/create_review.clad.toml": blockOf("docs/arguments.md", "toml", "[args.comments]").text,
+        }),
         "reports/.keep": "",
         "prompts/helpdesk.md": "Answer questions about orders.",
         "schemas/question.json": '{ "type": "object" }',

@@ -2,7 +2,7 @@ import { beforeAll, expect, test } from "vitest";
 import { examineProject } from "../../src/project/load.ts";
 import { deliver, eventIn, hook, settledRun } from "../support/hooks.js";
 import { startModel, startService } from "../support/peers.js";
-import { createProject } from "../support/project.js";
+import { createProject, TOKEN } from "../support/project.js";
 import { sekisho, up } from "../support/sekisho.js";
 import { until } from "../support/until.js";
 
@@ -96,7 +96,7 @@ test("the runtime fills them in, the model is not shown them, and the journal ha
   const { result, got } = await run({ input: { comments } });
   expect(got).toStrictEqual([{ url: "/acme/7", body: { ...FILLED, comments } }]);
   expect(result.tool_runs[0].input).toEqual({ ...FILLED, owner: "acme", number: 7, comments });
-  const { parameters } = model.requests[0].body.tools[0].function;
+  const { parameters } = model.requests[0].tools[0];
   expect([Object.keys(parameters.properties), parameters.required]).toEqual([
     ["comments", "summary"],
     ["comments"],
@@ -185,6 +185,7 @@ test("check names each binding that cannot work", async () => {
     "reveiw.owner": { value: "a" },
     event: { value: "MERGE" },
     number: { fact: "nmber" },
+    summary: { value: TOKEN },
   };
   const files = { "tools/review.clad.toml": manifest("https://a.test"), "policies/main.cedar": POLICY };
   const broken = await createProject({ settings: { agents: { clerk: { bind } } }, files });
@@ -194,5 +195,6 @@ test("check names each binding that cannot work", async () => {
     { code: "unknown_tool", message: expect.stringContaining('"review"') },
     { code: "invalid_value", message: expect.stringContaining('"COMMENT"') },
     { code: "unknown_fact", severity: "warning" },
+    { code: "secret_in_source" },
   ]);
 });

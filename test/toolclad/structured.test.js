@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { tallyWith } from "../../src/gate/tally.ts";
 import { stringifyJson } from "../../src/protocol/json.ts";
 import { parseJson } from "../../src/protocol/parse-json.ts";
 import { compileJsonSchema } from "../../src/system/json-schema/compile.ts";
@@ -106,6 +107,12 @@ due = { type = "json", schema = { type = ["string", "null"] } }`),
     ]);
   });
 
+  test("an integer that a json argument spells another way still counts towards a run's total", () => {
+    const tool = toolOf(callback('n = { type = "json", schema = { type = "integer" } }'));
+    const proposed = { name: tool.name, tool, ...callOf(tool, json('{"n": 2.0e1}')) };
+    expect(tallyWith({ calls: new Map() }, proposed, "key").totals).toEqual({ n: 20 });
+  });
+
   test("a project's own type named json stays its own", () => {
     const tool = toolOf(callback('v = { type = "json" }'), { types: '[types.json]\nbase = "literal_text"' });
     expect(refusalsOf(tool, { v: {} })).toEqual({ v: "invalid_type" });
@@ -125,6 +132,7 @@ test.each([
     "invalid_default",
     "0 items",
   ],
+  [withBody('v = { type = "array" }', '{"v": "{v}"}'), "quoted_structure", "Remove the quotes"],
   [callback('v = { type = "object", style = "comma" }'), "invalid_constraint", "brackets"],
   [
     '[args]\nv = { type = "array" }\n[command]\nexec = ["cat"]\n[filesystem]\nread = ["{v}"]',

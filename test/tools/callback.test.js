@@ -38,6 +38,14 @@ describe("the dispatcher", () => {
 });
 
 describe("a callback", () => {
+  test("gets a copy of a structured value, with its digits", async () => {
+    const rows = [{ id: new ExactNumber("9007199254740993") }];
+    const { run } = withCallback((args) => args.rows.splice(0));
+    const { output } = await run(`${CALLBACK}[args.rows]\ntype = "array"`, { rows });
+    expect(rows).toHaveLength(1);
+    expect(output.results).toEqual(rows);
+  });
+
   test("gets its arguments and key, and its result an envelope", async () => {
     const { run } = withCallback(({ n }, { idempotencyKey }) => ({ n, idempotencyKey }));
     const { output } = await run(`${CALLBACK}[args.n]\ntype = "integer"`, { n: "7" });

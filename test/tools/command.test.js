@@ -28,6 +28,13 @@ describeWith(BUBBLEWRAP, "a command", () => {
     expect(output).toMatchObject({ exit_code: 0, results: { raw_output: `[${text}][${output.scan_id}]` } });
   });
 
+  test("gets an object as JSON, and a repeated list as its items", async () => {
+    const args = '[args]\ndoc.type = "object"\nitems = { type = "array", style = "repeated" }';
+    const input = { doc: { a: [null] }, items: ["b c", "$(id)"] };
+    const { output } = await setUp().run(exec("printf", "<%s>", "{doc}", "{items}") + args, input);
+    expect(output.results.raw_output).toBe('<{"a":[null]}><b c><$(id)>');
+  });
+
   test("fails knowably by its exit code, with a secret that it echoes redacted", async () => {
     const { run } = setUp();
     const manifest = script('echo "$TOKEN"; echo "bad $TOKEN" >&2; exit 3') + TOKEN;
