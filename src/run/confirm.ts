@@ -43,7 +43,7 @@ async function read(
   maxResultBytes: number,
 ): Promise<Json | undefined> {
   const { gate, log } = run;
-  const call = prepare(run.agent, { name, input }, run.input.facts);
+  const call = prepare(run.agent, { name, input: withoutBound(run, name, input) }, run.input.facts);
   if (call.kind === "invalid") gate.refuse(id, call, call.problem);
   if (call.kind !== "tool" || !(await gate.admitWithoutAsking(id, call, newIdempotencyKey(run, id))))
     return undefined;
@@ -55,4 +55,11 @@ async function read(
   }
   recordSuccess(run, id, outcome.output, maxResultBytes);
   return call.tool.output.envelope ? memberOf(outcome.output, "results") : outcome.output;
+}
+
+/** A manifest serves every agent, so it may name an argument that this one's settings bind. The binding holds. */
+function withoutBound({ agent }: Run, name: string, input: JsonObject): JsonObject {
+  const settable = agent.tools.get(name)?.parameters.properties;
+  if (!settable) return input;
+  return Object.fromEntries(Object.entries(input).filter(([each]) => memberOf(settable, each) !== undefined));
 }
