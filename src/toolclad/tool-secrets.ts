@@ -23,10 +23,17 @@ export function withSecrets(
   secrets: (name: string) => string | undefined,
 ): Servers {
   const server = servers.get(mcpServer);
-  if (server?.transport !== "http") return servers;
+  return server?.transport === "http" ? new Map([[mcpServer, withFilledHeaders(server, secrets)]]) : servers;
+}
+
+export function withFilledHeaders(
+  server: McpServer,
+  secrets: (name: string) => string | undefined,
+): McpServer {
+  if (server.transport !== "http") return server;
   const headers = Object.entries(server.headers).map(([header, text]) => [
     header,
     render(parseTemplate(text, secretPlaceholder), {}, ({ name }) => secrets(name) ?? ""),
   ]);
-  return new Map([[mcpServer, { ...server, headers: Object.fromEntries(headers) }]]);
+  return { ...server, headers: Object.fromEntries(headers) };
 }

@@ -20,6 +20,8 @@ const MAX_LIST_BYTES = 16 * 1024 * 1024;
 const MAX_LIST_PAGES = 1000;
 /** Not every server says when its tools change, so no list is believed for longer. */
 const LIST_LASTS_MS = 1000;
+/** A session in steady use is never idle for long, and whatever either side leaks for each call would add up. */
+const MAX_CALLS = 10_000;
 
 /** A conversation with one server, for one call at a time. Where a method rejects, `close` says why. */
 export class McpSession {
@@ -28,6 +30,7 @@ export class McpSession {
   #client: Client | undefined;
   #listed: { tools: Map<string, ListedTool>; atMs: number } | undefined;
   #changes = 0;
+  #calls = 0;
   #closing: Promise<Breakage | undefined> | undefined;
 
   constructor(link: McpLink, sdk: Sdk) {
@@ -36,7 +39,7 @@ export class McpSession {
   }
 
   get isOpen(): boolean {
-    return this.#link.isOpen;
+    return this.#link.isOpen && this.#calls < MAX_CALLS;
   }
 
   /** Shakes hands, unless that is done. The 2025 way comes first, since some servers exit on any other. */
@@ -94,6 +97,7 @@ export class McpSession {
     terms: Terms,
     signal: AbortSignal,
   ): Promise<JsonObject | undefined> {
+    this.#calls++;
     this.#link.setTerms(terms);
     // Given a definition, the SDK never sends a call again. With no output schema, it leaves the result alone.
     const inputSchema = this.#listed?.tools.get(name)?.definition.inputSchema ?? { type: "object" };

@@ -28,8 +28,8 @@ function listing(tools) {
   });
 }
 
-async function projectOf(url, settings) {
-  const far = { url, headers: { Authorization: "Bearer env://KEY" } };
+async function projectOf(url, settings, token = "env://KEY") {
+  const far = { url, headers: { Authorization: `Bearer ${token}` } };
   const servers = { far, other: { command: "x", env: { A: "env://UNSET" } } };
   const { dir } = await createProject({ settings, files: { "mcp-config.toml": { servers } } });
   return { dir, run: (name, only) => importMcp(name, { project: dir, env: { KEY }, only }) };
@@ -64,6 +64,19 @@ test("imports every page, keeps a server's words as text, and pins what it saw",
   tools[0].inputSchema = { ...inputSchema, required: ["page.size"] };
   expect(await call()).toBe("error tool_misconfigured none");
   expect(requests.filter(({ body }) => body.includes("tools/call"))).toHaveLength(1);
+});
+
+test("mints the credential that a server's headers name", async () => {
+  const issuer = await startService(() => ({
+    body: { access_token: "a-minted-token", token_type: "Bearer" },
+  }));
+  const { url, requests } = await listing([{ name: "ping", description: "a-minted-token", inputSchema }]);
+  const crm = { type: "oauth2", token_url: issuer.url, client_id: "sekisho", client_secret: "env://KEY" };
+  const { dir, run } = await projectOf(url, { credentials: { crm } }, "{_secret:crm}");
+  await run("far");
+  expect(requests[0].headers.authorization).toBe("Bearer a-minted-token");
+  expect(readFileSync(join(dir, "tools/ping.clad.toml"), "utf8")).not.toContain("a-minted-token");
+  await expect((await projectOf(url, {}, "{_secret:crm}")).run("far")).rejects.toThrow("[credentials.crm]");
 });
 
 test("says why a server cannot be read, and writes nothing", async () => {

@@ -12,6 +12,7 @@ import { argumentsOf } from "../arguments.ts";
 import { type Draft, Unimportable } from "../candidate.ts";
 import { type ImportReport, importTools } from "../import-tools.ts";
 import { hasAlternatives } from "../members.ts";
+import { withCredentials } from "./credentials.ts";
 import { listTools } from "./list-tools.ts";
 
 interface McpImport {
@@ -34,11 +35,13 @@ export async function importMcp(name: string, { project, env, only }: McpImport)
   const source = `the MCP server "${name}"`;
   const egress = createEgress({ allowPrivate: site.settings.egress.allow_private, proxies: site.proxies });
   try {
-    const listed = await listTools(site, server, egress).catch((error: unknown) => {
-      if (!(error instanceof SetupError)) throw error;
-      const cause = shorten(createRedactor(secrets.known).text(error.message));
-      throw new SetupError(visible(`Nothing was written, since ${source} could not be read. ${cause}`));
-    });
+    const listed = await withCredentials(server, loading, egress)
+      .then((ready) => listTools(site, ready, egress))
+      .catch((error: unknown) => {
+        if (!(error instanceof SetupError)) throw error;
+        const cause = shorten(createRedactor(secrets.known).text(error.message));
+        throw new SetupError(visible(`Nothing was written, since ${source} could not be read. ${cause}`));
+      });
     // Manifests are committed, and a server may echo its credential.
     const redactor = createRedactor(secrets.known);
     const candidates = listed.map(({ definition, pin }) => {
