@@ -172,3 +172,25 @@ test("init keeps a token that follows a line of spaces", async () => {
     "SEKISHO_TOKEN=the-users-own",
   ]);
 });
+
+test("check --live tells a working model from a refused key, which it does not print", async () => {
+  const api_key = "sk-scripted-model-key";
+  const locker = { row: 7, tags: ["blue"] };
+  const loop = [{ calls: [{ name: "open_locker", input: { locker } }] }, { text: "A heron." }];
+  const refused = { error: { status: 401, body: { error: { message: `Wrong key: ${api_key}` } } } };
+  const { url: base_url } = await startModel(({ model, tools, turn }) => {
+    if (model === "locked") return refused;
+    return tools.length > 0 ? loop[turn] : { text: '{"sum":5}' };
+  });
+  const providers = {
+    main: { api: "chat", base_url, api_key, model: "open" },
+    backup: { api: "chat", base_url, api_key, model: "locked" },
+  };
+  const project = await createProject({
+    settings: { providers, agents: { clerk: { providers: ["main", "backup"] } } },
+  });
+  const { code, stdout } = await sekisho(["check", "--live", "--project", project.dir]);
+  expect(stdout).toMatch(/main \(chat, open\) works: .*45 tokens\.\n( {2}ok .*\n){5}/);
+  expect(stdout).toMatch(/backup \(chat, locked\) failed.*\n.*Check the API key\.\n +Cause: Wrong key/);
+  expect([code, stdout.includes(api_key)]).toEqual([1, false]);
+});
