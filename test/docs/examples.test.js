@@ -85,7 +85,8 @@ describe("the manual's files", () => {
     async ({ text }) => {
       await load({
         "policies/example.cedar": text,
-        "sekisho.toml": blockOf("docs/hooks.md", "toml", "[hooks.facts]").text,
+        "sekisho.toml": `${blockOf("docs/hooks.md", "toml", "[hooks.facts]").text}
+          requester = { json_path = "$.user", type = "string" }`,
         "agents/refunds.symbi":
           'agent refunds(body: JSON) { policy p { allow: publish("topic://reports") } }',
         ...httpTool("refund", SERVICE, { charge: "string", amount: "integer" }),
@@ -185,8 +186,8 @@ describe("the manual's programs", () => {
     );
   });
 
-  test("the client calls an agent, hands it to a model, and recovers from the mock", async () => {
-    const [call, asTool, withMock] = programsIn("docs/client.md");
+  test("the client calls an agent, follows it, hands it to a model, and recovers from the mock", async () => {
+    const [call, cancel, asTool, withMock] = programsIn("docs/client.md");
     const inner = await startModel([{ text: "From the agent." }]);
     const outer = await startModel([{ calls: [{ name: "clerk", input: { prompt: "Look up order 7." } }] }]);
     const server = await up(await createProject(), { env: inner.env });
@@ -197,10 +198,12 @@ describe("the manual's programs", () => {
     const program = [
       surroundings,
       call.replace("http://127.0.0.1:8081", server.url),
+      "const { key } = outcome;",
+      cancel,
       asTool,
       withMock,
       "console.log(messages[2].content);",
     ];
-    expect((await run(program.join("\n"), outer.env)).match(/From the agent\./g)).toHaveLength(2);
+    expect((await run(program.join("\n"), outer.env)).match(/From the agent\./g)).toHaveLength(3);
   });
 });

@@ -6,8 +6,8 @@ import { expect, test } from "vitest";
 const EXPORTS = {
   index: `ExactNumber HttpInputConfig HttpInputOptions Json JsonObject Logger ModelFailure ModelOutcome ModelReply
     ModelRequest Provider SecretStore Server ToolCallback ToolError ToolErrorOptions startHttpInput`,
-  "client/index": `AgentTool CallOptions Client ClientOptions Completed Effects ExactNumber FieldError Json
-    JsonObject Outcome Problem Submission ToolOptions ToolResult createClient`,
+  "client/index": `AgentTool CallOptions Client ClientOptions Completed Effects EventOptions ExactNumber FieldError Json
+    JsonObject Outcome Problem RunEvent Submission ToolOptions ToolResult createClient`,
   "testing/index": `Conversation ErrorMock ErrorMockOptions MockRequest MockStep ModelCall ModelScript ModelServer
     ModelServerOptions ModelStep RecordedRequest startErrorMock startModelServer`,
 };
