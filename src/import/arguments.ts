@@ -36,6 +36,10 @@ export function argumentOf({ schema: written, required, style }: Member): Table 
     typeof description === "string" && description.trim(),
     typeof schema.format === "string" && schema.type === "string" && `Format: ${schema.format}.`,
     fallback !== undefined && fallback !== null && `If left out: ${stringifyJson(fallback)}.`,
+    // The service's own words may promise that null clears the field.
+    /\bnull\b/i.test(descriptionsIn(written)) &&
+      !required &&
+      "Here null counts as left out, and clears nothing.",
   ];
   const { type, ...constraints } = typed;
   return {
@@ -125,4 +129,10 @@ function numberIn(value: Json | undefined): number | undefined {
 function wholeBound(value: Json | undefined, round: (bound: number) => number): number | undefined {
   const bound = numberIn(value);
   return bound !== undefined && Math.abs(bound) < Number.MAX_SAFE_INTEGER ? round(bound) : undefined;
+}
+
+/** What a schema says of the value as a whole, in any of its forms. */
+function descriptionsIn(schema: JsonObject): string {
+  const forms = [schema, schema.oneOf ?? [], schema.anyOf ?? []].flat().filter(isJsonObject);
+  return forms.map(({ description }) => (typeof description === "string" ? description : "")).join(" ");
 }

@@ -79,13 +79,15 @@ suite(existsSync(FILE) ? "GitHub's description" : `GitHub's description (it is a
     const withoutLooseNullable = (_, value) =>
       value?.nullable !== undefined && !value.type ? { ...value, nullable: undefined } : value;
     const usable = (value) => JSON.parse(JSON.stringify(value, withoutLooseNullable));
-    const components = usable({ schemas: description.components.schemas });
     const options = { strict: false, validateFormats: false, validateSchema: false, unicodeRegExp: false };
     const [exact, fromText] = [new Ajv(options), new Ajv({ ...options, coerceTypes: "array" })];
+    for (const ajv of [exact, fromText])
+      ajv.addSchema(usable({ components: { schemas: description.components.schemas } }), "github");
     const validators = new Map();
     const fits = (ajv, schema, value) => {
-      if (!validators.has(schema)) validators.set(schema, ajv.compile({ ...usable(schema), components }));
-      return validators.get(schema)(value);
+      const text = JSON.stringify(usable(schema)).replaceAll('"$ref":"#', '"$ref":"github#');
+      if (!validators.has(text)) validators.set(text, ajv.compile(JSON.parse(text)));
+      return validators.get(text)(value);
     };
     const tools = new Map(loaded.tools.map((tool) => [tool.name, tool]));
     const toolOf = new Map(report.imported.map(({ id, name }) => [id, tools.get(name)]));
@@ -120,7 +122,9 @@ suite(existsSync(FILE) ? "GitHub's description" : `GitHub's description (it is a
         .toMatchObject({ method, headers: { authorization: "Bearer {_secret:github}" } });
       if (request.refused) continue;
       const url = new URL(request.url);
-      const inPath = new RegExp(`^${path.replace(/\{([^}]+)\}/g, "([^/]+)")}$`).exec(url.pathname).slice(1);
+      const inPath = new RegExp(`^${path.replaceAll(".", "\\.").replace(/\{([^}]+)\}/g, "([^/]+)")}$`)
+        .exec(url.pathname)
+        .slice(1);
       const variables = [...path.matchAll(/\{([^}]+)\}/g)].map(([, name]) => name);
       expect(url.origin).toBe("https://api.github.com");
       for (const { name, in: place, schema, value } of sent) {
@@ -139,7 +143,6 @@ suite(existsSync(FILE) ? "GitHub's description" : `GitHub's description (it is a
       expect.soft(fits(exact, content.schema, body), operationId).toBe(true);
       checked.bodies++;
     }
-    console.log(checked);
     expect(checked.requests).toBeGreaterThan(1000);
     expect(checked.bodies).toBeGreaterThan(250);
   });

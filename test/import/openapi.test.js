@@ -236,6 +236,7 @@ paths:
     ["is not an API description", "<html></html>"],
     ["is not UTF-8 text", Buffer.from(`\ufeff${YAML}`, "utf16le")],
     ["circular alias", `${YAML}x-loop: &loop [*loop]`],
+    ["over 32 MiB once", `${YAML}x-a: &long ${"x".repeat(40_000)}\nx-b: [${Array(1000).fill("*long")}]`],
     ["over two million values", `${YAML}x-0: &a0 []\n${doubling.join("")}`],
   ])("is refused where it %s", async (cause, description) => {
     const project = temporaryFolder();

@@ -7,6 +7,7 @@ import { plainSchema } from "../plain-schema.ts";
 import { dereferenced } from "../references.ts";
 
 export const FORM = "application/x-www-form-urlencoded";
+const MAX_PARAMETERS = 500;
 
 /** An operation as its description writes it, and the path item that holds it. */
 export interface Written {
@@ -99,6 +100,7 @@ function parametersIn({ document, item, operation }: Written): WrittenParameter[
     const name = value.in === "header" ? value.name.toLowerCase() : value.name;
     byKey.set(`${value.in} ${name}`, value as WrittenParameter);
   }
+  if (byKey.size > MAX_PARAMETERS) throw new Unimportable(`It has over ${MAX_PARAMETERS} parameters.`);
   return [...byKey.values()];
 }
 

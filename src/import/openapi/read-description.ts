@@ -70,11 +70,17 @@ function fromYaml(text: string, refuse: Refuse): Json {
     const place = error.mark ? ` at line ${error.mark.line + 1}, column ${error.mark.column + 1}` : "";
     refuse(`is not valid YAML: ${error.reason}${place}.`);
   }
-  let values = 0;
+  let [values, characters] = [0, 0];
   const measure = (value: unknown, depth: number): void => {
     if (depth > MAX_DEPTH) refuse(`has a circular alias, or nests deeper than ${MAX_DEPTH} levels.`);
     if (++values > MAX_VALUES) refuse("holds over two million values once its aliases are written out.");
-    if (typeof value === "object" && value) for (const each of Object.values(value)) measure(each, depth + 1);
+    if (typeof value === "string") characters += value.length;
+    if (characters > MAX_BYTES) refuse("is over 32 MiB once its aliases are written out.");
+    if (typeof value !== "object" || value === null) return;
+    for (const [name, member] of Object.entries(value)) {
+      characters += name.length;
+      measure(member, depth + 1);
+    }
   };
   measure(document, 0);
   return document as Json;
