@@ -8,11 +8,12 @@ import { size } from "./measures/size.js";
 import { soak } from "./measures/soak.js";
 import { startup } from "./measures/startup.js";
 import { search, stored } from "./measures/stored.js";
+import { streams, thread } from "./measures/threads.js";
 import { endAll } from "./processes.js";
 import { table } from "./report.js";
 import { startServices } from "./systems.js";
 
-const MEASURES = { peers, size, startup, mcp, burst, search, stored, soak };
+const MEASURES = { peers, size, startup, mcp, burst, search, stored, streams, thread, soak };
 const number = (value) => ({ type: "string", default: String(value) });
 const { values, positionals } = parseArgs({
   allowPositionals: true,

@@ -21,7 +21,7 @@ const agentFile = (name) => [
   `agent ${name}(body: JSON) -> String {\n  policy own { allow: publish("topic://done") }\n}\n`,
 ];
 
-function projectFiles({ world, storeUrl, leaseSeconds }, signingKey) {
+function projectFiles({ world, storeUrl, leaseSeconds, http, hooks = [], files }, signingKey) {
   const manifest = ([name, tool]) => [
     `tools/${name}.clad.toml`,
     stringify({
@@ -44,17 +44,19 @@ function projectFiles({ world, storeUrl, leaseSeconds }, signingKey) {
         audit_enabled: false,
         agent: "clerk",
         routing_rules: SPARE_AGENTS.map((agent) => ({ path_prefix: `/${agent}`, agent })),
+        ...http,
       },
       api: { port: 0, token: API_TOKEN },
       audit: { signing_key: signingKey },
       egress: { allow_private: ["127.0.0.1"] },
       store: { lease_seconds: leaseSeconds, ...(storeUrl && { url: storeUrl }) },
-      hooks: [{ path: "/hooks/jobs", provider: "standard", secret: SENDER_SECRET, agent: "clerk" }],
+      hooks: [{ path: "/hooks/jobs", provider: "standard", secret: SENDER_SECRET, agent: "clerk" }, ...hooks],
       topics: { done: { deliver_to: { url: `${world.url}/messages`, secret: SENDER_SECRET } } },
     }),
     ...Object.fromEntries(["clerk", ...SPARE_AGENTS].map(agentFile)),
     "policies/main.cedar": "permit (principal, action, resource);\n",
     ...Object.fromEntries(Object.entries(TOOLS).map(manifest)),
+    ...files,
   };
 }
 

@@ -1,10 +1,12 @@
-// npm run sweep, and npm run chaos. See docs/crash-testing.md.
+// npm run sweep, npm run chaos and npm run chaos:threads. See docs/crash-testing.md.
 import { Command, InvalidArgumentError, Option } from "commander";
 import { createDatabase, startPostgresServer } from "../test/support/postgres-server.js";
 import { MUTANTS } from "./build.js";
 import { INVARIANTS } from "./invariants.js";
 import { randomKills } from "./random-kills.js";
 import { fullPlan, sweep, together } from "./sweep.js";
+import { THREAD_INVARIANTS } from "./thread-invariants.js";
+import { busyThreads } from "./threads.js";
 
 const STORES = ["sqlite", "postgres"];
 const SHOWN_VIOLATIONS = 20;
@@ -14,7 +16,7 @@ function positive(text) {
   return Number(text);
 }
 
-async function onEachStore(only, run) {
+async function onEachStore(only, run, invariants = INVARIANTS) {
   for (const store of only ? [only] : STORES) {
     const server = store === "postgres" ? await startPostgresServer() : undefined;
     try {
@@ -24,6 +26,7 @@ async function onEachStore(only, run) {
       print(
         store,
         await run({ storeUrl: server && (await createDatabase(server.url)), keepFiles: true, progress }),
+        invariants,
       );
     } finally {
       await server?.close();
@@ -31,10 +34,10 @@ async function onEachStore(only, run) {
   }
 }
 
-function print(store, { counts, violations, dir }) {
+function print(store, { counts, violations, dir }, invariants) {
   console.log(`\n${store}, Node ${process.version}`);
   for (const [name, count] of Object.entries(counts)) console.log(`  ${name}: ${count}`);
-  for (const [name, title] of Object.entries(INVARIANTS)) {
+  for (const [name, title] of Object.entries(invariants)) {
     const broken = violations.filter(({ invariant }) => invariant === name);
     console.log(`  ${title}: ${broken.length === 0 ? "held" : `BROKEN ${broken.length} times`}`);
     for (const { detail } of broken.slice(0, SHOWN_VIOLATIONS)) console.log(`    ${detail}`);
@@ -69,5 +72,15 @@ program
   .option("--seed <number>", "chooses the lifetimes, the kinds of run and the tools' pauses", positive, 1)
   .action(({ store, kills, seed }) =>
     onEachStore(store, (options) => randomKills({ ...options, kills, seed })),
+  );
+program
+  .command("threads")
+  .description("keep threads busy on three nodes, and kill those at random")
+  .addOption(storeOption())
+  .option("--threads <count>", "how many threads", positive, 50)
+  .option("--messages <count>", "how many messages in each", positive, 20)
+  .option("--seed <number>", "chooses the lifetimes, the waiting calls and the pauses", positive, 1)
+  .action(({ store, ...size }) =>
+    onEachStore(store, (options) => busyThreads({ ...options, ...size }), THREAD_INVARIANTS),
   );
 await program.parseAsync();

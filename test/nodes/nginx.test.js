@@ -6,7 +6,8 @@ import { join } from "node:path";
 import { Agent, request } from "undici";
 import { expect, test } from "vitest";
 import { onCleanup } from "../support/cleanup.js";
-import { never, startModel, startService } from "../support/peers.js";
+import { namesOf, openEvents } from "../support/events.js";
+import { latch, never, startModel, startService } from "../support/peers.js";
 import { freePort } from "../support/postgres-server.js";
 import { describeWith, findProgram } from "../support/programs.js";
 import {
@@ -57,7 +58,9 @@ async function startProxy([first, second]) {
   const post = async (path, { headers, body }) =>
     (await request(`https://${address}${path}`, { method: "POST", headers, body, dispatcher })).body.json();
   await until(() => post("/", {}).catch(() => false));
-  return post;
+  return Object.assign(post, {
+    events: (key, headers) => openEvents(`https://${address}`, key, { headers, dispatcher }),
+  });
 }
 
 describeWith(
@@ -123,6 +126,40 @@ describeWith(
       // A delivery whose first answer was lost with its connection is a duplicate on the next node.
       while (!hasStopped) expect(await deliver(post)).toMatch(/^(accepted|duplicate)$/);
       await stopped;
+    });
+
+    test("events arrive as they happen, and resume with no gap or repeat once their node is killed", async () => {
+      const service = await startService();
+      const answer = latch();
+      const model = await startModel(({ turn }) =>
+        turn === 0 ? { calls: [{ name: "charge" }] } : answer.opened,
+      );
+      const project = await createProject({
+        settings: { store: { lease_seconds: 3 } },
+        files: { ...httpTool("charge", service.url), "policies/main.cedar": PERMIT_ALL },
+      });
+      // The run starts before the second node does, so the kill takes both it and its stream.
+      const first = await up(project, { env: model.env });
+      const { key } = await first.call({ prompt: "Charge" }, { detached: true });
+      await until(() => model.requests.length === 2);
+      const proxy = await startProxy([first, await up(project, { env: model.env })]);
+      const cut = await proxy.events(key);
+      await until(() => cut.events.length === 4);
+      await first.kill();
+      await cut.ended;
+      const resumed = await proxy.events(key, { "last-event-id": "4" });
+      answer.open({ text: "Done." });
+      const events = [...cut.events, ...(await resumed.ended)];
+      expect(namesOf(events)).toEqual([
+        "queued",
+        "started",
+        "model",
+        "tool charge success",
+        "model",
+        "settled",
+      ]);
+      expect(events.map(({ id }) => id)).toEqual([1, 2, 3, 4, 5, 6]);
+      expect([events.at(-1).data.response, service.requests.length]).toEqual(["Done.", 1]);
     });
   },
   FOLDERS,
