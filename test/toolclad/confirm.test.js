@@ -68,16 +68,31 @@ test.each([
   expect(pay.confirm.tool).toBe("list");
 });
 
-test("check warns of an agent that has the write and not the read", async () => {
+async function check(clerk, change) {
   const files = Object.fromEntries(
-    load().manifests.map(({ file, text }) => [`tools/${file}.clad.toml`, text]),
+    load(change).manifests.map(({ file, text }) => [`tools/${file}.clad.toml`, text]),
   );
   const { dir } = await createProject({
-    settings: { agents: { clerk: { tools: ["pay"] } } },
+    settings: { agents: { clerk } },
     files: { ...files, "policies/all.cedar": PERMIT_ALL },
   });
   const { diagnostics } = await examineProject({ dir, env: {} });
-  expect(diagnostics.filter(({ code }) => code === "invalid_confirm")).toMatchObject([
+  return diagnostics.filter(({ code }) => code === "invalid_confirm");
+}
+
+test("check warns of an agent that has the write and not the read", async () => {
+  expect(await check({ tools: ["pay"] })).toMatchObject([
     { file: "tools/pay.clad.toml", message: expect.stringContaining("may call pay but not list") },
   ]);
+});
+
+test("an argument that the read requires must be given, or be bound", async () => {
+  const needsAccount = (_pay, list) => {
+    list.args = { ...list.args, account: { type: "string", required: true } };
+    list.http.url += "&account={account}";
+  };
+  expect(await check({}, needsAccount)).toMatchObject([
+    { file: "tools/pay.clad.toml", severity: "error", message: expect.stringContaining("lacks account") },
+  ]);
+  expect(await check({ bind: { account: { value: "main" } } }, needsAccount)).toEqual([]);
 });
