@@ -19,6 +19,10 @@ export function checkBindings(
     const place = placeOf(["agents", agent.name, "bind", key]);
     const unknown = unknownNameIn(key, agent.toolbox.tools);
     if (unknown) findings.error(place, ...unknown);
+    else if (!key.includes(".") && isForOtherTools(key, agent)) {
+      const message = `No tool that ${agent.name} may call has an argument "${key}", so this binds nothing. Use the name that its own tools have, or remove the binding.`;
+      findings.warn(place, "unknown_argument", message);
+    }
     if ("fact" in binding) {
       if (factNames.includes(binding.fact)) continue;
       const advice = didYouMean(binding.fact, factNames) || " Declare it in the facts of the agent's hook.";
@@ -40,6 +44,10 @@ export function checkBindings(
       findings.error(place, "invalid_value", message);
     }
   }
+}
+
+function isForOtherTools(argument: string, { tools }: Agent): boolean {
+  return tools.size > 0 && ![...tools.values()].some(({ specs }) => specs.has(argument));
 }
 
 function unknownNameIn(

@@ -198,3 +198,20 @@ test("check names each binding that cannot work", async () => {
     { code: "secret_in_source" },
   ]);
 });
+
+test("check warns of a binding that fits only a tool that the agent lacks", async () => {
+  const other = { ...manifest(""), args: { org: { type: "string" } }, http: { url: "https://a.test/{org}" } };
+  other.tool.name = "other";
+  const { dir } = await createProject({
+    settings: { agents: { clerk: { tools: ["review"], bind: { org: { value: "acme" } } } } },
+    files: {
+      "tools/review.clad.toml": manifest("https://a.test"),
+      "tools/other.clad.toml": other,
+      "policies/main.cedar": POLICY,
+    },
+  });
+  const { diagnostics } = await examineProject({ dir, env: model.env });
+  expect(diagnostics.filter(({ file }) => file === "sekisho.toml")).toMatchObject([
+    { severity: "warning", message: expect.stringContaining("binds nothing") },
+  ]);
+});
