@@ -5,6 +5,7 @@ import { readToml } from "../system/toml.ts";
 import type { KeyPath } from "../system/toml-lines.ts";
 import { Findings } from "./findings.ts";
 import { headerNameSchema, variableNameSchema } from "./manifest.ts";
+import { secretsIn } from "./tool-secrets.ts";
 
 const SESSION_SCOPES = ["call", "run", "caller", "shared"] as const;
 
@@ -97,5 +98,11 @@ function compileServer(
   }
   refuse(["headers"], "invalid_value", "is for a server with a url. Use env for a stdio server.");
   const { command, args = [], env = {}, network = false, mounts = [] } = entry;
+  for (const [variable, value] of Object.entries(env)) {
+    if (secretsIn(value).length === 0) continue;
+    const rule =
+      "is passed as it stands: {_secret:name} is filled in only in headers. Write a reference such as env://NAME.";
+    findings.warn([...path, "env", variable], "unknown_placeholder", rule);
+  }
   return { transport: "stdio", argv: [command, ...args], env, network, mounts, session };
 }

@@ -177,6 +177,12 @@ describe("mcp-config.toml", () => {
     ]);
   });
 
+  test("warns that a stdio server is given no {_secret:name}", () => {
+    expect(read('[servers.near]\ncommand = "s"\nenv.TOKEN = "{_secret:github}"').diagnostics).toMatchObject([
+      { severity: "warning", line: 3, message: expect.stringContaining("only in headers") },
+    ]);
+  });
+
   test.each([
     ['command = "s"\npublic_key_url = "https://a.test/k"', 3, "SchemaPin"],
     ['url = "https://a.test"\ncommand = "s"', 3, "has a url"],
