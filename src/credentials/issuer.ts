@@ -1,7 +1,7 @@
 import type { Egress } from "../egress/egress.ts";
 import { isJsonObject, type JsonObject } from "../protocol/json.ts";
 import { parseJson } from "../protocol/parse-json.ts";
-import { parseRetryAfter } from "../protocol/retry-after.ts";
+import { spentRateLimit } from "../tools/rate-limit.ts";
 import { MintError } from "./credential.ts";
 
 const DEADLINE_MS = 10_000;
@@ -29,9 +29,10 @@ export async function askIssuer(
   const { status } = result;
   const header = (name: string): string | undefined => [result.headers[name]].flat()[0];
   const answered = `${new URL(request.url).host} answered with HTTP ${status}`;
-  const waitSeconds = parseRetryAfter(header("retry-after")) ?? secondsUntilReset(header);
+  const limit = spentRateLimit(header);
+  const waitSeconds = limit?.waitSeconds;
   // GitHub reports a rate limit as a 403.
-  if (status === 429 || (status === 403 && waitSeconds !== undefined))
+  if (status === 429 || (status === 403 && limit))
     throw new MintError("tool_rate_limited", `${answered}: too many requests were made.`, waitSeconds);
   if (status >= 500 || status === 408)
     throw new MintError("tool_unavailable", `${answered}: it cannot issue one just now.`, waitSeconds);
@@ -41,9 +42,4 @@ export async function askIssuer(
     throw new MintError("tool_unavailable", `${answered}, but its answer broke off or passed 1 MiB.`);
   const parsed = parseJson(result.body.toString());
   return { status, header, body: parsed.ok && isJsonObject(parsed.value) ? parsed.value : {} };
-}
-
-function secondsUntilReset(header: IssuerReply["header"]): number | undefined {
-  if (header("x-ratelimit-remaining") !== "0") return undefined;
-  return Math.max(1, Math.ceil(Number(header("x-ratelimit-reset")) - Date.now() / 1000) || 60);
 }

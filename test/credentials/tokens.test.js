@@ -94,6 +94,11 @@ test("a GitHub App asks only for a numbered installation, and reads GitHub's ref
   expect(tokens).toEqual([0, 0, 1].map((n) => github.issued[n]));
   github.before = () => ({ status: 403, headers: { "retry-after": "7" } });
   await expect(at(0, { id: 2 })).rejects.toMatchObject({ code: "tool_rate_limited", retryAfterSeconds: 7 });
+  github.before = () => ({
+    status: 403,
+    headers: { "x-ratelimit-remaining": "0", "x-ratelimit-reset": "30" },
+  });
+  await expect(at(0, { id: 2 })).rejects.toMatchObject({ code: "tool_rate_limited", retryAfterSeconds: 30 });
 });
 
 test("the redactor forgets old tokens, but never one in use, nor a lasting secret", () => {
