@@ -49,8 +49,6 @@ async function startWorker(call: Call, program: Program): Promise<RunningWorker 
   const stop = (): void => worker.stop();
   if (call.signal.aborted) stop();
   call.signal.addEventListener("abort", stop);
-  // A program may exit without reading its input.
-  worker.stdin.on("error", () => undefined);
   let flooded = false;
   const collect: RunningWorker["collect"] = async (stream, maxBytes) => {
     const chunks: Buffer[] = [];
