@@ -1,7 +1,7 @@
 import type { Egress } from "../egress/egress.ts";
+import { spentRateLimit } from "../egress/rate-limit.ts";
 import { isJsonObject, type JsonObject } from "../protocol/json.ts";
 import { parseJson } from "../protocol/parse-json.ts";
-import { spentRateLimit } from "../tools/rate-limit.ts";
 import { MintError } from "./credential.ts";
 
 const DEADLINE_MS = 10_000;

@@ -1,3 +1,4 @@
+import { spentRateLimit } from "../egress/rate-limit.ts";
 import type { Effects, FieldError } from "../problems/problem.ts";
 import type { ToolProblemCode } from "../problems/tool-problems.ts";
 import { isJsonNumber, isJsonObject, type Json, memberOf, stringifyJson } from "../protocol/json.ts";
@@ -5,7 +6,6 @@ import { parseRetryAfter } from "../protocol/retry-after.ts";
 import type { Call } from "./call.ts";
 import { EFFECTS_WARNING } from "./http-answer.ts";
 import { readJson } from "./parse-output.ts";
-import { spentRateLimit } from "./rate-limit.ts";
 import { quoted, type RawOutput, shorten } from "./raw-output.ts";
 import { claimIn, type Failure, failed } from "./report.ts";
 
