@@ -3,6 +3,7 @@ import { defineConfig } from "vitest/config";
 // These keep `npm test` from staying under five minutes on two cores. CI runs them too.
 const SLOW = [
   "test/console/control.test.js",
+  "test/console/sign-in.test.js",
   "test/crash/*.test.js",
   "test/egress/tinyproxy.test.js",
   "test/secrets/vault-proxy.test.js",

@@ -8,8 +8,9 @@ import "./styles/lists.css";
 import "./styles/views.css";
 import "./styles/timeline.css";
 import "./styles/conversation.css";
+import { finishSignIn } from "./api/sign-in.ts";
 import { App } from "./shell/app.tsx";
 import { installKeyboard } from "./shell/keyboard.ts";
 
 installKeyboard();
-render(<App />, document.getElementById("app") as HTMLElement);
+void finishSignIn().finally(() => render(<App />, document.getElementById("app") as HTMLElement));

@@ -1,4 +1,5 @@
 import { isIPv6 } from "node:net";
+import { PROOF_HEADER } from "../protocol/sign-in.ts";
 import { VERSION } from "../system/version.ts";
 import { ErrorResponses } from "./errors.ts";
 import { type IngressFacts, ingressOperations } from "./ingress-operations.ts";
@@ -17,7 +18,14 @@ const SECURITY_SCHEMES = {
     scheme: "bearer",
     description: "An operator's token. Each operation's x-role is the least role that it needs.",
   },
+  session: {
+    type: "apiKey",
+    in: "header",
+    name: PROOF_HEADER,
+    description: "The proof that finishSignIn gave. It works only with the cookie that was set with it.",
+  },
 };
+const ACCEPTED = { none: [], caller: [{ caller: [] }], operator: [{ operator: [] }, { session: [] }] };
 const REQUEST_ID = { required: true, schema: { type: "string" } };
 
 /** Both listeners in one OpenAPI 3.1 document. It takes a while to build, so `import()` this on first use. */
@@ -87,7 +95,7 @@ function describeRequest(operation: RouteSpec, schemas: Schemas): Part {
     description,
     "x-serves-paths-below": servesBelow,
     "x-role": roleFor(operation),
-    security: security === "none" ? [] : [{ [security]: [] }],
+    security: ACCEPTED[security],
     parameters: [
       ...inPath,
       ...schemas.members(query, "input").map(([name, rest]) => ({ name, in: "query", ...rest })),

@@ -81,6 +81,8 @@ function codesOf(route: RouteSpec): ProblemCode[] {
   const { problems, security, query, body } = route;
   const codes = new Set([...problems, ...ON_EVERY_ROUTE, ...(body ? ON_READING_A_BODY : [])]);
   if (security !== "none") codes.add("unauthorized");
+  // A session is looked up in the store.
+  if (security === "operator") codes.add("unavailable");
   if (roleFor(route)) codes.add("forbidden");
   if (query) codes.add("validation_failed");
   return PROBLEM_CODES.filter((code) => codes.has(code));

@@ -19,6 +19,7 @@ import { Monitor } from "./monitor.ts";
 import { RECORD_ROUTES } from "./record-routes.ts";
 import { type Desk, type Route, type RouteResult, RUN_PARAMETER } from "./route.ts";
 import { RUN_ROUTES } from "./run-routes.ts";
+import { SIGN_IN_ROUTES } from "./sign-in/routes.ts";
 import { STATUS_ROUTES } from "./status-routes.ts";
 
 declare module "fastify" {
@@ -28,7 +29,13 @@ declare module "fastify" {
   }
 }
 
-const ROUTES: Route[] = [...STATUS_ROUTES, ...RUN_ROUTES, ...CONTROL_ROUTES, ...RECORD_ROUTES];
+const ROUTES: Route[] = [
+  ...STATUS_ROUTES,
+  ...RUN_ROUTES,
+  ...CONTROL_ROUTES,
+  ...RECORD_ROUTES,
+  ...SIGN_IN_ROUTES,
+];
 const MAX_BODY_BYTES = 256 * 1024;
 
 /** The operators' listener. It also measures `ingress`, which must not be listening yet. */
@@ -118,7 +125,14 @@ async function answer(
   if (body?.ok === false) return body;
   const [parameter = ""] = Object.values(request.params as Record<string, string>);
   const act = async (): Promise<RouteResult> =>
-    route.answer({ ...desk, operator, parameter, query: query?.value, body: body?.value ?? null });
+    route.answer({
+      ...desk,
+      operator,
+      parameter,
+      headers: request.headers,
+      query: query?.value,
+      body: body?.value ?? null,
+    });
   if (route.recordedAs === undefined) return act();
   const key = route.parameters === RUN_PARAMETER ? parseKey(parameter) : undefined;
   const subject = key ? undefined : desk.host.deployments.redactor.text(parameter);

@@ -1,3 +1,4 @@
+import type { IncomingHttpHeaders } from "node:http";
 import { z } from "zod";
 import { NO_SUCH_RUN } from "../admin/inspect.ts";
 import type { Host } from "../lifecycle/host.ts";
@@ -24,6 +25,7 @@ export interface Asked<Query> extends Desk {
   operator: Operator;
   /** The path's one `:name`, where it has one. */
   parameter: string;
+  headers: IncomingHttpHeaders;
   query: Query;
   /** Parsed, and not yet validated. */
   body: Json;

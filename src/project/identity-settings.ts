@@ -62,4 +62,23 @@ export const operatorSettingsSchema = z
   })
   .refine(({ token, email, slack }) => token ?? email ?? slack, "needs a token, an email or a slack ID");
 
+const bareUrlSchema = trustedUrlSchema.refine(
+  (url) => !/[?#]|^\w+:\/\/[^/]*@/.test(url),
+  "must have no query, fragment or user name",
+);
+
+export const oidcSettingsSchema = z.strictObject({
+  issuer: bareUrlSchema.refine(
+    (url) => !url.includes("/.well-known/"),
+    "must be the issuer itself: leave out /.well-known/ and what follows",
+  ),
+  client_id: text,
+  client_secret: text,
+  public_url: bareUrlSchema.transform((url) => new URL(url).href.replace(/\/?$/, "/")),
+  roles: z.record(z.string(), z.array(text).min(1)).default({}),
+  session_seconds: z.int().min(1).max(2_592_000).default(28_800),
+});
+
+/** `public_url` ends in a slash. */
+export type OidcSettings = z.output<typeof oidcSettingsSchema>;
 export type CallerSettings = z.output<typeof callerSettingsSchema>;

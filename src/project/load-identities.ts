@@ -7,7 +7,7 @@ import type { Loading } from "./site.ts";
 /** With no colon and no @, a name cannot pass for a shell's user or for someone who signed in. */
 const NAME = /^[A-Za-z0-9][\w.-]{0,63}$/;
 
-type Identities = Pick<Credentials, "token" | "callers" | "operators">;
+type Identities = Pick<Credentials, "token" | "callers" | "operators" | "oidc">;
 
 /** Resolves who may call and who may operate. Whatever identifies someone must identify nobody else. */
 export async function loadIdentities(loading: Loading): Promise<Identities> {
@@ -66,7 +66,24 @@ export async function loadIdentities(loading: Loading): Promise<Identities> {
       tokens: await resolveTokens(written, ["operators", name, "token"]),
     });
   }
-  return identities;
+  return { ...identities, oidc: await loadOidc(loading) };
+}
+
+async function loadOidc({ site, secrets, findings, placeOf }: Loading): Promise<Identities["oidc"]> {
+  const { api, operators } = site.settings;
+  if (!api.oidc) return undefined;
+  const granted = [
+    ...Object.values(api.oidc.roles).flat(),
+    ...Object.values(operators).flatMap(({ email, roles }) => (email ? roles : [])),
+  ];
+  if (!ROLES.some((role) => granted.includes(role))) {
+    const message = `Nobody who signs in has one of the roles ${ROLES.join(", ")}. Give an operator an email, or a group a role in [api.oidc] roles.`;
+    findings.warn(placeOf(["api", "oidc"]), "no_role", message);
+  }
+  const secret = await secrets.resolve(api.oidc.client_secret, () =>
+    placeOf(["api", "oidc", "client_secret"]),
+  );
+  return secret === undefined ? undefined : { ...api.oidc, client_secret: secret };
 }
 
 function checkName({ findings, placeOf }: Loading, table: string, name: string): void {

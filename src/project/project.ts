@@ -7,7 +7,7 @@ import type { Hook, Verifier } from "../senders/hook.ts";
 import type { HookSettings } from "../senders/settings.ts";
 import type { McpServer } from "../toolclad/mcp-config.ts";
 import type { Agent, Toolbox } from "./agent.ts";
-import type { CallerSettings } from "./identity-settings.ts";
+import type { CallerSettings, OidcSettings } from "./identity-settings.ts";
 import type { Providers } from "./providers.ts";
 import type { HttpSettings } from "./settings.ts";
 import type { Site } from "./site.ts";
@@ -40,6 +40,8 @@ export interface Credentials {
   verifyWebhook?: Verifier;
   /** `[api] token` is one of them. */
   operators: { operator: Operator; tokens: string[] }[];
+  /** With its `client_secret` resolved. */
+  oidc?: OidcSettings;
 }
 
 export interface Routing {

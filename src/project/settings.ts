@@ -7,7 +7,12 @@ import { sandboxSettingsSchema } from "../sandbox/settings.ts";
 import { headerNameSchema, httpUrlSchema } from "../senders/setting-parts.ts";
 import { hookSettingsSchema, webhookVerifySettingsSchema } from "../senders/settings.ts";
 import { bindSchema } from "./bindings.ts";
-import { callerSettingsSchema, operatorSettingsSchema, rateLimitSchema } from "./identity-settings.ts";
+import {
+  callerSettingsSchema,
+  oidcSettingsSchema,
+  operatorSettingsSchema,
+  rateLimitSchema,
+} from "./identity-settings.ts";
 
 const DAY_SECONDS = 86_400;
 
@@ -128,6 +133,7 @@ export const settingsSchema = z.strictObject({
     .strictObject({
       bind_address: text.default("127.0.0.1"),
       port: port.default(8080),
+      oidc: oidcSettingsSchema.optional(),
       token: text.optional(),
     })
     .prefault({}),

@@ -35,6 +35,7 @@ import {
 import { hasLiveOwner, holdUnfinished } from "./operations/restore.ts";
 import { clock, pruneDeliveries, prunedAmong, pruneMarks, pruneRuns } from "./operations/retention.ts";
 import { append, claim, readBlob, readRun, reconcile } from "./operations/runs.ts";
+import { endSession, listSessions, openSession, readSession } from "./operations/sessions.ts";
 import {
   cancelRun,
   listPauses,
@@ -63,6 +64,7 @@ const READS = {
   listDeliveries,
   listPauses,
   listRuns,
+  listSessions,
   listThread,
   listTopic,
   ping,
@@ -76,6 +78,7 @@ const READS = {
   readReloadReports,
   readRun,
   readRunRecords,
+  readSession,
   readSignals,
   readUnresolvedIn,
   readWholeRun,
@@ -94,6 +97,7 @@ const WRITES = {
   claim,
   decideApproval,
   dismissRun,
+  endSession,
   enqueue,
   enqueueRetry,
   finishAction,
@@ -101,6 +105,7 @@ const WRITES = {
   join,
   lockMeta,
   markDelivered,
+  openSession,
   pauseAgent,
   postponeMessage,
   probeWrite,

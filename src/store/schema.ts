@@ -154,6 +154,11 @@ function migrations(dialect: Dialect): string[] {
 
     `CREATE TABLE actions (id ${id}, key TEXT, record TEXT NOT NULL, outcome TEXT);
     CREATE INDEX actions_by_key ON actions (key) WHERE key IS NOT NULL`,
+
+    `CREATE TABLE sessions (
+      id TEXT PRIMARY KEY, attempt TEXT NOT NULL UNIQUE, issuer TEXT NOT NULL, operator TEXT NOT NULL,
+      email TEXT NOT NULL, group_names TEXT NOT NULL, expires_at BIGINT NOT NULL
+    )`,
   ];
 }
 

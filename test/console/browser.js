@@ -23,8 +23,9 @@ export function describeInBrowser(title, suite) {
 /**
  * A new tab on one view of the console, signed in unless `token` is null. The test fails on an uncaught error, on
  * a request to anywhere else, and on any logged error, which a CSP violation is too, that `mayLog` does not match.
+ * `provider` is the address of a sign-in provider, which it may also visit.
  */
-export async function openConsole(server, view, { token = API_TOKEN, mayLog, ...options } = {}) {
+export async function openConsole(server, view, { token = API_TOKEN, mayLog, provider, ...options } = {}) {
   const page = await browser.newPage(options);
   const faults = [];
   page.on("pageerror", (error) => faults.push(error.message));
@@ -33,6 +34,7 @@ export async function openConsole(server, view, { token = API_TOKEN, mayLog, ...
   });
   page.on("request", (request) => {
     const url = request.url();
+    if (provider && url.startsWith(`${provider}/`)) return;
     if (!url.startsWith(`${server.apiUrl}/`) || url.includes(API_TOKEN)) faults.push(`requested ${url}`);
   });
   onCleanup(async () => {

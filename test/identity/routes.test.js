@@ -7,19 +7,24 @@ import { startModel } from "../support/peers.js";
 import { API_TOKEN, TOKEN } from "../support/project.js";
 import { SENDER_SECRET } from "../support/senders.js";
 import { startIssuer } from "./issuer.js";
+import { startProvider, verified } from "./provider.js";
 
-const ADMINS = ["admin", "[api] token"];
-const APPROVERS = ["approver", ...ADMINS];
-const VIEWERS = ["viewer", ...APPROVERS];
+const ADMINS = ["admin", "[api] token", "admin's session"];
+const APPROVERS = ["approver", "session by group", ...ADMINS];
+const VIEWERS = ["viewer", "viewer's session", ...APPROVERS];
 const OPERATORS = ["finance only", ...VIEWERS];
 const CALLERS = ["auth_header", "named token", "named JWT"];
-const EVERYONE = ["nothing", "wrong token", ...CALLERS, ...OPERATORS];
+const EVERYONE = ["nothing", "wrong token", "cookie alone", "proof alone", ...CALLERS, ...OPERATORS];
 
 /** Who gets past each route's guard. A route that is not here fails the test. */
 const ADMITS = {
   getHealth: EVERYONE,
   getOpenApi: EVERYONE,
+  getSignInOptions: EVERYONE,
+  beginSignIn: EVERYONE,
+  finishSignIn: EVERYONE,
   getMe: OPERATORS,
+  signOut: OPERATORS,
   getInbox: VIEWERS,
   getMetrics: VIEWERS,
   getOutbox: VIEWERS,
@@ -52,14 +57,18 @@ const ADMITS = {
 
 let routes;
 let tokens;
+let sessions;
+let signIn;
 
 beforeAll(async () => {
   const [model, issuer] = [await startModel([{ text: "Done." }]), await startIssuer()];
-  const operator = (role) => ({ token: `token-of-${role}`, roles: [role] });
+  const provider = await startProvider();
+  const operator = (role) => ({ token: `token-of-${role}`, email: `${role}@example.com`, roles: [role] });
   const server = await serve({
     env: model.env,
     settings: {
       hooks: [{ path: "/hooks/github", provider: "github", secret: SENDER_SECRET }],
+      api: { oidc: { ...provider.settings, roles: { "on-call": ["approver"] } } },
       callers: {
         billing: { token: "token-of-billing", agents: ["clerk"] },
         ci: { jwt: issuer.settings, agents: ["clerk"] },
@@ -81,6 +90,18 @@ beforeAll(async () => {
     admin: "token-of-admin",
     "[api] token": API_TOKEN,
   };
+  signIn = async () => {
+    const sessionAs = (name, more) => provider.signIn(server, verified(`${name}@example.com`, more));
+    const admin = await sessionAs("admin");
+    sessions = {
+      "viewer's session": await sessionAs("viewer"),
+      "session by group": await sessionAs("stranger", { groups: ["on-call"] }),
+      "admin's session": admin,
+      "cookie alone": { cookie: admin.cookie },
+      "proof alone": { ...admin, cookie: undefined },
+    };
+  };
+  await signIn();
   routes = Object.entries((await server.api("/openapi.json")).body.paths).flatMap(([path, item]) =>
     Object.entries(item).map(([method, { operationId, tags }]) => ({
       id: operationId,
@@ -96,6 +117,7 @@ async function statusOf({ method, url }, who) {
     authorization: tokens[who] && `Bearer ${tokens[who]}`,
     "content-type": "application/json",
     "idempotency-key": randomUUID(),
+    ...sessions[who],
   };
   const { status } = await send(url, { method, headers, body: method === "POST" ? {} : undefined });
   return status === 401 || status === 403 ? status : "admitted";
@@ -113,6 +135,7 @@ test("each route admits just the credentials that its entry lists", async () => 
       wanted[`${route.id}, ${who}`] = ADMITS[route.id]?.includes(who) ? "admitted" : refusal;
       found[`${route.id}, ${who}`] = await statusOf(route, who);
     }
+    if (route.id === "signOut") await signIn();
   }
   expect(found).toEqual(wanted);
 });

@@ -2,7 +2,8 @@ import type { Problem } from "../../../src/problems/render.ts";
 import { memberOf, stringifyJson } from "../../../src/protocol/json.ts";
 import type { NEXT_CURSOR_HEADER } from "../../../src/protocol/operator-records.ts";
 import { MAX_JSON_DEPTH, parseJson } from "../../../src/protocol/parse-json.ts";
-import { session, signOut } from "./session.ts";
+import type { PROOF_HEADER } from "../../../src/protocol/sign-in.ts";
+import { type Credential, dropCredential, session } from "./session.ts";
 
 /** A problem from the server, or one in the same terms where no problem came back. */
 export type Trouble = Pick<Problem, "title" | "detail" | "next_action" | "errors" | "errors_omitted"> & {
@@ -16,31 +17,33 @@ export type Reply<Value> =
 interface RequestOptions<Value> {
   /** Makes it a POST. */
   body?: object;
-  token?: string;
+  /** In place of the one that is signed in. */
+  credential?: Credential | null;
   signal?: AbortSignal;
   timeoutMs?: number;
   /** Its value is reused where the text is the same, which spares a large run both parsing and rendering. */
   previous?: Reply<Value>;
 }
 
-// Importing the value would bring zod into the page.
+// Importing the values would bring zod into the page.
 const CURSOR_HEADER: typeof NEXT_CURSOR_HEADER = "x-next-cursor";
+const SESSION_HEADER: typeof PROOF_HEADER = "sekisho-session-proof";
 const TIMEOUT_MS = 10_000;
 // A reply wraps values that are themselves nested to the limit.
 const REPLY_DEPTH = MAX_JSON_DEPTH * 4;
 
-/** Calls the operator API. A refused session token signs the operator out. */
+/** Calls the operator API. A refused credential signs the operator out. */
 export async function request<Value>(
   path: string,
   options: RequestOptions<Value> = {},
 ): Promise<Reply<Value>> {
-  const { body, token = session.get().token, signal, previous, timeoutMs = TIMEOUT_MS } = options;
+  const { body, credential = session.get().credential, signal, previous, timeoutMs = TIMEOUT_MS } = options;
   let response: Response;
   let text: string;
   try {
     response = await fetch(`api/v1/${path}`, {
       method: body ? "POST" : "GET",
-      headers: { authorization: `Bearer ${token}`, ...(body && { "content-type": "application/json" }) },
+      headers: { ...headersOf(credential), ...(body && { "content-type": "application/json" }) },
       body: body && stringifyJson(body),
       signal: AbortSignal.any([AbortSignal.timeout(timeoutMs), ...(signal ? [signal] : [])]),
     });
@@ -57,8 +60,16 @@ export async function request<Value>(
     return unreachable(detail, body !== undefined);
   }
   const trouble = parsed.value as unknown as Trouble;
-  if (response.status === 401 && token === session.get().token) signOut(trouble);
+  if (response.status === 401 && credential && credential === session.get().credential)
+    dropCredential(trouble);
   return { ok: false, trouble };
+}
+
+function headersOf(credential: Credential | null): Record<string, string> {
+  if (credential === null) return {};
+  return "token" in credential
+    ? { authorization: `Bearer ${credential.token}` }
+    : { [SESSION_HEADER]: credential.proof };
 }
 
 function unreachable(detail: string, isAction: boolean): Reply<never> {

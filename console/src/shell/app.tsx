@@ -1,11 +1,15 @@
 import type { VNode } from "preact";
 import { useEffect, useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
 import type { Inbox } from "../../../src/protocol/operator.ts";
+import { hasRole, type Operator } from "../../../src/protocol/roles.ts";
+import { SignedIn } from "../api/operator.ts";
 import { session } from "../api/session.ts";
+import { signOut } from "../api/sign-in.ts";
 import { type Live, refreshAll, useLive } from "../api/use-live.ts";
 import { useCell } from "../cell.ts";
 import { linkTo, type Route, route } from "../route.ts";
-import { Empty } from "../ui/loaded.tsx";
+import { Empty, Loaded } from "../ui/loaded.tsx";
+import { Text } from "../ui/text.tsx";
 import { AgentsView } from "../views/agents.tsx";
 import { ChartsView } from "../views/charts/charts.tsx";
 import { CostsView } from "../views/costs.tsx";
@@ -20,8 +24,38 @@ import { Notice } from "./notice.tsx";
 import { SignIn } from "./sign-in.tsx";
 
 export function App(): VNode {
-  const { token, refusal } = useCell(session);
-  return token === null ? <SignIn refusal={refusal} /> : <Console />;
+  const { credential, refusal } = useCell(session);
+  return credential === null ? <SignIn refusal={refusal} /> : <Admitted key={JSON.stringify(credential)} />;
+}
+
+/** A reload can change someone's roles, so they are read again and again. */
+function Admitted(): VNode {
+  const me = useLive<Operator>("me", () => 5000);
+  if (me.value && hasRole(me.value, "viewer")) {
+    return (
+      <SignedIn.Provider value={me.value}>
+        <Console />
+      </SignedIn.Provider>
+    );
+  }
+  return (
+    <div class="sign-in">
+      <div class="stack">
+        <Loaded live={me}>
+          {({ name }) => (
+            <Empty icon="shield" title="You have no role here">
+              <Text>{name}</Text> needs the role viewer, approver or admin. Ask whoever keeps the settings.
+            </Empty>
+          )}
+        </Loaded>
+        {(me.value || me.trouble) && (
+          <button type="button" class="button" onClick={signOut}>
+            Sign out
+          </button>
+        )}
+      </div>
+    </div>
+  );
 }
 
 function Console(): VNode {

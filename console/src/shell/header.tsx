@@ -1,11 +1,13 @@
 import type { VNode } from "preact";
-import { signOut } from "../api/session.ts";
+import { useOperator } from "../api/operator.ts";
+import { signOut } from "../api/sign-in.ts";
 import { type Live, POLL_MS } from "../api/use-live.ts";
 import { useCell } from "../cell.ts";
 import { formatCompact } from "../format.ts";
 import { linkTo } from "../route.ts";
 import { Badge } from "../ui/badge.tsx";
 import { Icon } from "../ui/icon.tsx";
+import { Text } from "../ui/text.tsx";
 import { now } from "../ui/time.tsx";
 import { isDark, toggleTheme } from "./theme.ts";
 
@@ -27,6 +29,7 @@ export function Header({
   waiting: number;
   live: Live<unknown>;
 }): VNode {
+  const operator = useOperator();
   const isDarkNow = useCell(isDark);
   const themeLabel = `Use the ${isDarkNow ? "light" : "dark"} theme`;
   return (
@@ -45,6 +48,9 @@ export function Header({
         </nav>
         <div class="top-tools">
           <Connection live={live} />
+          <span class="who" title={`Signed in as ${operator.name}: ${operator.roles.join(", ")}`}>
+            <Text>{operator.name}</Text>
+          </span>
           <button
             type="button"
             class="icon-button"
@@ -54,13 +60,7 @@ export function Header({
           >
             <Icon name={isDarkNow ? "sun" : "moon"} />
           </button>
-          <button
-            type="button"
-            class="icon-button"
-            aria-label="Sign out"
-            title="Sign out"
-            onClick={() => signOut()}
-          >
+          <button type="button" class="icon-button" aria-label="Sign out" title="Sign out" onClick={signOut}>
             <Icon name="leave" />
           </button>
         </div>

@@ -1,7 +1,10 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import type { SignInOptions } from "../../../src/protocol/sign-in.ts";
 import { request, type Trouble } from "../api/request.ts";
-import { signIn } from "../api/session.ts";
+import { keepCredential } from "../api/session.ts";
+import { beginSignIn } from "../api/sign-in.ts";
+import { useLive } from "../api/use-live.ts";
 import { TroubleNote } from "../ui/trouble.tsx";
 
 const UNSENDABLE: Trouble = {
@@ -11,8 +14,16 @@ const UNSENDABLE: Trouble = {
   next_action: "Copy the token again, without anything around it.",
 };
 
+/** The server's own advice is for programs. */
+const FOR_PEOPLE = new Map<Trouble["code"], string>([
+  ["unauthorized", "Sign in again. If that fails too, give the request_id to whoever runs this server."],
+  ["forbidden", "Sign in as someone else, or ask whoever runs this server for a role."],
+]);
+
 export function SignIn({ refusal }: { refusal?: Trouble }): VNode {
-  const [trouble, setTrouble] = useState(refusal);
+  const [own, setTrouble] = useState<Trouble>();
+  const trouble = own ?? refusal;
+  const oidc = useLive<SignInOptions>("sign-in", () => 30_000).value?.oidc;
   const field = useRef<HTMLInputElement>(null);
   useLayoutEffect(() => {
     document.title = "Sign in · Sekisho";
@@ -22,8 +33,8 @@ export function SignIn({ refusal }: { refusal?: Trouble }): VNode {
     event.preventDefault();
     const token = (field.current?.value ?? "").trim().replace(/^Bearer +/i, "");
     if (/[^ -~]/.test(token)) return setTrouble(UNSENDABLE);
-    const reply = await request("agents", { token });
-    if (reply.ok) signIn(token);
+    const reply = await request("me", { credential: { token } });
+    if (reply.ok) keepCredential({ token });
     else setTrouble(reply.trouble);
   };
   return (
@@ -33,7 +44,12 @@ export function SignIn({ refusal }: { refusal?: Trouble }): VNode {
           <img src="icon.svg" alt="" width="32" height="32" />
           Sekisho
         </h1>
-        {trouble && <TroubleNote trouble={trouble} />}
+        {trouble && (
+          <TroubleNote
+            trouble={{ ...trouble, next_action: FOR_PEOPLE.get(trouble.code) ?? trouble.next_action }}
+          />
+        )}
+        {oidc && <ProviderButton {...oidc} onTrouble={setTrouble} />}
         {/* Password managers file a password under a name. */}
         <input autocomplete="username" value="operator" hidden />
         <label class="field">
@@ -41,14 +57,33 @@ export function SignIn({ refusal }: { refusal?: Trouble }): VNode {
           {/* It has no name, so no form submission could put it in a URL. */}
           <input ref={field} type="password" autocomplete="current-password" required />
         </label>
-        <button type="submit" class="button primary">
+        <button type="submit" class={oidc ? "button" : "button primary"}>
           Sign in
         </button>
         <p class="hint">
-          This is <code>[api] token</code> in <code>sekisho.toml</code>. A new project keeps it in{" "}
-          <code>.env</code> as <code>SEKISHO_API_TOKEN</code>. Only this tab remembers it.
+          This is your own token, or <code>[api] token</code> in <code>sekisho.toml</code>. A new project
+          keeps that in <code>.env</code> as <code>SEKISHO_API_TOKEN</code>. Only this tab remembers it.
         </p>
       </form>
     </main>
+  );
+}
+
+function ProviderButton(
+  props: NonNullable<SignInOptions["oidc"]> & { onTrouble(trouble?: Trouble): void },
+): VNode {
+  const { issuer, public_url, onTrouble } = props;
+  // The provider returns to public_url, and only a tab that began there can finish.
+  if (new URL(public_url).origin !== location.origin) {
+    return (
+      <a class="button primary" href={public_url + location.hash}>
+        Continue at {new URL(public_url).host}
+      </a>
+    );
+  }
+  return (
+    <button type="button" class="button primary" onClick={async () => onTrouble(await beginSignIn())}>
+      Continue with {new URL(issuer).host}
+    </button>
   );
 }

@@ -3,6 +3,7 @@ import { useState } from "preact/hooks";
 import type { RunDetail } from "../../../../src/protocol/operator.ts";
 import type { Cancelling } from "../../../../src/protocol/results.ts";
 import { isSettled } from "../../../../src/protocol/states.ts";
+import { useRole } from "../../api/operator.ts";
 import { useAction } from "../../api/use-action.ts";
 import { Confirm } from "../../ui/dialog.tsx";
 import { EFFECTS } from "../inbox/wording.ts";
@@ -15,9 +16,10 @@ interface CancelProps {
 /** The dialog outlasts the button, so that a run which ends meanwhile does not pass for cancelled. */
 export function CancelButton({ run, onCancelled }: CancelProps): VNode {
   const [isAsking, setAsking] = useState(false);
+  const isAdmin = useRole("admin");
   return (
     <>
-      {!isSettled(run.state) && (
+      {isAdmin && !isSettled(run.state) && (
         <button type="button" class="button" onClick={() => setAsking(true)}>
           Cancel…
         </button>

@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Pause, PauseState } from "../../../../src/protocol/operator-status.ts";
+import { useRole } from "../../api/operator.ts";
 import { useAction } from "../../api/use-action.ts";
 import { useAgents } from "../../api/use-agents.ts";
 import { announce } from "../../shell/notice.tsx";
@@ -51,8 +52,9 @@ export function PauseNote({ agent, pause }: { agent: string; pause: Pause }): VN
   );
 }
 
-export function PauseButton({ agent, to }: { agent: string; to: Switch }): VNode {
+export function PauseButton({ agent, to }: { agent: string; to: Switch }): VNode | null {
   const [isAsking, setAsking] = useState(false);
+  if (!useRole("admin")) return null;
   return (
     <>
       <button type="button" class="button" onClick={() => setAsking(true)}>

@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Reloaded } from "../../../../src/protocol/operator-status.ts";
+import { useRole } from "../../api/operator.ts";
 import { useAction } from "../../api/use-action.ts";
 import { plural } from "../../format.ts";
 import { announce } from "../../shell/notice.tsx";
@@ -9,8 +10,9 @@ import { Confirm } from "../../ui/dialog.tsx";
 /** The server waits a minute for every node to answer. */
 const TIMEOUT_MS = 70_000;
 
-export function ReloadButton(): VNode {
+export function ReloadButton(): VNode | null {
   const [isAsking, setAsking] = useState(false);
+  if (!useRole("admin")) return null;
   return (
     <>
       <button type="button" class="button" onClick={() => setAsking(true)}>

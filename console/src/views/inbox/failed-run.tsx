@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Inspection, RunSummary } from "../../../../src/protocol/operator.ts";
+import { useRole } from "../../api/operator.ts";
 import { useAction } from "../../api/use-action.ts";
 import { announce } from "../../shell/notice.tsx";
 import { Confirm } from "../../ui/dialog.tsx";
@@ -31,6 +32,7 @@ export function FailedRunActions({
   run: RunSummary & Partial<Pick<Inspection, "resolution">>;
 }): VNode | null {
   const [remedy, setRemedy] = useState<Remedy>();
+  if (!useRole("admin")) return null;
   const isFailed = run.state === "failed";
   const isCleared = run.resolution?.outcome === "no_effects";
   if (!(isFailed || isCleared) || !run.detached || run.retried_as) return null;

@@ -2,7 +2,7 @@ import type { ComponentChildren, VNode } from "preact";
 import type { Inbox, RunSummary } from "../../../../src/protocol/operator.ts";
 import type { Live } from "../../api/use-live.ts";
 import { formatCount } from "../../format.ts";
-import { linkTo, runLink } from "../../route.ts";
+import { runLink } from "../../route.ts";
 import { State } from "../../ui/badge.tsx";
 import { Heading } from "../../ui/heading.tsx";
 import { Empty, Loaded } from "../../ui/loaded.tsx";
@@ -11,6 +11,7 @@ import { Time } from "../../ui/time.tsx";
 import { PausedAgents } from "../control/pause.tsx";
 import { ApprovalCard } from "./approval.tsx";
 import { FailedRunActions } from "./failed-run.tsx";
+import { ReconcileLink } from "./reconcile-link.tsx";
 import { EFFECTS, REASONS } from "./wording.ts";
 
 export function InboxView({ live }: { live: Live<Inbox> }): VNode {
@@ -43,9 +44,7 @@ function Work({ inbox: { counts, approvals, unresolved, failed } }: { inbox: Inb
         <ul class="card work-list">
           {unresolved.map((run) => (
             <WorkRow key={run.invocation_id} run={run}>
-              <a class="button" href={linkTo(`inbox/${run.invocation_id}`)}>
-                Reconcile…
-              </a>
+              <ReconcileLink id={run.invocation_id} />
             </WorkRow>
           ))}
         </ul>

@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import type { CallInDoubt, RunDetail } from "../../../../src/protocol/operator.ts";
+import { useRole } from "../../api/operator.ts";
 import { useRun } from "../../api/use-run.ts";
 import { runLink } from "../../route.ts";
 import { Badge } from "../../ui/badge.tsx";
@@ -40,6 +41,7 @@ export function ReconcileView({ id }: { id: string }): VNode {
 }
 
 function Reconciliation({ run }: { run: RunDetail }): VNode {
+  const isAdmin = useRole("admin");
   const timeline = <a href={runLink(run.invocation_id)}>See its timeline</a>;
   if (run.state !== "unresolved") {
     return (
@@ -66,7 +68,11 @@ function Reconciliation({ run }: { run: RunDetail }): VNode {
           <Text>{run.route}</Text> · stopped <Time at={run.settled_at ?? run.created_at} /> · {timeline}
         </p>
       </div>
-      <ReviewForm run={run} />
+      {isAdmin ? (
+        <ReviewForm run={run} />
+      ) : (
+        <p class="note plain">Recording a review needs the role admin.</p>
+      )}
     </div>
   );
 }

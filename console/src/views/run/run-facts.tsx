@@ -8,6 +8,7 @@ import { Fact } from "../../ui/facts.tsx";
 import { Id } from "../../ui/id.tsx";
 import { Text } from "../../ui/text.tsx";
 import { EFFECTS } from "../inbox/wording.ts";
+import { OperatorActions } from "./operator-actions.tsx";
 
 export function RunFacts({ run }: { run: RunDetail }): VNode {
   const createdMs = Date.parse(run.created_at);
@@ -70,6 +71,7 @@ export function RunFacts({ run }: { run: RunDetail }): VNode {
           </Fact>
         )}
       </dl>
+      {run.actions.length > 0 && <OperatorActions actions={run.actions} />}
       {run.messages.length > 0 && <Messages messages={run.messages} />}
     </aside>
   );

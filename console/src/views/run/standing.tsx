@@ -3,12 +3,12 @@ import { memberOf } from "../../../../src/protocol/json.ts";
 import type { RunDetail } from "../../../../src/protocol/operator.ts";
 import type { Resolution } from "../../../../src/protocol/results.ts";
 import { plural } from "../../format.ts";
-import { linkTo } from "../../route.ts";
 import { Icon } from "../../ui/icon.tsx";
 import { Payload } from "../../ui/payload.tsx";
 import { Text } from "../../ui/text.tsx";
 import { Time } from "../../ui/time.tsx";
 import { FailedRunActions } from "../inbox/failed-run.tsx";
+import { ReconcileLink } from "../inbox/reconcile-link.tsx";
 import { CRASH_LOOP, EFFECTS, OUTCOMES } from "../inbox/wording.ts";
 import type { RunEvent } from "./events.ts";
 
@@ -60,11 +60,7 @@ export function Standing({ run }: { run: RunDetail }): VNode | null {
         </p>
       </div>
       <FailedRunActions run={run} />
-      {run.state === "unresolved" && (
-        <a class="button" href={linkTo(`inbox/${run.invocation_id}`)}>
-          Reconcile…
-        </a>
-      )}
+      {run.state === "unresolved" && <ReconcileLink id={run.invocation_id} />}
     </div>
   );
 }
