@@ -22,7 +22,8 @@ export async function askInTurn(
   };
   for (let tries = 1; ; tries++) {
     await beforeCall();
-    const candidates = await lineUp(run, opening);
+    const listed = await todaysCandidates(run);
+    const candidates = lineUp(run, opening, listed);
     const outages: Exclude<Tried, { reply: ModelReply }>[] = [];
     let giveUp: Interruption | undefined;
     for (const [place, candidate] of candidates.entries()) {
@@ -33,10 +34,11 @@ export async function askInTurn(
       ({ giveUp } = tried);
       const { kind } = tried.failure;
       // A backup with a wrong key or a small window must not end a run that could have waited for its first choice.
+      const isStandIn = place > 0 || candidate.provider !== listed[0].provider;
       const passesOn =
         kind === "quota_exhausted" ||
         kind === "empty" ||
-        (place > 0 && (kind === "rejected" || kind === "too_long"));
+        (isStandIn && (kind === "rejected" || kind === "too_long"));
       if (kind === "unavailable") outages.push(tried);
       else if (!passesOn) throw giveUp;
     }
@@ -62,8 +64,11 @@ function todaysListing({ agent, rules }: Run): AgentSettings | undefined {
 }
 
 /** The provider that replied last comes first, since it works and has the conversation in its cache. */
-async function lineUp(run: Run, { provider: began, model }: Opening): Promise<Candidate[]> {
-  const candidates = await todaysCandidates(run);
+function lineUp(
+  run: Run,
+  { provider: began, model }: Opening,
+  candidates: [Candidate, ...Candidate[]],
+): Candidate[] {
   const [{ provider }] = candidates;
   const isListed = todaysListing(run) !== undefined;
   const canContinue = provider.format === began.format || canTakeOver(provider.format);

@@ -37,6 +37,7 @@ beforeAll(async () => {
   const agents = {
     ...Object.fromEntries(PAIRS.map((pair) => [pair.join("_"), { providers: pair }])),
     mixed: { providers: ["chat_main", "unpriced"] },
+    steady: { providers: ["chat_main", "chat_backup"] },
     hasty: { providers: ["hasty", "chat_backup"] },
     brief: { providers: ["chat_main", "chat_backup"], timeout_seconds: 6 },
     thrifty: { providers: ["by_the_token"], daily_usd: 0.35, max_output_tokens: 100 },
@@ -127,6 +128,14 @@ describe("fallback", () => {
     script = () => steps.shift();
     const { key } = await call("mixed", "Hello", { detached: true });
     expect((await server.settled(key)).body).toMatchObject({ response: "Done.", provider: "chat_main" });
+  });
+
+  test("goes back to the first provider where a backup that had taken over rejects the request", async () => {
+    const calls = [{ name: "refund", input: { amount: 1, note: "back" } }];
+    const steps = [DOWN, { calls }, { error: { status: 400 } }, { text: "Done." }];
+    script = () => steps.shift();
+    expect((await call("steady")).body).toMatchObject({ response: "Done.", provider: "chat_main" });
+    expect(paidFor("back")).toEqual([1]);
   });
 
   test.each(["hasty", "brief"])("%s gives up on a provider that hangs", async (agent) => {
