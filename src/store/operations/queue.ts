@@ -3,7 +3,7 @@ import { all, first, type Operation, run, wakeNodes } from "../sql.ts";
 import { readBlob, readJournal, storeMessages, storePayloads, storeSources } from "./runs.ts";
 import { BEING_CANCELLED } from "./signals.ts";
 import { addToBacklog, insertRun, transition } from "./transition.ts";
-import { hasRoom, isThreadBusy, lockThread } from "./turns.ts";
+import { hasRoom, isThreadBusy, lockThread, lockThreadOf } from "./turns.ts";
 
 /** How much unsettled work one route may hold. */
 export interface QueueLimits {
@@ -134,6 +134,7 @@ export function* returnRun(hold: Hold, delayMs: number): Operation<void> {
 
 /** Leaves to an operator a run to whose journal no line can be added. */
 export function* quarantineRun(hold: Hold, reason: string, messages: NewMessage[]): Operation<void> {
+  yield* lockThreadOf(hold.id);
   if (yield* transition("strand", hold, { reason, effects: "unknown" }))
     yield* storeMessages(hold.key, messages);
 }
