@@ -34,6 +34,8 @@ export class RunState {
   startedAtMs = 0;
   terminated?: Terminated;
   readonly conversations = new Map<number, Prompted>();
+  /** The first turns of those that were prompted again after a reply, with less of their thread's history. */
+  readonly editedConversations = new Set<number>();
   readonly replies = new Map<number, ModelReply>();
   readonly authors = new Map<number, Author>();
   /** Who gave the latest reply or, before one, was prompted. */
@@ -103,7 +105,8 @@ export class RunState {
         break;
       case "prompted":
         this.conversations.set(event.turn, event);
-        this.lastAuthor = authorOf(event);
+        if (this.replies.has(event.turn)) this.editedConversations.add(event.turn);
+        else this.lastAuthor = authorOf(event);
         break;
       case "model_replied":
         this.replies.set(event.turn, event.reply);

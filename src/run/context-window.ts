@@ -39,6 +39,11 @@ export class ContextWindow {
     return Math.min(context_tokens, this.#statedTokens);
   }
 
+  /** About how much text it takes. */
+  get bytes(): number {
+    return this.#tokens / this.#tokensPerByte;
+  }
+
   /** Shortens tool results where the prompt nears the window, and records that. */
   fit(turn: number, whole: Prompt): Fitted {
     const { log, rules } = this.#run;
@@ -97,7 +102,9 @@ export class ContextWindow {
   /** Starts from what the server counted of the previous prompt, so that only the difference is guessed. */
   #estimator(turn: number, whole: Prompt): (prompt: Prompt) => number {
     const previous = this.#asSent(turn - 1, { ...whole, history: whole.history.slice(0, -1) });
-    const counted = credibleCount(previous, whole.history.at(-1)?.reply.usage);
+    const last = whole.history.at(-1);
+    // That count took in thread history which is no longer sent.
+    const counted = last?.followsEdit ? undefined : credibleCount(previous, last?.reply.usage);
     const error = counted === undefined ? 0 : counted - bytesOf(previous) * this.#tokensPerByte;
     const correction = this.#hasRefused ? Math.max(0, error) : error;
     return (prompt) => bytesOf(prompt) * this.#tokensPerByte + correction;

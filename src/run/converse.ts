@@ -1,5 +1,5 @@
 import { limitOf } from "../gate/limits.ts";
-import type { Prompted } from "../journal/events.ts";
+import type { EarlierRun, Prompted } from "../journal/events.ts";
 import type { Candidate } from "../project/providers.ts";
 import { textOfReply } from "../providers/answer-text.ts";
 import { callsOf } from "../providers/calls.ts";
@@ -7,7 +7,7 @@ import type { Exchange, ModelReply, ModelRequest, ToolResult } from "../provider
 import { performCall } from "./call.ts";
 import type { Run } from "./context.ts";
 import { offeredTools } from "./cut-results.ts";
-import { failRun } from "./ending.ts";
+import { failRun, Interruption } from "./ending.ts";
 import { todaysCandidates } from "./fallback.ts";
 import { textOf } from "./feedback.ts";
 import { gatherHistory, type History, recallHistory } from "./history.ts";
@@ -17,6 +17,8 @@ import { briefingOf, callerSystemPrompt, stored } from "./prompt.ts";
 /** How a conversation begins, and whom it is with. */
 export interface Opening extends Pick<ModelRequest, "model" | "system" | "user" | "tools" | "outputSchema"> {
   provider: { name: string; format: string };
+  /** It has less of the thread's history than some reply was made over. */
+  isEdited?: boolean;
 }
 
 /** Gives what to tell the model where its answer will not do. */
@@ -26,7 +28,12 @@ type Review = (turn: number, reply: ModelReply) => string | undefined;
 export async function converse(run: Run, open: () => Promise<Opening>, review?: Review): Promise<string> {
   const { state } = run.log;
   const history: Exchange[] = [];
+  const firstTurn = run.nextTurn;
   let opening: Opening | undefined;
+  const adopt = (next: Opening): Opening => {
+    if (next.isEdited) for (const exchange of history) exchange.followsEdit = true;
+    return next;
+  };
   for (;;) {
     const turn = run.nextTurn++;
     let reply = state.replies.get(turn);
@@ -38,8 +45,16 @@ export async function converse(run: Run, open: () => Promise<Opening>, review?: 
           `The model gave no answer within max_iterations, which is ${max_iterations}.`,
         );
       }
-      opening ??= await open();
-      reply = await infer(run, turn, opening, history);
+      opening ??= adopt(await open());
+      while (!reply) {
+        try {
+          reply = await infer(run, turn, opening, history);
+        } catch (error) {
+          const prompted = state.conversations.get(firstTurn);
+          if (!prompted?.history || !isOverWindow(error)) throw error;
+          opening = adopt({ ...opening, ...(await reopenWithLessHistory(run, prompted, prompted.history)) });
+        }
+      }
     }
     const isCorrecting = history.at(-1)?.correction !== undefined;
     const results = isCorrecting ? decline(reply) : await act(run, turn, reply);
@@ -48,6 +63,11 @@ export async function converse(run: Run, open: () => Promise<Opening>, review?: 
     if (isAnswer && correction === undefined) return textOfReply(reply);
     history.push({ reply, results, correction, author: state.authors.get(turn) });
   }
+}
+
+function isOverWindow(error: unknown): boolean {
+  const ending = error instanceof Interruption ? error.ending : undefined;
+  return ending?.kind === "failed" && ending.reason === "context_exceeded";
 }
 
 async function act(run: Run, turn: number, reply: ModelReply): Promise<ToolResult[]> {
@@ -117,11 +137,21 @@ function begin(
 /** Providers sign their replies over the prompt, so a conversation goes on with the stored bytes. */
 async function reopen(run: Run, prompted: Prompted): Promise<Opening> {
   const { log } = run;
+  const earlier = await recallHistory(run, prompted.history);
   return {
+    isEdited: earlier.isLacking || log.state.editedConversations.has(prompted.turn),
     provider: { name: prompted.provider, format: prompted.format },
     model: prompted.model,
     system: await log.read(prompted.system),
-    user: (await recallHistory(run, prompted.history)) + (await log.read<string>(prompted.user)),
+    user: earlier.text + (await log.read<string>(prompted.user)),
     tools: await log.read(prompted.tools),
   };
+}
+
+/** A failed run adds nothing to its thread, so a history that is too long would fail every later run too. */
+function reopenWithLessHistory(run: Run, prompted: Prompted, history: EarlierRun[]): Promise<Opening> {
+  const newer = history.slice(Math.ceil(history.length / 2));
+  const shorter = { ...prompted, history: newer.length > 0 ? newer : undefined };
+  run.log.record(shorter);
+  return reopen(run, shorter);
 }

@@ -31,7 +31,7 @@ export function shortenedHistory(
     return {
       ...exchange,
       results,
-      followsEdit: edits.some(({ after, before }) => after < turn && turn < before),
+      followsEdit: exchange.followsEdit || edits.some(({ after, before }) => after < turn && turn < before),
     };
   });
 }

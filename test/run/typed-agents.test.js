@@ -1,10 +1,11 @@
+import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { Validator } from "@seriousme/openapi-schema-validator";
 import { beforeAll, describe, expect, test } from "vitest";
 import { createClient } from "../../src/client/index.ts";
 import { never, startModel, startService } from "../support/peers.js";
 import { createProject, httpTool, PERMIT_ALL, TOKEN } from "../support/project.js";
-import { up } from "../support/sekisho.js";
+import { sekisho, up } from "../support/sekisho.js";
 import { until } from "../support/until.js";
 
 const FORMATS = ["chat", "responses", "anthropic"];
@@ -253,6 +254,51 @@ describe("a model's limits", () => {
     expect(eventsOf(body, "prompt_undercounted")).toHaveLength(warnings);
     if (warnings)
       await until(() => server.logs.some(({ msg }) => msg.includes("dropped part of the prompt")));
+  });
+});
+
+describe("a thread's history", () => {
+  const answer = [{ text: "Noted." }];
+  const exchangesIn = ({ user }) => user.split("\n").filter((line) => line.startsWith('{"input"')).length;
+  const hasThinking = ({ body }) => body.includes("thinking about");
+
+  /** Gives the options for one more message of a new thread. */
+  async function threadOf(agent, messages) {
+    const options = { headers: { "thread-key": randomUUID() } };
+    for (let sent = 0; sent < messages; sent++) await run(agent, answer, { prompt: PAGE }, options);
+    return options;
+  }
+
+  test("leaves half of context_tokens to the rest", async () => {
+    const { requests } = await run("small-chat", answer, { prompt: "And?" }, await threadOf("small-chat", 3));
+    expect(requests.map(exchangesIn)).toEqual([1]);
+  });
+
+  test.each([0, 1])("is halved where the model refuses turn %i for its length", async (refusedTurn) => {
+    const thread = await threadOf("plain-anthropic", 4);
+    const steps = (asked) =>
+      asked.turn >= refusedTurn && exchangesIn(asked) > 2
+        ? refusal("prompt is too long: 9000 tokens > 8000 maximum")
+        : [calling("page", 1), { text: "Done." }][asked.turn];
+    const { body, requests } = await run("plain-anthropic", steps, { prompt: `${refusedTurn}?` }, thread);
+    expect([body.response, service.requests.length]).toEqual(["Done.", 1]);
+    expect(eventsOf(body, "prompted").map(({ history }) => history.length)).toEqual([4, 2]);
+    // Reasoning that was signed over the longer history would be refused.
+    expect(hasThinking(requests.at(-1))).toBe(refusedTurn === 0);
+  });
+
+  test("takes with it, when it is pruned, the reasoning that was signed over it", async () => {
+    const thread = await threadOf("plain-anthropic", 1);
+    const steps = (asked) => {
+      if (asked.turn === 0) return calling("page", 1);
+      return exchangesIn(asked) > 0 ? { error: { status: 503 } } : { text: "Done." };
+    };
+    const { key } = await run("plain-anthropic", steps, { prompt: "And?" }, { ...thread, detached: true });
+    await until(() => models.anthropic.requests.some(hasThinking));
+    await sekisho(["prune", "--older-than", "1ms", "--project", project.dir]);
+    await until(() => exchangesIn(models.anthropic.requests.at(-1)) === 0);
+    expect(hasThinking(models.anthropic.requests.at(-1))).toBe(false);
+    expect((await server.settled(key)).body.response).toBe("Done.");
   });
 });
 
