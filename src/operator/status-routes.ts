@@ -74,7 +74,7 @@ export const STATUS_ROUTES: Route[] = [
         .describe("How many UTC days, today included."),
       agent: FILTER_TEXT,
     }),
-    exampleQuery: { days: "7" },
+    exampleQuery: { days: "7", agent: "clerk" },
     successes: gives(z.array(dailyCostSchema), "Newest first, and then by agent."),
     problems: ["unavailable"],
     answer: async ({ host, query }) => ({
