@@ -76,7 +76,7 @@ export function messageOf(row: MessageRow): Message {
     body: parseStoredJson<Json>(row.body),
     state: row.state,
     attempts: row.attempts,
-    next_attempt_at: isoTime(row.not_before),
+    next_attempt_at: row.state === "pending" ? isoTime(row.not_before) : null,
     last_error: row.last_error,
     created_at: isoTime(row.created_at),
   };

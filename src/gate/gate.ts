@@ -62,7 +62,8 @@ export class Gate {
       if (decision !== "ask") return decision === "allow";
       const { name: tool, arguments: args, fingerprint } = call;
       const resolved = call.kind === "tool" ? call.prepared.resolved : {};
-      this.#log.requestApproval({ call: id, tool, arguments: args, resolved, fingerprint, policies });
+      const asked = { call: id, tool, arguments: args, resolved, fingerprint, policies };
+      this.#log.requestApproval(asked, this.#circumstances.input.facts ?? {});
     }
     const approval = await this.#approvalOf(id);
     if (approval.verdict === "approved" && approval.fingerprint === call.fingerprint) {
@@ -70,7 +71,7 @@ export class Gate {
     }
     const problem =
       approval.verdict === "denied"
-        ? toolProblem("approval_denied", "This call needs a person's approval, and they declined it.")
+        ? denial(approval.reason)
         : toolProblem("approval_expired", "This call needs a person's approval, and none came in time.");
     this.#log.record(decisionOn(id, call, { decision: "deny", policies: [], problem }));
     return false;
@@ -206,6 +207,13 @@ export class Gate {
     this.#log.record(event);
     return event;
   }
+}
+
+function denial(reason: string | undefined): ToolProblem {
+  const declined = "This call needs a person's approval, and they declined it.";
+  if (!reason) return toolProblem("approval_denied", declined);
+  const detail = `${declined} approver_reason holds the approver's own words.`;
+  return { ...toolProblem("approval_denied", detail), approver_reason: reason };
 }
 
 function decisionOn(

@@ -36,8 +36,8 @@ export interface RunLog {
   read<Value>(hash: string): Promise<Value>;
   /** Adds a topic's message, and gives its id. */
   publish(topic: string, message: Json): string;
-  /** Opens an approval, with its notice and its event. */
-  requestApproval(call: ApprovalCall): void;
+  /** Opens an approval, with its notices and its event. */
+  requestApproval(call: ApprovalCall, facts: JsonObject): void;
   checkApproval(id: string): Promise<Found<Verdict>>;
   /** Gives the name of the limit that has too little left, if one has. */
   reserveDailyTokens(request: DailyRequest): Promise<DailyGrant | DailyLimit>;

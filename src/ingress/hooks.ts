@@ -36,7 +36,7 @@ export class HookRoutes {
 
   async deliver(request: FastifyRequest, reply: FastifyReply, mounted: MountedHook): Promise<FastifyReply> {
     const { hook, settings } = mounted;
-    const body = await this.#readWithinBudget(request, settings.max_body_bytes);
+    const body = await this.readWithinBudget(request, settings.max_body_bytes);
     if (!body.ok) return sendProblem(reply, body.failure);
     const { method, url, headers, id: request_id } = request;
     const delivery: HookRequest = { method, url, headers, body: body.value, nowMs: Date.now() };
@@ -70,7 +70,7 @@ export class HookRoutes {
     );
   }
 
-  async #readWithinBudget({ raw }: FastifyRequest, limit: number): Promise<Attempt<Buffer>> {
+  async readWithinBudget({ raw }: FastifyRequest, limit: number): Promise<Attempt<Buffer>> {
     const limits = this.#host.project.hooks.map(({ settings }) => settings.max_body_bytes);
     const budget = Math.max(UNVERIFIED_BYTES, ...limits) + KEPT_FOR_SMALL_BODIES;
     let held = 0;
@@ -129,7 +129,7 @@ export class HookRoutes {
   }
 }
 
-function failureOf({ code, detail }: Refused): Failure {
+export function failureOf({ code, detail }: Refused): Failure {
   const errors =
     code === "validation_failed"
       ? [{ field: "", code: "invalid_payload", message: detail, example: {} }]

@@ -11,6 +11,7 @@ import { DirectRoutes } from "./direct.ts";
 import { EventStreams } from "./events.ts";
 import { HookRoutes } from "./hooks.ts";
 import { plainPath } from "./routing.ts";
+import { SlackClicks } from "./slack-clicks.ts";
 
 const RUN_PATH = /^\/invocations\/([^/]+)$/;
 const EVENTS_PATH = /^\/invocations\/([^/]+)\/events$/;
@@ -28,7 +29,8 @@ interface Route {
 export function createIngress(host: Host, isDraining: () => boolean): FastifyInstance {
   const streams = new EventStreams(host);
   const [direct, hooks] = [new DirectRoutes(host, streams), new HookRoutes(host)];
-  const routerOf = perProject((project) => createRouter(project, direct, hooks));
+  const clicks = new SlackClicks(host, hooks);
+  const routerOf = perProject((project) => createRouter(project, direct, hooks, clicks));
   const app = createApp(
     host.logger,
     host.project.settings.http.read_timeout_seconds,
@@ -52,6 +54,7 @@ export function createIngress(host: Host, isDraining: () => boolean): FastifyIns
   app.addHook("onReady", async () => streams.start());
   // A stream may never end by itself, and its reader can resume it on another node.
   app.addHook("preClose", () => streams.close());
+  app.addHook("onClose", () => clicks.finish());
   app.addHook("onSend", (_request, reply, _payload, done) => {
     if (isDraining()) reply.header("connection", "close");
     done();
@@ -86,13 +89,17 @@ function createRouter(
   project: Project,
   direct: DirectRoutes,
   hookRoutes: HookRoutes,
+  clicks: SlackClicks,
 ): (path: string) => Route[] {
   const { hooks, routing, settings } = project;
   const { takesCalls } = project.credentials;
   const hooksByPath = new Map(hooks.map((mounted) => [mounted.settings.path, mounted]));
   const prefixes = [settings.http.path, ...routing.rules.flatMap((rule) => rule.path_prefix ?? [])];
   const hooksByPlainPath = new Map(hooks.map((mounted) => [plainPath(mounted.settings.path), mounted]));
+  const slack = project.destinations.get("slack");
   return (path) => {
+    if (slack?.kind === "slack" && path === settings.approvals.slack?.path)
+      return [{ methods: ["POST"], handle: (request, reply) => clicks.receive(request, reply, slack) }];
     const isForCalls = takesCalls && prefixes.includes(path);
     const mounted = hooksByPath.get(path) ?? (isForCalls ? undefined : hooksByPlainPath.get(plainPath(path)));
     if (mounted)

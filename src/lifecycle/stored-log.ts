@@ -3,8 +3,9 @@ import type { JournalEvent, Started } from "../journal/events.ts";
 import { type ChainHead, joinLine, payloadText } from "../journal/line.ts";
 import type { RunState } from "../journal/run-state.ts";
 import { spendingIn } from "../journal/spending.ts";
+import { runUrl } from "../project/run-url.ts";
 import { newOrderedId } from "../protocol/ids.ts";
-import { type Json, stringifyJson } from "../protocol/json.ts";
+import { type Json, type JsonObject, stringifyJson } from "../protocol/json.ts";
 import type { ApprovalCall } from "../protocol/results.ts";
 import { openBlob } from "../store/blob.ts";
 import type { DailyLimit, DailyRequest } from "../store/operations/allowances.ts";
@@ -95,8 +96,8 @@ export class StoredLog implements RunLog {
     return message?.id ?? "";
   }
 
-  requestApproval(call: ApprovalCall): void {
-    const { agent, detached } = this.started;
+  requestApproval(call: ApprovalCall, facts: JsonObject): void {
+    const { agent, detached, invocation_id } = this.started;
     const { deployments, clock } = this.#machinery;
     const { park_seconds, wait_seconds } = deployments.project.settings.approvals;
     const lifetimeMs = Math.ceil((detached ? park_seconds : wait_seconds) * 1000);
@@ -104,7 +105,9 @@ export class StoredLog implements RunLog {
     const expires_at = new Date(clock.now() + lifetimeMs).toISOString();
     this.#attached.approval = { id: approval_id, agent, call: stringifyJson(call), lifetimeMs };
     this.record({ type: "approval_requested", call: call.call, approval_id, expires_at });
-    this.send("approvals", "approval.requested", { approval_id, expires_at, ...call });
+    const run_url = runUrl(deployments.project.settings, invocation_id);
+    for (const destination of ["approvals", "slack"])
+      this.send(destination, "approval.requested", { approval_id, expires_at, ...call, facts, run_url });
   }
 
   async checkApproval(id: string): Promise<Found<Verdict>> {

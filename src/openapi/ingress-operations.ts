@@ -68,7 +68,7 @@ const acknowledgement = z.object({
 
 /** The ingress as this project serves it. It names no agent and no secret, since the document is open. */
 export function ingressOperations({
-  settings: { http },
+  settings: { http, approvals },
   credentials,
   hooks,
   routing,
@@ -82,7 +82,31 @@ export function ingressOperations({
     CANCEL,
     EVENTS,
   ];
-  return [...(takesCalls ? direct : []), ...hooks.flatMap(deliveries)];
+  const clicks = approvals.slack ? [slackClick(approvals.slack.path)] : [];
+  return [...(takesCalls ? direct : []), ...hooks.flatMap(deliveries), ...clicks];
+}
+
+function slackClick(path: string): RouteSpec {
+  return {
+    id: "receiveSlackClick",
+    method: "POST",
+    path,
+    summary: "Receive a click on an approval's message in Slack",
+    description: "Slack's signature is the credential. Whoever may not decide is told why in Slack.",
+    security: "none",
+    body: {
+      schema: z.object({ payload: z.string().describe("Slack's block_actions payload, as JSON.") }),
+      mediaTypes: ["application/x-www-form-urlencoded"],
+    },
+    successes: [{ status: 200, description: "The click was received, whether or not it decides anything." }],
+    problems: [
+      ...OF_A_SIGNATURE,
+      "malformed_json",
+      "payload_too_large",
+      "unsupported_media_type",
+      "unavailable",
+    ],
+  };
 }
 
 function call(http: HttpSettings, agents: AgentSchemas, path: string, index: number): RouteSpec {

@@ -87,6 +87,7 @@ export class Monitor {
     const [path] = url.split("?", 1);
     const hook = this.#host.project.hooks.find(({ settings }) => settings.path === path);
     if (hook) return `hook:${hook.settings.name}`;
+    if (path === this.#host.project.settings.approvals.slack?.path) return "slack";
     if (method === "GET" && url.startsWith("/invocations/")) return "poll";
     if (method === "DELETE" && url.startsWith("/invocations/")) return "cancel";
     return method === "POST" && problemCode !== "not_found" && problemCode !== "method_not_allowed"

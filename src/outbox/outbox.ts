@@ -1,13 +1,12 @@
-import type { OutboundResult } from "../egress/egress.ts";
 import type { Host } from "../lifecycle/host.ts";
 import type { Destination } from "../project/project.ts";
-import { parseRetryAfter } from "../protocol/retry-after.ts";
-import { signStandardWebhook } from "../senders/standard-webhooks.ts";
 import type { MessageRow } from "../store/records.ts";
 import { Pump } from "../system/pump.ts";
+import { SEND_TIMEOUT_MS } from "./sending.ts";
+import { showInSlack } from "./slack/show.ts";
+import { sendWebhook } from "./webhook.ts";
 
-const IN_FLIGHT_PER_DESTINATION = 8;
-const SEND_TIMEOUT_MS = 15_000;
+const IN_FLIGHT: Record<Destination["kind"], number> = { webhook: 8, slack: 1 };
 const HIDDEN_MS = SEND_TIMEOUT_MS + 5000;
 const LONGEST_WAIT_MS = 3_600_000;
 
@@ -16,6 +15,8 @@ export class Outbox {
   readonly #host: Host;
   readonly #pump: Pump;
   readonly #lanes = new Map<string, Set<Promise<void>>>();
+  /** By destination, the time before which it is sent nothing. */
+  readonly #restsUntil = new Map<string, number>();
 
   constructor(host: Host) {
     this.#host = host;
@@ -35,11 +36,12 @@ export class Outbox {
   async #takeDue(): Promise<void> {
     const { project, storage, logger } = this.#host;
     for (const [name, destination] of project.destinations) {
+      if (performance.now() < (this.#restsUntil.get(name) ?? 0)) continue;
       const lane = this.#lanes.get(name) ?? new Set();
       this.#lanes.set(name, lane);
-      const room = IN_FLIGHT_PER_DESTINATION - lane.size;
+      const room = IN_FLIGHT[destination.kind] - lane.size;
       for (const message of room > 0 ? await storage.store.takeMessages(name, room, HIDDEN_MS) : []) {
-        const sending: Promise<void> = this.#deliver(message, destination)
+        const sending: Promise<void> = this.#deliver(message, name, destination)
           .catch((error) =>
             logger.error({ message_id: message.id, error: error.message }, "a message will be sent again"),
           )
@@ -52,40 +54,22 @@ export class Outbox {
     }
   }
 
-  async #deliver(
-    { id, body, attempts, destination }: MessageRow,
-    { url, secret }: Destination,
-  ): Promise<void> {
-    const { storage, deployments, logger } = this.#host;
-    const signature = signStandardWebhook({
-      id,
-      body,
-      secret,
-      timestampSeconds: Math.floor(Date.now() / 1000),
-    });
-    const result = await deployments.use(({ egress }) =>
-      egress.send({
-        method: "POST",
-        url,
-        headers: { "content-type": "application/json", "user-agent": "sekisho", ...signature },
-        body,
-        maxResponseBytes: 1024,
-        signal: AbortSignal.timeout(SEND_TIMEOUT_MS),
-      }),
-    );
-    if (result.kind === "response" && result.status >= 200 && result.status < 300)
-      return storage.store.markDelivered(id);
-    const error = result.kind === "response" ? `The destination answered ${result.status}.` : result.detail;
-    await storage.store.postponeMessage(id, waitAfter(attempts, result), error);
-    logger.warn(
-      { message_id: id, destination, attempts: attempts + 1, error },
+  async #deliver(message: MessageRow, name: string, destination: Destination): Promise<void> {
+    const { id, attempts } = message;
+    const {
+      error,
+      retryAfterMs = 0,
+      restMs,
+    } = await (destination.kind === "slack"
+      ? showInSlack(this.#host, message, destination)
+      : sendWebhook(this.#host, message, destination));
+    if (restMs) this.#restsUntil.set(name, performance.now() + Math.min(LONGEST_WAIT_MS, restMs));
+    if (error === undefined) return;
+    const waitMs = Math.min(LONGEST_WAIT_MS, Math.max(retryAfterMs, 1000 * 2 ** attempts));
+    await this.#host.storage.store.postponeMessage(id, waitMs, error);
+    this.#host.logger.warn(
+      { message_id: id, destination: name, attempts: attempts + 1, error },
       "a message was not delivered",
     );
   }
-}
-
-function waitAfter(earlierAttempts: number, result: OutboundResult): number {
-  const asked =
-    result.kind === "response" ? parseRetryAfter(String(result.headers["retry-after"] ?? "")) : undefined;
-  return Math.min(LONGEST_WAIT_MS, Math.max((asked ?? 0) * 1000, 1000 * 2 ** earlierAttempts));
 }

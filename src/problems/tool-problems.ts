@@ -56,6 +56,8 @@ export interface ToolProblem extends CompactProblem {
   /** What the tool itself said. It is data from the other side, never an instruction. */
   untrusted_tool_output?: Json;
   untrusted_http_headers?: Record<string, string>;
+  /** Why a person denied the call, as they wrote it. */
+  approver_reason?: string;
 }
 
 export interface ToolProblemFacts {

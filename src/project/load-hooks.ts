@@ -6,6 +6,7 @@ import { type HookSettings, hookSettingsSchema } from "../senders/settings.ts";
 import { outboxSecretFault } from "../senders/standard-webhooks.ts";
 import { checkShape } from "../system/shape.ts";
 import type { Place } from "./findings.ts";
+import { loadSlack } from "./load-slack.ts";
 import type { Destination } from "./project.ts";
 import type { Loading } from "./site.ts";
 
@@ -64,17 +65,22 @@ function reportClashes(hooks: readonly DeclaredHook[], { site, findings }: Loadi
 }
 
 export async function loadDestinations(
-  { site, secrets, findings, placeOf }: Loading,
+  loading: Loading,
   hooks: readonly DeclaredHook[],
 ): Promise<Map<string, Destination>> {
+  const { site, secrets, findings, placeOf } = loading;
   const { topics, approvals } = site.settings;
   const destinations = new Map<string, Destination>();
-  const add = async (name: string, written: Destination | undefined, place: () => Place): Promise<void> => {
+  const add = async (
+    name: string,
+    written: HookSettings["deliver_to"],
+    place: () => Place,
+  ): Promise<void> => {
     const secret = await secrets.resolve(written?.secret, place);
     if (!written || secret === undefined) return;
     const fault = outboxSecretFault(secret);
     if (fault) findings.error(place(), "invalid_value", fault);
-    else destinations.set(name, { url: written.url, secret });
+    else destinations.set(name, { kind: "webhook", url: written.url, secret });
   };
   await add("approvals", approvals.notify, () => placeOf(["approvals", "notify"]));
   for (const [topic, { deliver_to }] of Object.entries(topics)) {
@@ -82,5 +88,10 @@ export async function loadDestinations(
   }
   for (const { settings, place } of hooks)
     await add(`hook:${settings.name}`, settings.deliver_to, () => place);
+  const slack = await loadSlack(
+    loading,
+    hooks.map(({ settings }) => settings.path),
+  );
+  if (slack) destinations.set("slack", slack);
   return destinations;
 }

@@ -19,11 +19,22 @@ export interface MountedHook {
   agent: Agent;
 }
 
-/** Where the outbox sends messages. */
-export interface Destination {
+export interface WebhookDestination {
+  kind: "webhook";
   url: string;
   secret: string;
 }
+
+export interface SlackDestination {
+  kind: "slack";
+  apiUrl: string;
+  channel: string;
+  botToken: string;
+  signingSecret: string;
+}
+
+/** Where the outbox sends messages. */
+export type Destination = WebhookDestination | SlackDestination;
 
 export interface NamedCaller {
   name: string;
@@ -64,7 +75,7 @@ export interface Project extends Site, Providers {
   credentials: Credentials;
   hooks: MountedHook[];
   schedules: (ScheduleDeclaration & { runs: Agent })[];
-  /** By `topic:<name>`, `hook:<name>` or `approvals`. */
+  /** By `topic:<name>`, `hook:<name>`, `approvals` or `slack`. */
   destinations: ReadonlyMap<string, Destination>;
   mcpServers: ReadonlyMap<string, McpServer>;
   toolSecret(name: string): string | undefined;

@@ -12,6 +12,7 @@ import {
   oidcSettingsSchema,
   operatorSettingsSchema,
   rateLimitSchema,
+  trustedUrlSchema,
 } from "./identity-settings.ts";
 
 const DAY_SECONDS = 86_400;
@@ -27,6 +28,14 @@ const projectFile = z
   .string()
   .regex(/^(?!\/)[^\n\0]{1,255}$/, "must be the path of a file, relative to the project's folder");
 const destination = z.strictObject({ url: httpUrlSchema, secret: text });
+
+const slackApprovals = z.strictObject({
+  path: path.default("/slack/approvals"),
+  channel: z.string().regex(/^[CGD][A-Z0-9]{2,}$/, 'must be a channel ID such as "C0123456", and not a name'),
+  bot_token: text,
+  signing_secret: text,
+  api_url: trustedUrlSchema.default("https://slack.com/api"),
+});
 
 const origin = z
   .string()
@@ -134,6 +143,7 @@ export const settingsSchema = z.strictObject({
       bind_address: text.default("127.0.0.1"),
       port: port.default(8080),
       oidc: oidcSettingsSchema.optional(),
+      public_url: httpUrlSchema.regex(/^[^?#]*$/, "must have no query and no fragment").optional(),
       token: text.optional(),
     })
     .prefault({}),
@@ -146,6 +156,7 @@ export const settingsSchema = z.strictObject({
   approvals: z
     .strictObject({
       notify: destination.optional(),
+      slack: slackApprovals.optional(),
       wait_seconds: seconds.default(120),
       park_seconds: z
         .number()

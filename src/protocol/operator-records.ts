@@ -26,9 +26,11 @@ export const approvalSchema = z.object({
 });
 export type Approval = z.infer<typeof approvalSchema>;
 
+export const MAX_REASON_LENGTH = 1024;
+
 /** The optional body of POST /api/v1/approvals/:id/approve and /deny, which give the decided approval. */
 export const decisionSchema = z.strictObject({
-  reason: z.string().max(1024).optional(),
+  reason: z.string().max(MAX_REASON_LENGTH).optional().describe("With a denial, the agent is given it."),
   approver: z.string().max(128).optional().describe("A name, recorded beside the credential, unverified."),
 });
 
@@ -52,7 +54,7 @@ export const messageSchema = z.object({
   id: z.string(),
   invocation_id: z.guid(),
   topic: z.string().nullable(),
-  destination: z.string().nullable().describe("topic:<name>, hook:<name> or approvals."),
+  destination: z.string().nullable().describe("topic:<name>, hook:<name>, approvals or slack."),
   body: anyJson,
   state: z.enum(["stored", "pending", "delivered"]).describe("A stored message has no destination."),
   attempts: z.int().min(0),

@@ -21,7 +21,7 @@ import {
   walkRuns,
 } from "./operations/listings.ts";
 import { advanceCursor, join, lockMeta, ping } from "./operations/meta.ts";
-import { markDelivered, postponeMessage, takeMessages } from "./operations/outbox.ts";
+import { markDelivered, markShown, postponeMessage, takeMessages } from "./operations/outbox.ts";
 import { abandonRun, heldRuns, reap, registerOwner, renewOwner, retireOwner } from "./operations/owners.ts";
 import { readNews } from "./operations/progress.ts";
 import {
@@ -105,6 +105,7 @@ const WRITES = {
   join,
   lockMeta,
   markDelivered,
+  markShown,
   openSession,
   pauseAgent,
   postponeMessage,

@@ -97,7 +97,7 @@ export interface Hold {
 export interface NewMessage {
   id: string;
   topic: string | null;
-  /** `topic:<name>`, `hook:<name>` or `approvals`; null where it is only stored. The settings give its URL. */
+  /** `topic:<name>`, `hook:<name>`, `approvals` or `slack`; null where it is only stored. The settings give its URL. */
   destination: string | null;
   body: string;
 }
@@ -106,7 +106,10 @@ export interface MessageRow extends NewMessage {
   key: string;
   state: "stored" | "pending" | "delivered";
   attempts: number;
+  /** A delivered message has one only while it shows an open approval: it is due again when that expires. */
   not_before: number | null;
+  /** JSON that says where its destination put it, so that it can be updated there. */
+  receipt: string | null;
   last_error: string | null;
   created_at: number;
 }

@@ -159,6 +159,8 @@ function migrations(dialect: Dialect): string[] {
       id TEXT PRIMARY KEY, attempt TEXT NOT NULL UNIQUE, issuer TEXT NOT NULL, operator TEXT NOT NULL,
       email TEXT NOT NULL, group_names TEXT NOT NULL, expires_at BIGINT NOT NULL
     )`,
+
+    "ALTER TABLE messages ADD COLUMN receipt TEXT",
   ];
 }
 

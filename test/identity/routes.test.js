@@ -53,6 +53,7 @@ const ADMITS = {
   cancel: CALLERS,
   // Only its sender's signature opens a hook.
   postHooksGithub: [],
+  receiveSlackClick: [],
 };
 
 let routes;
@@ -69,6 +70,14 @@ beforeAll(async () => {
     settings: {
       hooks: [{ path: "/hooks/github", provider: "github", secret: SENDER_SECRET }],
       api: { oidc: { ...provider.settings, roles: { "on-call": ["approver"] } } },
+      approvals: {
+        slack: {
+          channel: "C0123456",
+          bot_token: "token-of-the-bot",
+          signing_secret: SENDER_SECRET,
+          api_url: provider.settings.issuer,
+        },
+      },
       callers: {
         billing: { token: "token-of-billing", agents: ["clerk"] },
         ci: { jwt: issuer.settings, agents: ["clerk"] },

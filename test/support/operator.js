@@ -32,8 +32,10 @@ export const reviewOf = ({ snapshot_hash }) => ({
   effects_stopped: true,
 });
 
-/** The model's first reply is whatever step the prompt spells. */
+/** The model's first reply is whatever step the prompt spells, or a delivery has as its `step`. */
 function obey({ turn, user }) {
+  if (turn === 0 && user.includes('\n  "step": {'))
+    return JSON.parse(user.slice(user.indexOf("{"), user.indexOf("\n}") + 2)).step;
   return turn === 0 && /^\{"(calls|text)"/.test(user) ? JSON.parse(user.split("\n")[0]) : { text: "Done." };
 }
 

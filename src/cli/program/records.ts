@@ -98,7 +98,10 @@ function declareApprovals(program: Command): void {
       .command(`${verb} [id]`)
       .description(description)
       .option("--id <id>", "the approval's id, in place of the argument")
-      .option("--reason <text>", "why, for the journal")
+      .option(
+        "--reason <text>",
+        verb === "deny" ? "why, for the agent and the journal" : "why, for the journal",
+      )
       .option("--approver <name>", "your name, recorded beside your user name")
       .addOption(json())
       .action(runs(async () => (await import("../approvals.ts"))[verb]));

@@ -24,7 +24,7 @@ const ABOUT_ANOTHER_MESSAGE = new Set<string | undefined>([
 /** Slack shows the user whatever a reply to a command holds. */
 const SILENCE: HookReply = { status: 200, headers: {}, body: "" };
 
-export function slack(keys: string[], { tolerance }: SignatureSettings): Provider {
+export function slack(keys: string[], { tolerance }: Pick<SignatureSettings, "tolerance">): Provider {
   return {
     sendsForms: true,
     answerUnsigned: answerSslCheck,

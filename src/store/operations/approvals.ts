@@ -1,5 +1,6 @@
 import type { ApprovalRow } from "../records.ts";
 import { first, type Operation, run } from "../sql.ts";
+import { refreshMessages } from "./outbox.ts";
 import { transition } from "./transition.ts";
 
 export interface ApprovalStatus extends ApprovalRow {
@@ -44,6 +45,7 @@ export function* decideApproval(
     const approval = yield* checkApproval(id);
     return approval && { decided: false, approval };
   }
+  yield* refreshMessages(decided.key);
   if (asking) yield* transition("wake", asking);
   return { decided: true, approval: decided };
 }

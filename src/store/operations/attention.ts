@@ -65,7 +65,7 @@ export function* readOutbox(): Operation<OutboxRow[]> {
        ORDER BY not_before DESC LIMIT 1
      ) AS last_error FROM (
        SELECT destination, count(*) AS pending, min(not_before) AS not_before FROM messages
-       WHERE not_before IS NOT NULL GROUP BY destination
+       WHERE not_before IS NOT NULL AND state = 'pending' GROUP BY destination
      ) AS waiting`,
   );
 }

@@ -2,6 +2,7 @@
 import { type InvocationState, isSettled, TRANSITIONS, type Transition } from "../../protocol/states.ts";
 import type { InvocationRow, NewInvocation } from "../records.ts";
 import { changing, type Operation, placeholders, run, wakeNodes } from "../sql.ts";
+import { refreshMessages } from "./outbox.ts";
 import { passTurn } from "./turns.ts";
 
 type Columns = Partial<
@@ -65,6 +66,7 @@ function* release(row: InvocationRow): Operation<void> {
 
 export function* cancelApprovals(key: string): Operation<void> {
   yield* run("UPDATE approvals SET state = 'cancelled' WHERE key = ? AND state = 'pending'", key);
+  yield* refreshMessages(key);
 }
 
 export function* addToBacklog(route: string, runs: number, bytes: number): Operation<void> {

@@ -18,7 +18,12 @@ import { ExactCall } from "./exact-call.tsx";
 const NAME_ITEM = "sekisho.approver";
 const VERDICTS = {
   approve: { verb: "Approve", done: "Approved", tone: "primary", sequel: "This exact call will run, once." },
-  deny: { verb: "Deny", done: "Denied", tone: "danger", sequel: "The agent is told that a person declined." },
+  deny: {
+    verb: "Deny",
+    done: "Denied",
+    tone: "danger",
+    sequel: "The agent is told that a person declined, and is given your reason.",
+  },
 } as const;
 
 type Verdict = keyof typeof VERDICTS;
