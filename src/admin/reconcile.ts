@@ -1,3 +1,4 @@
+import { signReceipt } from "../journal/receipt.ts";
 import type { Storage } from "../lifecycle/storage.ts";
 import type { Attempt } from "../problems/render.ts";
 import { canonicalJson, stringifyJson } from "../protocol/json.ts";
@@ -49,16 +50,7 @@ export async function reconcileRun(
   }
   const { signer, store } = storage;
   const reconciled_at = new Date().toISOString();
-  const members = {
-    ...review,
-    invocation_id: key,
-    run_id,
-    reviewer,
-    reconciled_at,
-    public_key: signer.publicKey,
-  };
-  const signed = stringifyJson(members);
-  const resolution = { ...members, signed, signature: signer.sign(signed) };
+  const resolution = signReceipt(signer, { ...review, invocation_id: key, run_id, reviewer, reconciled_at });
   if (await store.reconcile(key, stringifyJson(resolution))) return { ok: true, value: resolution };
   // Another review won the race, and is now there to compare with.
   return reconcileRun(storage, key, written, reviewer);

@@ -1,12 +1,21 @@
-import { canonicalJson } from "../protocol/json.ts";
+import { canonicalJson, stringifyJson } from "../protocol/json.ts";
 import { parseJson, parseStoredJson } from "../protocol/parse-json.ts";
 import { type Resolution, resolutionSchema } from "../protocol/results.ts";
 import { sha256 } from "../system/hash.ts";
-import { type Keyring, keyIdOf } from "./keys.ts";
+import { type Keyring, keyIdOf, type Signer } from "./keys.ts";
 
 /** Names the exact journal that a review is of. */
 export function snapshotHashOf(key: string, runId: string, journal: string): string {
   return sha256(`${key}\n${runId}\n${journal}`);
+}
+
+export function signReceipt(
+  signer: Signer,
+  review: Omit<Resolution, "public_key" | "signed" | "signature">,
+): Resolution {
+  const members = { ...review, public_key: signer.publicKey };
+  const signed = stringifyJson(members);
+  return { ...members, signed, signature: signer.sign(signed) };
 }
 
 /** Undefined where the stored text is too damaged to be a receipt. */

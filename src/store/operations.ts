@@ -33,7 +33,16 @@ import {
   takeRuns,
 } from "./operations/queue.ts";
 import { hasLiveOwner, holdUnfinished } from "./operations/restore.ts";
-import { clock, pruneDeliveries, prunedAmong, pruneMarks, pruneRuns } from "./operations/retention.ts";
+import {
+  aliveBetween,
+  clock,
+  eraseRuns,
+  pruneDeliveries,
+  prunedAmong,
+  pruneMarks,
+  pruneRuns,
+  runsWith,
+} from "./operations/retention.ts";
 import { append, claim, readBlob, readRun, reconcile } from "./operations/runs.ts";
 import { endSession, listSessions, openSession, readSession } from "./operations/sessions.ts";
 import {
@@ -54,6 +63,7 @@ import type { Operation } from "./sql.ts";
 /** These change nothing, so they take no lock and still work on a full disk. */
 const READS = {
   actionsOn,
+  aliveBetween,
   clock,
   countInbox,
   hasLiveOwner,
@@ -82,6 +92,7 @@ const READS = {
   readSignals,
   readUnresolvedIn,
   readWholeRun,
+  runsWith,
   walkRuns,
 };
 
@@ -100,6 +111,7 @@ const WRITES = {
   endSession,
   enqueue,
   enqueueRetry,
+  eraseRuns,
   finishAction,
   holdUnfinished,
   join,

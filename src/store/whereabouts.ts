@@ -10,6 +10,11 @@ export function sqlitePath(stateDir: string): string {
   return join(stateDir, "store.db");
 }
 
+/** Where a move to PostgreSQL leaves the file. */
+export function movedSqlitePath(stateDir: string): string {
+  return join(stateDir, "store.moved.db");
+}
+
 function notePath(stateDir: string): string {
   return join(stateDir, "store.postgres");
 }

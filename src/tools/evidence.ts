@@ -8,6 +8,8 @@ import type { Call } from "./call.ts";
 import { type RawOutput, rawOutput, readLimit } from "./raw-output.ts";
 
 const MAX_EVIDENCE_FILES = 100;
+/** In the folder that bears a call's scan id. It is how an erasure finds a run's evidence. */
+export const RUN_ID_FILE = ".sekisho-run";
 
 export function outputFileName({ order }: Call): string {
   const { format = "text" } = order.tool.output;
@@ -46,6 +48,9 @@ async function save(call: Call, name: string, content: string | Buffer): Promise
   const under = call.order.tool.output.evidenceFolder.replaceAll("{scan_id}", call.scanId);
   const folder = resolve(join(call.host.evidenceDir, under));
   await mkdir(folder, { recursive: true, mode: 0o700 });
+  const { owner } = call.order;
+  const top = folder.slice(0, `${folder}/`.indexOf("/", folder.indexOf(call.scanId)));
+  if (owner) await writeFile(join(top, RUN_ID_FILE), owner.run_id, { mode: 0o600 });
   await writeFile(join(folder, name), content, { mode: 0o600 });
   return join(folder, name);
 }
@@ -62,7 +67,7 @@ export async function captureLeftFiles(call: Call, scratch: string): Promise<boo
   let complete = names.length <= MAX_EVIDENCE_FILES;
   for (const name of names.slice(0, MAX_EVIDENCE_FILES)) {
     const bytes = await readLeftFile(join(scratch, name), maxBytes);
-    if (!bytes || bytes.length > maxBytes) {
+    if (!bytes || bytes.length > maxBytes || name === RUN_ID_FILE) {
       complete = false;
       continue;
     }

@@ -6,7 +6,7 @@ import { parse } from "smol-toml";
 import { expect, test } from "vitest";
 import { Signer } from "../../src/journal/keys.ts";
 import { onCleanup } from "../support/cleanup.js";
-import { runsOf, settledRun } from "../support/hooks.js";
+import { hook, runsOf, settledRun } from "../support/hooks.js";
 import { send } from "../support/http.js";
 import {
   ASK_ABOVE_100,
@@ -133,6 +133,19 @@ test("old runs are pruned, and their keys stay spent", async () => {
   const { key } = await server.call();
   await terminal.run(prune);
   expect((await server.call(undefined, { key })).body.code).toBe("expired");
+});
+
+const erase = example("docs/erasure.md");
+test("a customer's runs are erased", async () => {
+  const facts = { customer: { json_path: "$.customer", type: "string" } };
+  const { server, terminal } = await inShop({ settings: { hooks: [hook("events", "standard", { facts })] } });
+  const { body } = await send(
+    `${server.url}/hooks/events`,
+    signedDelivery("standard", { customer: "cus_17" }),
+  );
+  await settledRun(server, body.invocation_id);
+  await terminal.run(erase);
+  expect((await settledRun(server, body.invocation_id)).input).toBeNull();
 });
 
 const backup = example("docs/operations.md", "sekisho backup");

@@ -10,7 +10,7 @@ import { describeWithPostgres, startPostgres } from "../support/postgres.js";
 import { query } from "../support/postgres-server.js";
 import { createProject } from "../support/project.js";
 import { elsewhen, followPrompt, stepOf } from "../support/release.js";
-import { up } from "../support/sekisho.js";
+import { sekisho, up } from "../support/sekisho.js";
 import { signedDelivery } from "../support/senders.js";
 import { until } from "../support/until.js";
 
@@ -119,6 +119,11 @@ async function expectToBeHonoured(fixture) {
   expect((await server.sendAgain("doubted")).body).toMatchObject({ code: "reconciled", effects: "applied" });
   const retry = await server.api(`/api/v1/invocations/${runs.harmless.key}/retry`, { method: "POST" });
   expect((await server.settled(retry.body.invocation_id)).body.response).toBe("harmless is done. 関所");
+
+  const erase = ["invocation", "erase", "--id", runs.waiting.key, "--json", "--project", fixture.project.dir];
+  const { json } = await sekisho(erase, { env: elsewhen(server.url, fixture.clockShiftMs) });
+  expect(json).toMatchObject({ erased: [runs.waiting.key], files_left: [] });
+  expect((await server.sendAgain("waiting")).body.code).toBe("expired");
 }
 
 test.each(RELEASES)("%s is honoured on SQLite", async (release) => {

@@ -16,6 +16,9 @@ function limit(): Option {
   });
 }
 
+/** Left to itself, an option that is given twice silently loses its first value. */
+const gather = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
 function declareAudit(program: Command): void {
   const audit = program.command("audit").description("verify and export journals");
   audit
@@ -77,6 +80,15 @@ function declareInvocation(program: Command): void {
     .addOption(runKey())
     .addOption(json().hideHelp())
     .action(runs(async () => (await import("../invocation-retry.ts")).retry));
+  invocation
+    .command("erase")
+    .description("remove the content of runs that have ended, for good; exits 2 where some is left")
+    .option("--id <key>", "the run with this Idempotency-Key, and its retries", gather)
+    .option("--thread <key or id>", "every run of this thread", gather)
+    .option("--fact <name=value>", "every run whose hook gave this fact this value", gather)
+    .option("--dry-run", "only list what would be erased")
+    .addOption(json())
+    .action(runs(async () => (await import("../invocation-erase.ts")).eraseContent));
 }
 
 function declareApprovals(program: Command): void {

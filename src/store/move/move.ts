@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, renameSync } from "node:fs";
 import type { Socket } from "node:net";
-import { join } from "node:path";
 import pg from "pg";
 import { SetupError } from "../../system/setup-error.ts";
 import { readMeta, setMeta } from "../operations/meta.ts";
@@ -10,7 +9,7 @@ import { Connections, causeOf } from "../postgres/connections.ts";
 import { prepareDatabase } from "../postgres/prepare.ts";
 import { all, first } from "../sql.ts";
 import { Database, isBusy, MOVE_BEGUN, MOVE_DONE } from "../sqlite/database.ts";
-import { noteStoreIsPostgres, sqlitePath } from "../whereabouts.ts";
+import { movedSqlitePath, noteStoreIsPostgres, sqlitePath } from "../whereabouts.ts";
 import { copyTable, type TableProgress } from "./copy-table.ts";
 
 /** In PostgreSQL's `meta`: the id of the move that filled it. */
@@ -45,7 +44,7 @@ export async function moveStore(stateDir: string, url: string, report: Report): 
     source.close();
     await connections.close();
   }
-  const keptAt = join(stateDir, "store.moved.db");
+  const keptAt = movedSqlitePath(stateDir);
   renameSync(path, keptAt);
   return keptAt;
 }

@@ -44,24 +44,67 @@ export function* pruneRuns({
   const old = rows.filter(({ created_at }) => created_at <= cutoffMs);
   const whole = old.filter(({ pruned_at }) => pruned_at === null);
   const due = whole.filter(({ prunable }) => prunable);
-  if (due.length > 0 && !dryRun) {
-    const ids = due.map(({ id }) => id);
-    const keys = due.map(({ key }) => key);
-    const listed = placeholders(ids);
-    yield* run(
-      `UPDATE invocations SET pruned_at = now_ms(), result_hash = NULL WHERE id IN (${listed})`,
-      ...ids,
-    );
-    yield* run(`DELETE FROM lines WHERE invocation IN (${listed})`, ...ids);
-    yield* run(`DELETE FROM payloads WHERE invocation IN (${listed})`, ...ids);
-    yield* run(`DELETE FROM approvals WHERE key IN (${listed})`, ...keys);
-    yield* run(`DELETE FROM messages WHERE key IN (${listed})`, ...keys);
-  }
+  if (due.length > 0 && !dryRun) yield* removeContent(due);
   const kept = whole
     .filter(({ prunable }) => !prunable)
     .map(({ created_at, settled_at }) => ({ created_at, settled_at }));
   // Ids follow time, so nothing old lies beyond a batch that is all new.
   return { removed: due.length, kept, next: old.length > 0 ? rows[size - 1]?.id : undefined };
+}
+
+function* removeContent(runs: Pick<InvocationRow, "id" | "key">[]): Operation<void> {
+  const ids = runs.map(({ id }) => id);
+  const keys = runs.map(({ key }) => key);
+  const listed = placeholders(ids);
+  yield* run(
+    `UPDATE invocations SET pruned_at = coalesce(pruned_at, now_ms()), result_hash = NULL WHERE id IN (${listed})`,
+    ...ids,
+  );
+  yield* run(`DELETE FROM lines WHERE invocation IN (${listed})`, ...ids);
+  yield* run(`DELETE FROM payloads WHERE invocation IN (${listed})`, ...ids);
+  yield* run(`DELETE FROM approvals WHERE key IN (${listed})`, ...keys);
+  yield* run(`DELETE FROM messages WHERE key IN (${listed})`, ...keys);
+}
+
+/** Prunes runs that have ended, whatever their age and messages, with their deliveries. Each gets the `resolution` given. */
+export function* eraseRuns(runs: Pick<InvocationRow, "id" | "key" | "resolution">[]): Operation<void> {
+  const keys = runs.map(({ key }) => key);
+  yield* removeContent(runs);
+  yield* run(`DELETE FROM deliveries WHERE key IN (${placeholders(keys)})`, ...keys);
+  for (const { id, resolution } of runs)
+    yield* run("UPDATE invocations SET resolution = ? WHERE id = ? AND state = 'reconciled'", resolution, id);
+}
+
+export type RunWithInput = InvocationRow & { input: string | null };
+
+const SEARCHED = { thread: "thread IS NOT NULL", fact: "origin = 'hook' AND pruned_at IS NULL" };
+
+/** A batch of the runs that can have a thread, or facts. Only a hook's come with their input. */
+export function* runsWith(
+  what: keyof typeof SEARCHED,
+  after: number,
+  size: number,
+): Operation<RunWithInput[]> {
+  return yield* all<RunWithInput>(
+    `SELECT *, (
+       SELECT body FROM payloads WHERE origin = 'hook' AND invocation = invocations.id AND hash = input_hash
+     ) AS input FROM invocations WHERE id > ? AND ${SEARCHED[what]} ORDER BY id LIMIT ?`,
+    after,
+    size,
+  );
+}
+
+/** The runs that are not pruned, and were alive at some time between these two. */
+export function* aliveBetween(
+  fromMs: number,
+  toMs: number,
+): Operation<(Lifetime & Pick<InvocationRow, "key" | "run_id">)[]> {
+  return yield* all(
+    `SELECT key, run_id, created_at, settled_at FROM invocations
+     WHERE pruned_at IS NULL AND created_at <= ? AND (settled_at IS NULL OR settled_at >= ?)`,
+    toMs,
+    fromMs,
+  );
 }
 
 /** Duplicates are told by marks, not by these. Those of a run that is still open stay, as the way to find it. */

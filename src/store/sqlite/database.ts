@@ -107,6 +107,16 @@ export class Database {
     }
   }
 
+  /** Writes the file anew from its live rows. Every other writer waits meanwhile. */
+  rewrite(): void {
+    this.#connection.exec("PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY");
+  }
+
+  /** The log holds earlier versions of pages. False where another connection kept it from being emptied. */
+  emptyLog(): boolean {
+    return (this.#prepare("PRAGMA wal_checkpoint(TRUNCATE)").all()[0] as { busy: number }).busy === 0;
+  }
+
   close(): void {
     // On Node 20 the file stays open until its statements are collected, so the lock is given up first.
     if (this.#isAlone) this.#connection.exec("PRAGMA locking_mode = NORMAL; PRAGMA schema_version");
