@@ -5,6 +5,7 @@ const SLOW = [
   "test/console/control.test.js",
   "test/console/sign-in.test.js",
   "test/crash/*.test.js",
+  "test/e2e/erase.test.js",
   "test/egress/tinyproxy.test.js",
   "test/secrets/vault-proxy.test.js",
   "test/store/postgres-tls.test.js",
