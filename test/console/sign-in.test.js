@@ -40,7 +40,7 @@ describeWith(GITEA, "signing in through Gitea", () => {
 
     test("returns to the link, and approves under a name that an export proves", async () => {
       const { server, project, payments } = shop;
-      const { invocation_id: key, audit } = await detach(server, refund(200), "parked");
+      const { invocation_id: key } = await detach(server, refund(200), "parked");
       const options = { token: null, provider: gitea.url, mayLog: /Failed to load resource/ };
       const page = await openConsole(server, `runs/${key}`, options);
       await button(page, "Continue with 127.0.0.1").click();
@@ -57,7 +57,7 @@ describeWith(GITEA, "signing in through Gitea", () => {
         0, 0,
       ]);
       await button(page, "Approve this call").click();
-      await reaching(server, key, "completed");
+      const { audit } = await reaching(server, key, "completed");
       expect(payments.requests).toHaveLength(1);
       await page.reload();
       await shows(
