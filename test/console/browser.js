@@ -28,9 +28,11 @@ export function describeInBrowser(title, suite) {
 export async function openConsole(server, view, { token = API_TOKEN, mayLog, provider, ...options } = {}) {
   const page = await browser.newPage(options);
   const faults = [];
-  page.on("pageerror", (error) => faults.push(error.message));
+  // What the provider's pages log, such as that they were slow, is not the console's fault.
+  const note = (fault) => (provider && page.url().startsWith(`${provider}/`)) || faults.push(fault);
+  page.on("pageerror", (error) => note(error.message));
   page.on("console", (message) => {
-    if (message.type() === "error" && !mayLog?.test(message.text())) faults.push(message.text());
+    if (message.type() === "error" && !mayLog?.test(message.text())) note(message.text());
   });
   page.on("request", (request) => {
     const url = request.url();

@@ -41,7 +41,7 @@ describeWith(GITEA, "signing in through Gitea", () => {
     test("returns to the link, and approves under a name that an export proves", async () => {
       const { server, project, payments } = shop;
       const { invocation_id: key } = await detach(server, refund(200), "parked");
-      const options = { token: null, provider: gitea.url, mayLog: /Failed to load resource/ };
+      const options = { token: null, provider: gitea.url, mayLog: /Failed to load resource|slow init/ };
       const page = await openConsole(server, `runs/${key}`, options);
       await button(page, "Continue with 127.0.0.1").click();
       await page.locator("#user_name").fill(person.username);
