@@ -169,7 +169,12 @@ describeInBrowser("the console's controls", () => {
     project.deploy({ files: { "agents/extra.symbi": "agent {", "policies/main.cedar": "permit (" } });
     const page = await openConsole(server, "agents", { mayLog: /status of 422/ });
     await confirm(page, "Reload…", "Reload the project");
-    await shows(page.getByRole("alert"), "not reloaded", "agents/extra.symbi:1", "policies/main.cedar:1");
+    await shows(
+      page.getByRole("alert"),
+      "refused to reload",
+      "agents/extra.symbi:1",
+      "policies/main.cedar:1",
+    );
     project.deploy({
       files: {
         "agents/extra.symbi": PLAIN_AGENT.replace("clerk", "extra"),
