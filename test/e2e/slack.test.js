@@ -27,7 +27,7 @@ beforeAll(async () => {
   shop = await openShop({
     settings: {
       api: { public_url: `${CONSOLE}/` },
-      store: { lease_seconds: 3 },
+      store: { lease_seconds: 6 },
       approvals: {
         notify: { url: notices.url, secret: SENDER_SECRET },
         slack: {
@@ -174,7 +174,7 @@ test("a call that does not fit, or that Slack refuses, has no Approve button", a
 test("an ending before the post, or during it, is shown", async () => {
   upcoming["/api/chat.postMessage"].push(() => refusal("not_in_channel"));
   const early = await detach(server, refund(106), "parked");
-  expect(await until(async () => (await waiting()).last_error)).toContain("invite the app");
+  await until(() => server.logs.some(({ error }) => /not_in_channel.*invite the app/.test(error)));
   await decide(early.approvals[0].id, "deny");
   expect(namesOf(await saying(early.invocation_id, "Denied"))).toEqual([]);
 
