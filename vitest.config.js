@@ -2,19 +2,19 @@ import { defineConfig } from "vitest/config";
 
 // These keep `npm test` from staying under five minutes on two cores. CI runs them too.
 const SLOW = [
-  "test/console/control.test.js",
-  "test/console/sign-in.test.js",
+  "test/console/{console,control,sign-in}.test.js",
   "test/crash/*.test.js",
-  "test/e2e/erase.test.js",
+  "test/docs/commands.test.js",
+  "test/e2e/{burst,cancel-and-pause,erase,examples,reload,repeated-effects,slack,threads}.test.js",
+  "test/e2e/governance/{approvals,sandbox}.test.js",
   "test/egress/tinyproxy.test.js",
-  "test/secrets/vault-proxy.test.js",
-  "test/store/postgres-tls.test.js",
-  "test/import/{gitea,github}.test.js",
-  "test/import/mcp-filesystem.test.js",
+  "test/import/{gitea,github,mcp-filesystem}.test.js",
+  "test/local/backup.test.js",
   "test/nodes/*.test.js",
   "test/providers/real-servers.test.js",
   "test/sandbox/podman.test.js",
-  "test/docs/commands.test.js",
+  "test/secrets/vault-proxy.test.js",
+  "test/store/postgres-tls.test.js",
 ];
 
 const SUITES = {

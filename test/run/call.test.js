@@ -14,6 +14,7 @@ async function resumed(outcome) {
   const run = {
     ...gatedRun(["balance", "refund"].map((name) => ({ ...tool, name }))),
     started: { run_id: "run-1" },
+    input: {},
     control: new RunControl(systemClock),
     clock: systemClock,
     waits: { forTurn: async () => {} },
