@@ -243,7 +243,7 @@ describeWith(VAULT, "the Vault example", () => {
     await openTerminal(project.dir, { env }).run(put, { WEBHOOK_SECRET: SENDER_SECRET, HOME: project.dir });
 
     const server = await up(project, { env: { ...env, ...(await startModel([{ text: "Done." }])).env } });
-    const { body, headers } = signedDelivery("github", { prompt: "Hello" });
+    const { body, headers } = signedDelivery("stripe", { prompt: "Hello" });
     expect((await server.call(body, { headers })).body.response).toBe("Done.");
   });
 });
