@@ -38,7 +38,7 @@ const command = (...args) => sekisho([...args, "--project", project.dir]);
 const keysOf = (runs) => runs.map(({ invocation_id }) => invocation_id);
 
 describe("the listener", () => {
-  test("opens only health and its own description without the API token", async () => {
+  test("opens only health, its own description and signing in without the API token", async () => {
     const { paths } = (await server.api("/openapi.json", { headers: { authorization: undefined } })).body;
     const routes = Object.entries(paths).flatMap(([path, methods]) =>
       Object.entries(methods).flatMap(([method, { tags }]) =>
@@ -55,7 +55,9 @@ describe("the listener", () => {
         });
         if (reply.body?.code !== "unauthorized") open.push(path);
       }
-      expect(open).toEqual(["/api/v1/health", "/openapi.json"]);
+      expect(new Set(open)).toEqual(
+        new Set(["/api/v1/health", "/openapi.json", "/api/v1/sign-in", "/api/v1/session"]),
+      );
     }
   });
 
