@@ -4,17 +4,17 @@ import { defineConfig } from "vitest/config";
 const SLOW = [
   "test/console/{console,control,sign-in}.test.js",
   "test/crash/*.test.js",
-  "test/docs/commands.test.js",
-  "test/e2e/{burst,cancel-and-pause,erase,examples,reload,repeated-effects,slack,threads}.test.js",
-  "test/e2e/governance/{approvals,sandbox}.test.js",
+  "test/credentials/runs.test.js",
+  "test/docs/{commands,examples}.test.js",
+  "test/e2e/**/!(main-job|keys|hooks).test.js",
   "test/egress/tinyproxy.test.js",
   "test/import/{gitea,github,mcp-filesystem}.test.js",
-  "test/local/backup.test.js",
+  "test/local/{backup,bound-arguments,check,disk}.test.js",
   "test/nodes/*.test.js",
   "test/providers/real-servers.test.js",
   "test/sandbox/podman.test.js",
   "test/secrets/vault-proxy.test.js",
-  "test/store/postgres-tls.test.js",
+  "test/store/{move,postgres,postgres-tls}.test.js",
 ];
 
 const SUITES = {
