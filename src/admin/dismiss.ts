@@ -1,7 +1,7 @@
+import { NO_SUCH_RUN } from "../admission/reply.ts";
 import type { Storage } from "../lifecycle/storage.ts";
 import type { Attempt } from "../problems/render.ts";
 import type { RunSummary } from "../protocol/operator.ts";
-import { NO_SUCH_RUN } from "./inspect.ts";
 import { summaryOf } from "./views.ts";
 
 /** Takes a failed detached run out of the inbox. Doing it again changes nothing. */

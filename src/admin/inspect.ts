@@ -1,3 +1,4 @@
+import { NO_SUCH_RUN } from "../admission/reply.ts";
 import { type Evidence, examineReceipt, examineRun } from "../journal/evidence.ts";
 import { snapshotHashOf } from "../journal/receipt.ts";
 import { describeDoubts } from "../journal/run-state.ts";
@@ -8,11 +9,6 @@ import { toUsd } from "../protocol/money.ts";
 import type { Inspection } from "../protocol/operator.ts";
 import type { StoredRun } from "../store/operations/runs.ts";
 import { summaryOf } from "./views.ts";
-
-export const NO_SUCH_RUN = {
-  ok: false,
-  failure: { code: "not_found", detail: "No run has this key." },
-} as const;
 
 interface InspectedRun {
   inspection: Inspection;

@@ -1,3 +1,4 @@
+import { NO_SUCH_RUN } from "../admission/reply.ts";
 // Which runs an erasure is about.
 import type { RunInput } from "../gate/run-log.ts";
 import type { Storage } from "../lifecycle/storage.ts";
@@ -6,7 +7,6 @@ import { isJsonObject, memberOf, stringifyJson } from "../protocol/json.ts";
 import { parseStoredJson } from "../protocol/parse-json.ts";
 import type { InvocationRow } from "../store/records.ts";
 import { sha256 } from "../system/hash.ts";
-import { NO_SUCH_RUN } from "./inspect.ts";
 
 export type Selector =
   { by: "id"; key: string } | { by: "thread"; thread: string } | { by: "fact"; name: string; value: string };

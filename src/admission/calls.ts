@@ -14,7 +14,7 @@ import { StoreError } from "../store/store.ts";
 import { systemClock } from "../system/clock.ts";
 import { sha256 } from "../system/hash.ts";
 import { type Caller, newRun, QUEUE_FULL, queueLimitsOf, type RunRequest, threadIdOf } from "./new-run.ts";
-import { copyDiffers, problem, type Reply, replyToSpentKey, replyWithResult } from "./reply.ts";
+import { copyDiffers, NO_SUCH_RUN, problem, type Reply, replyToSpentKey, replyWithResult } from "./reply.ts";
 import { checkInputSchema } from "./validate-input.ts";
 
 export interface DirectCall {
@@ -28,7 +28,7 @@ export interface DirectCall {
   input: RunInput;
 }
 
-export const NO_SUCH_KEY = problem({ code: "not_found", detail: "No run has this key." });
+export const NO_SUCH_KEY = problem(NO_SUCH_RUN.failure);
 const UNCONFIRMED = problem({ code: "unavailable", detail: "The store did not confirm this key's claim." });
 
 /** Runs a waiting call to its end, or gives what its key already holds. */

@@ -2,6 +2,7 @@ import type { Cancellation } from "../journal/events.ts";
 import { reapAndReadRun, type Storage } from "../lifecycle/storage.ts";
 import type { Attempt } from "../problems/render.ts";
 import type { Cancelling } from "../protocol/results.ts";
+import { NO_SUCH_RUN } from "./reply.ts";
 
 /**
  * Stores that a run is to end. Whichever process has it, or takes it next, ends it. With a `callerId`, only that
@@ -14,7 +15,7 @@ export async function cancelRun(
   callerId?: string,
 ): Promise<Attempt<Cancelling>> {
   const run = (await reapAndReadRun(storage, key))?.invocation;
-  if (!run) return { ok: false, failure: { code: "not_found", detail: "No run has this key." } };
+  if (!run) return NO_SUCH_RUN;
   if (run.caller_id !== (callerId ?? run.caller_id)) {
     const detail = "This key was first used with another credential, so its run was not cancelled.";
     return { ok: false, failure: { code: "conflict", detail } };

@@ -13,6 +13,11 @@ import type { StoredRun } from "../store/operations/runs.ts";
 export type RunReply = { kind: "completed"; body: Completed } | { kind: "problem"; failure: Failure };
 export type Reply = RunReply | { kind: "accepted" };
 
+export const NO_SUCH_RUN = {
+  ok: false,
+  failure: { code: "not_found", detail: "No run has this key." },
+} as const;
+
 export function problem(failure: Failure): RunReply {
   return { kind: "problem", failure };
 }

@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { z } from "zod";
-import { NO_SUCH_RUN } from "../admin/inspect.ts";
+import { NO_SUCH_RUN } from "../admission/reply.ts";
 import type { Host } from "../lifecycle/host.ts";
 import type { RouteSpec, Success } from "../openapi/route-spec.ts";
 import type { Attempt } from "../problems/render.ts";
