@@ -27,6 +27,7 @@ export interface RunRequest {
   retryOf?: string;
   /** From `threadIdOf`. */
   thread?: string;
+  session?: string;
 }
 
 /** Each caller has its own threads with each agent, so no key can reach another's. */
@@ -64,6 +65,7 @@ export function newRun({ deployments, storage }: Host, request: RunRequest): New
       input_bytes: Buffer.byteLength(input.body),
       retry_of: request.retryOf ?? null,
       thread: request.thread ?? null,
+      session: request.session ?? null,
     },
   };
   return { stored, agent, input: redacted };

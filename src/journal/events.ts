@@ -28,6 +28,8 @@ export interface Started {
   retry_of?: string;
   /** The thread's id. Its key is in the input. */
   thread?: string;
+  /** The id of the session that a gateway call belongs to. */
+  session?: string;
   agent: string;
   agent_id: string;
   mode: "reason" | "script";

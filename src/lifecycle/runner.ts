@@ -291,6 +291,7 @@ function startedEventOf(invocation: NewInvocation, agent: Agent, detached: boole
     detached,
     retry_of: invocation.retry_of ?? undefined,
     thread: invocation.thread ?? undefined,
+    session: invocation.session ?? undefined,
     agent: agent.name,
     agent_id: agent.id,
     mode: agent.settings.mode,

@@ -28,6 +28,8 @@ export interface NewInvocation {
   retry_of: string | null;
   /** A digest of the agent, the caller and the thread's key. */
   thread?: string | null;
+  /** The id of the session that a gateway call belongs to. */
+  session?: string | null;
 }
 
 /** Times are milliseconds since the epoch, on the database's clock. */
@@ -37,6 +39,7 @@ export interface InvocationRow extends NewInvocation {
   state: InvocationState;
   owner: string | null;
   thread: string | null;
+  session: string | null;
   /** `turn` while an earlier run of its thread is unsettled. A waiting call then awaits a `slot`. */
   awaits: "turn" | "slot" | null;
   /** Grows whenever the run changes hands. An append must name it. */

@@ -161,6 +161,8 @@ function migrations(dialect: Dialect): string[] {
     )`,
 
     "ALTER TABLE messages ADD COLUMN receipt TEXT",
+
+    "ALTER TABLE invocations ADD COLUMN session TEXT",
   ];
 }
 

@@ -95,8 +95,8 @@ export const CLAIM_COLUMNS = [
 ] as const satisfies (keyof NewInvocation)[];
 
 const insertWith = (name: "claim" | "enqueue", columns: string, values: string, condition: string): string =>
-  `INSERT INTO invocations (${CLAIM_COLUMNS.join(", ")}, thread, awaits, created_at, state, ${columns})
-   SELECT ${placeholders(CLAIM_COLUMNS)}, ?, ?, now_ms(), '${TRANSITIONS[name].to}', ${values} WHERE ${condition}
+  `INSERT INTO invocations (${CLAIM_COLUMNS.join(", ")}, thread, session, awaits, created_at, state, ${columns})
+   SELECT ${placeholders(CLAIM_COLUMNS)}, ?, ?, ?, now_ms(), '${TRANSITIONS[name].to}', ${values} WHERE ${condition}
    ON CONFLICT (key) DO NOTHING RETURNING id, key, request_id, agent, route, reason, effects`;
 const CLAIM = insertWith(
   "claim",
@@ -119,8 +119,8 @@ export function* insertRun(
   start: { owner: string } | { delayMs: number; coalesceKey: string | null },
   awaits: InvocationRow["awaits"],
 ): Operation<number | undefined> {
-  const { key, agent } = invocation;
-  const values = [...CLAIM_COLUMNS.map((column) => invocation[column]), invocation.thread ?? null, awaits];
+  const { key, agent, thread = null, session = null } = invocation;
+  const values = [...CLAIM_COLUMNS.map((column) => invocation[column]), thread, session, awaits];
   const row = yield* "owner" in start
     ? changing<{ id: number }>("claim", CLAIM, ...values, start.owner, start.owner, agent)
     : changing<{ id: number }>("enqueue", ENQUEUE, ...values, start.delayMs, start.coalesceKey, key);
