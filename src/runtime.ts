@@ -2,6 +2,7 @@ import { EventEmitter } from "node:events";
 import { join } from "node:path";
 import { Tokens } from "./credentials/tokens.ts";
 import { createEgress } from "./egress/create-egress.ts";
+import type { Egress } from "./egress/egress.ts";
 import { Deployments } from "./lifecycle/deployments.ts";
 import { Executions } from "./lifecycle/executions.ts";
 import type { Host } from "./lifecycle/host.ts";
@@ -20,6 +21,7 @@ import type { RunServices } from "./run/context.ts";
 import { createSandbox } from "./sandbox/create-sandbox.ts";
 import { createGrowingRedactor } from "./secrets/growing-redactor.ts";
 import type { Redactor } from "./secrets/redactor.ts";
+import type { Connect } from "./store/store.ts";
 import { type Clock, systemClock } from "./system/clock.ts";
 import type { Logger } from "./system/logger.ts";
 import { Pump } from "./system/pump.ts";
@@ -38,15 +40,18 @@ export interface Runtime {
 export interface RuntimeOptions {
   logger: Logger;
   callbacks?: Readonly<Record<string, ToolCallback>>;
+  /** A simulation stands in for time, the database and the network with these three. */
   clock?: Clock;
+  connectStore?: Connect;
+  egress?: Egress;
 }
 
 export async function openRuntime(project: Project, options: RuntimeOptions): Promise<Runtime> {
   const machinery = await assemble(project, options);
-  const { storage, deployments, lease, signals, sideThread, logger } = machinery;
+  const { storage, deployments, lease, signals, sideThread, clock, logger } = machinery;
   const runner = new Runner(machinery);
   const endCancelled = (): Promise<void> => endCancelledRuns(machinery, runner);
-  const cancels = new Pump("ending of cancelled runs", logger, endCancelled, "when nudged");
+  const cancels = new Pump("ending of cancelled runs", machinery, endCancelled, "when nudged");
   signals.on("cancelledInQueue", cancels.nudge);
   logRuns(machinery);
   signals.pump.start();
@@ -58,6 +63,7 @@ export async function openRuntime(project: Project, options: RuntimeOptions): Pr
       deployments,
       storage,
       runner,
+      clock,
       logger,
     },
     intake: [createRunQueue(machinery, runner), cancels],
@@ -74,11 +80,11 @@ export async function openRuntime(project: Project, options: RuntimeOptions): Pr
 
 async function assemble(project: Project, options: RuntimeOptions): Promise<Machinery> {
   const { clock = systemClock, callbacks = {} } = options;
-  const opened = await openStorage(project);
+  const opened = await openStorage(project, options.connectStore);
   const { store } = opened;
   const redactor = createGrowingRedactor([...project.knownSecrets, ...opened.secrets]);
   const logger = redacting(options.logger, redactor);
-  const executions = new Executions(project.settings.http.concurrency);
+  const executions = new Executions(project.settings.http.concurrency, clock);
   const durationMs = Math.ceil(project.settings.store.lease_seconds * 1000);
   const lease = new Lease({ store, executions, durationMs, clock, logger });
   try {
@@ -91,7 +97,9 @@ async function assemble(project: Project, options: RuntimeOptions): Promise<Mach
   const ledger = workerLedger(storage, lease, clock);
   const deployments = new Deployments(project, redactor, (deployed) => {
     const { settings, dir: projectDir, stateDir } = deployed;
-    const egress = createEgress({ allowPrivate: settings.egress.allow_private, proxies: deployed.proxies });
+    const egress =
+      options.egress ??
+      createEgress({ allowPrivate: settings.egress.allow_private, proxies: deployed.proxies });
     const dispatcher = createDispatcher({
       sandbox: createSandbox({ settings: settings.sandbox, projectDir, stateDir, ledger }),
       egress,
@@ -102,6 +110,7 @@ async function assemble(project: Project, options: RuntimeOptions): Promise<Mach
       redact: redactor.text,
       mcpServers: deployed.mcpServers,
       callbacks,
+      clock,
     });
     return { egress, dispatcher };
   });
@@ -116,7 +125,7 @@ async function assemble(project: Project, options: RuntimeOptions): Promise<Mach
     logScript: ({ request_id, agent }, level, text) =>
       logger.info({ request_id, agent, script_level: level, text }, "script log"),
   };
-  const signals = new Signals(store, executions, lease, logger);
+  const signals = new Signals(store, executions, lease, logger, clock);
   const lines: Machinery["lines"] = new EventEmitter();
   return { storage, deployments, lease, executions, signals, sideThread, services, lines, clock, logger };
 }

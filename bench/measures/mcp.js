@@ -8,6 +8,7 @@ import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { loadProject } from "../../dist/project/load.js";
 import { createSandbox } from "../../dist/sandbox/create-sandbox.js";
 import { createRedactor } from "../../dist/secrets/redactor.js";
+import { systemClock } from "../../dist/system/clock.js";
 import { prepareCall } from "../../dist/toolclad/prepare-call.js";
 import { createDispatcher } from "../../dist/tools/dispatcher.js";
 import { median } from "../load.js";
@@ -97,6 +98,7 @@ async function byBackend(projectDir) {
     projectDir,
     mcpServers,
     redact: createRedactor(knownSecrets).text,
+    clock: systemClock,
   });
   onEnd(() => dispatcher.close());
   const tool = toolbox.tools.get(TOOL);

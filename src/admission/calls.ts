@@ -11,7 +11,6 @@ import { canonicalJson } from "../protocol/json.ts";
 import type { RunControl } from "../run/control.ts";
 import { callerSystemPrompt } from "../run/prompt.ts";
 import { StoreError } from "../store/store.ts";
-import { systemClock } from "../system/clock.ts";
 import { sha256 } from "../system/hash.ts";
 import { type Caller, newRun, QUEUE_FULL, queueLimitsOf, type RunRequest, threadIdOf } from "./new-run.ts";
 import { copyDiffers, NO_SUCH_RUN, problem, type Reply, replyToSpentKey, replyWithResult } from "./reply.ts";
@@ -88,7 +87,7 @@ export async function submitCall(host: Host, call: DirectCall): Promise<Reply> {
     if (answer) return answer;
     const { stored } = admit(host, request);
     const enqueue = (): Promise<string> => host.storage.store.enqueue(stored, queueLimitsOf(host));
-    const outcome = await patiently(systemClock, PATIENCE_MS.waiting, enqueue);
+    const outcome = await patiently(host.clock, PATIENCE_MS.waiting, enqueue);
     if (outcome === "spent") return (await answerWithoutRunning(host, request)) ?? UNCONFIRMED;
     return outcome === "full" ? problem(QUEUE_FULL) : { kind: "accepted" };
   } catch (error) {

@@ -42,7 +42,7 @@ export class Feeds {
 
   constructor(host: Host) {
     this.#host = host;
-    this.pump = new Pump("following of runs", host.logger, () => this.#refresh());
+    this.pump = new Pump("following of runs", host, () => this.#refresh());
     host.runner.lines.on("stored", ({ invocation_id }) => this.#stir(invocation_id));
   }
 
@@ -73,9 +73,9 @@ export class Feeds {
   }
 
   async #refresh(): Promise<void> {
-    const { storage } = this.#host;
-    const isSweep = performance.now() - this.#sweptAt >= SWEEP_MS;
-    if (isSweep) this.#sweptAt = performance.now();
+    const { storage, clock } = this.#host;
+    const isSweep = clock.monotonic() - this.#sweptAt >= SWEEP_MS;
+    if (isSweep) this.#sweptAt = clock.monotonic();
     const due = new Map<number, Followed>();
     for (const feed of this.#followed.values()) {
       if (!feed.ending && (isSweep || feed.isStale)) due.set(feed.id, feed);

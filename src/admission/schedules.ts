@@ -19,7 +19,7 @@ export async function createScheduler(host: Host): Promise<Pump> {
     cursors: await Promise.all(project.schedules.map((schedule) => openCursor(host, schedule))),
   });
   let opened = await openAll(host.project);
-  return new Pump("scheduler", host.logger, async () => {
+  return new Pump("scheduler", host, async () => {
     if (opened.project !== host.project) opened = await openAll(host.project);
     for (const advance of opened.cursors) await advance();
   });
@@ -31,8 +31,8 @@ async function openCursor(host: Host, schedule: Schedule): Promise<() => Promise
   const timetable = await timetableOf(schedule);
   // A changed timetable starts afresh: its past occurrences were never due.
   const cursor = `${route}:${JSON.stringify([schedule.cron ?? schedule.at, schedule.timezone])}`;
-  const doneUntil = Number(await store.lockMeta(cursor, String(Date.now())));
-  const catchUpFrom = Math.max(doneUntil, Date.now() - CATCH_UP_MS, timetable.before(CATCH_UP_COUNT));
+  const doneUntil = Number(await store.lockMeta(cursor, String(host.clock.now())));
+  const catchUpFrom = Math.max(doneUntil, host.clock.now() - CATCH_UP_MS, timetable.before(CATCH_UP_COUNT));
   const missed = timetable.nextAfter(doneUntil);
   if (missed !== undefined && missed <= catchUpFrom) {
     const span = `${new Date(missed).toISOString()} to ${new Date(catchUpFrom).toISOString()}`;
@@ -50,7 +50,7 @@ async function openCursor(host: Host, schedule: Schedule): Promise<() => Promise
   let due = timetable.nextAfter(catchUpFrom);
   return async () => {
     // Where the queue is full, the occurrence stays due.
-    while (due !== undefined && due <= Date.now() && (await offer(host, schedule, route, due))) {
+    while (due !== undefined && due <= host.clock.now() && (await offer(host, schedule, route, due))) {
       await store.advanceCursor(cursor, due);
       due = timetable.nextAfter(due);
     }

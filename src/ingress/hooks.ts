@@ -62,7 +62,7 @@ export class HookRoutes {
       });
       return send(reply, hook.acknowledge("ignored", null, delivery));
     }
-    const admission = await this.#accept(mounted, route, { ...reception, deliveryId }, request_id);
+    const admission = await this.accept(mounted, route, { ...reception, deliveryId }, request_id);
     if (admission === "full") return sendProblem(reply, QUEUE_FULL);
     return send(
       reply,
@@ -85,7 +85,8 @@ export class HookRoutes {
     return body;
   }
 
-  async #accept(
+  /** Stores a delivery that has been verified. */
+  async accept(
     { agent, settings }: MountedHook,
     route: string,
     event: HookEvent,

@@ -1,5 +1,6 @@
 import type { RunControl } from "../run/control.ts";
 import { failRun, Interruption } from "../run/ending.ts";
+import type { Clock } from "../system/clock.ts";
 import type { Owner } from "./lease.ts";
 import { Precedence } from "./precedence.ts";
 import { Slots } from "./slots.ts";
@@ -30,12 +31,13 @@ export interface Seat {
 /** The runs that this process is executing, and the slots that limit them. */
 export class Executions {
   readonly slots: Slots;
-  readonly precedence = new Precedence();
+  readonly precedence: Precedence;
   readonly #all = new Set<Execution>();
   /** The keys that a waiting call of this process is about to claim. */
   readonly #claiming = new Map<string, Promise<void>>();
 
-  constructor(capacity: number) {
+  constructor(capacity: number, clock?: Clock) {
+    this.precedence = new Precedence(clock);
     this.slots = new Slots(capacity);
   }
 

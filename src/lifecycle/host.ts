@@ -1,4 +1,5 @@
 import type { Project } from "../project/project.ts";
+import type { Clock } from "../system/clock.ts";
 import type { Logger } from "../system/logger.ts";
 import type { Deployments } from "./deployments.ts";
 import type { Runner } from "./runner.ts";
@@ -11,5 +12,6 @@ export interface Host {
   deployments: Deployments;
   storage: Storage;
   runner: Runner;
+  clock: Clock;
   logger: Logger;
 }

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Store } from "../store/store.ts";
-import type { Clock } from "../system/clock.ts";
+import { type Clock, every } from "../system/clock.ts";
 import type { Logger } from "../system/logger.ts";
 import type { Executions } from "./executions.ts";
 
@@ -36,7 +36,7 @@ export class Lease {
   #owner: Owner = { id: "", lost: true, validUntil: 0 };
   #renewal: Promise<void> | undefined;
   #tidying: Promise<void> | undefined;
-  #timer: NodeJS.Timeout | undefined;
+  #stopBeating: (() => void) | undefined;
   #idleHolds = new Set<string>();
   #reapFrom = 0;
 
@@ -50,11 +50,11 @@ export class Lease {
 
   async start(): Promise<void> {
     await this.#renew();
-    this.#timer = setInterval(() => this.#beat(), this.durationMs / BEATS_PER_LEASE);
+    this.#stopBeating = every(this.#clock, this.durationMs / BEATS_PER_LEASE, () => this.#beat());
   }
 
   async stop(): Promise<void> {
-    clearInterval(this.#timer);
+    this.#stopBeating?.();
     await Promise.allSettled([this.#renewal, this.#tidying]);
     await this.#store.retireOwner(this.#owner.id).catch((error) => this.#warn(error, RENEWAL_FAILED));
   }

@@ -14,14 +14,14 @@ const concurrencyLimitsOf = perProject(({ agents }) => {
 
 /** Takes detached runs from the store as slots come free. Nothing waits in memory. */
 export function createRunQueue(
-  { storage, deployments, lease, executions, logger }: Machinery,
+  { storage, deployments, lease, executions, logger, clock }: Machinery,
   runner: Runner,
 ): Pump {
   const { slots, precedence } = executions;
   let lastRoute = "";
   let mayHaveMore = false;
   let underWay = 0;
-  const pump = new Pump("queue", logger, async () => {
+  const pump = new Pump("queue", { logger, clock }, async () => {
     const wanted = Math.min(MAX_BATCH, precedence.roomForQueue(slots, underWay));
     mayHaveMore = true;
     if (wanted === 0) return;

@@ -1,6 +1,7 @@
 import { EventEmitter } from "node:events";
 import type { StoredSignals } from "../store/operations/signals.ts";
 import type { Store } from "../store/store.ts";
+import type { Clock } from "../system/clock.ts";
 import type { Logger } from "../system/logger.ts";
 import { Pump } from "../system/pump.ts";
 import type { Executions } from "./executions.ts";
@@ -21,13 +22,13 @@ export class Signals extends EventEmitter<{
   #onReloads: ((count: number) => void) | undefined;
   #keepReported: (() => Promise<void>) | undefined;
 
-  constructor(store: Store, executions: Executions, lease: Lease, logger: Logger) {
+  constructor(store: Store, executions: Executions, lease: Lease, logger: Logger, clock: Clock) {
     super();
     this.#store = store;
     this.#executions = executions;
     this.#lease = lease;
     this.#logger = logger;
-    this.pump = new Pump("watch for signals", logger, async () => {
+    this.pump = new Pump("watch for signals", { logger, clock }, async () => {
       await this.deliver();
       await this.#keepReported?.();
     });

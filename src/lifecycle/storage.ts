@@ -6,7 +6,7 @@ import { prepareStateFolder } from "../project/state-folder.ts";
 import { DamagedBlobError, openBlob } from "../store/blob.ts";
 import { openStore } from "../store/open.ts";
 import type { StoredRun } from "../store/operations/runs.ts";
-import type { Store } from "../store/store.ts";
+import { type Connect, createStore, type Store } from "../store/store.ts";
 import { SetupError } from "../system/setup-error.ts";
 
 /** A project's stored runs, with the keys that sign and verify them. */
@@ -25,11 +25,12 @@ export interface Storage {
   digest(...parts: string[]): string;
 }
 
-export async function openStorage(site: Site): Promise<Storage> {
+/** `connect` stands in for the database that the settings name. */
+export async function openStorage(site: Site, connect?: Connect): Promise<Storage> {
   const signingKey = prepareStateFolder(site);
   const signer = new Signer(signingKey);
   const keyring = new Keyring([signer.publicKey, ...site.settings.audit.previous_public_keys]);
-  const store = await openStore(site.stateDir, site.storeUrl);
+  const store = await (connect ? createStore(connect) : openStore(site.stateDir, site.storeUrl));
   try {
     const joining = await store.join(signer.publicKey, keyring.publicKeys, randomBytes(32).toString("hex"));
     if (!joining.ok) {

@@ -20,7 +20,7 @@ export class Outbox {
 
   constructor(host: Host) {
     this.#host = host;
-    this.#pump = new Pump("outbox", host.logger, () => this.#takeDue());
+    this.#pump = new Pump("outbox", host, () => this.#takeDue());
     host.storage.store.events.on("wake", this.#pump.nudge);
   }
 
@@ -34,9 +34,9 @@ export class Outbox {
   }
 
   async #takeDue(): Promise<void> {
-    const { project, storage, logger } = this.#host;
+    const { project, storage, clock, logger } = this.#host;
     for (const [name, destination] of project.destinations) {
-      if (performance.now() < (this.#restsUntil.get(name) ?? 0)) continue;
+      if (clock.monotonic() < (this.#restsUntil.get(name) ?? 0)) continue;
       const lane = this.#lanes.get(name) ?? new Set();
       this.#lanes.set(name, lane);
       const room = IN_FLIGHT[destination.kind] - lane.size;
@@ -63,7 +63,7 @@ export class Outbox {
     } = await (destination.kind === "slack"
       ? showInSlack(this.#host, message, destination)
       : sendWebhook(this.#host, message, destination));
-    if (restMs) this.#restsUntil.set(name, performance.now() + Math.min(LONGEST_WAIT_MS, restMs));
+    if (restMs) this.#restsUntil.set(name, this.#host.clock.monotonic() + Math.min(LONGEST_WAIT_MS, restMs));
     if (error === undefined) return;
     const waitMs = Math.min(LONGEST_WAIT_MS, Math.max(retryAfterMs, 1000 * 2 ** attempts));
     await this.#host.storage.store.postponeMessage(id, waitMs, error);

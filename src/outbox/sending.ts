@@ -2,6 +2,7 @@
 import type { OutboundResponse, OutboundResult } from "../egress/egress.ts";
 import type { Host } from "../lifecycle/host.ts";
 import { parseRetryAfter } from "../protocol/retry-after.ts";
+import { withDeadline } from "../system/clock.ts";
 
 export const SEND_TIMEOUT_MS = 15_000;
 
@@ -22,10 +23,12 @@ interface Post {
   signal?: AbortSignal;
 }
 
-export function postJson({ deployments }: Host, post: Post): Promise<OutboundResult> {
-  const { url, body, maxResponseBytes = 1024, signal = AbortSignal.timeout(SEND_TIMEOUT_MS) } = post;
+export function postJson(host: Host, post: Post): Promise<OutboundResult> {
+  const { url, body, maxResponseBytes = 1024, signal } = post;
+  if (!signal)
+    return withDeadline(host.clock, SEND_TIMEOUT_MS, (signal) => postJson(host, { ...post, signal }));
   const headers = { "content-type": "application/json", "user-agent": "sekisho", ...post.headers };
-  return deployments.use(({ egress }) =>
+  return host.deployments.use(({ egress }) =>
     egress.send({ method: "POST", url, headers, body, maxResponseBytes, signal }),
   );
 }

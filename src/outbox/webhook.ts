@@ -9,7 +9,8 @@ export async function sendWebhook(
   { id, body }: MessageRow,
   { url, secret }: WebhookDestination,
 ): Promise<Sent> {
-  const headers = signStandardWebhook({ id, body, secret, timestampSeconds: Math.floor(Date.now() / 1000) });
+  const timestampSeconds = Math.floor(host.clock.now() / 1000);
+  const headers = signStandardWebhook({ id, body, secret, timestampSeconds });
   const result = await postJson(host, { url, headers, body });
   if (result.kind !== "response") return { error: result.detail };
   if (result.status < 200 || result.status >= 300)

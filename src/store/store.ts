@@ -33,7 +33,9 @@ export type Store = { [Name in OperationName]: Asynchronous<(typeof OPERATIONS)[
   close(): Promise<void>;
 };
 
-export async function createStore(connect: (events: StoreEvents) => Promise<Driver>): Promise<Store> {
+export type Connect = (events: StoreEvents) => Promise<Driver>;
+
+export async function createStore(connect: Connect): Promise<Store> {
   const events: StoreEvents = new EventEmitter();
   const driver = await connect(events);
   const perform = async (name: OperationName, args: unknown[]): Promise<unknown> => {

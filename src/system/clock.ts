@@ -17,6 +17,31 @@ export const systemClock: Clock = {
   },
 };
 
+/** Calls `act` every `ms`. Gives the way to call that off. */
+export function every(clock: Clock, ms: number, act: () => void): () => void {
+  const tick = (): void => {
+    callOff = clock.after(ms, tick);
+    act();
+  };
+  let callOff = clock.after(ms, tick);
+  return () => callOff();
+}
+
+/** Gives `work` a signal that aborts after `ms`, as that of `AbortSignal.timeout` does. */
+export async function withDeadline<Result>(
+  clock: Clock,
+  ms: number,
+  work: (signal: AbortSignal) => Promise<Result>,
+): Promise<Result> {
+  const overdue = new AbortController();
+  const callOff = clock.after(ms, () => overdue.abort(new DOMException("The time ran out.", "TimeoutError")));
+  try {
+    return await work(overdue.signal);
+  } finally {
+    callOff();
+  }
+}
+
 /** Resolves after `ms`, or as soon as `signal` aborts. */
 export function sleep(clock: Clock, ms: number, signal?: AbortSignal): Promise<void> {
   return new Promise((resolve) => {

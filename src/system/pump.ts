@@ -1,3 +1,4 @@
+import { type Clock, every } from "./clock.ts";
 import type { Logger } from "./logger.ts";
 
 const POLL_MS = 250;
@@ -6,30 +7,37 @@ const POLL_MS = 250;
 export class Pump {
   readonly #work: () => Promise<void>;
   readonly #logger: Logger;
+  readonly #clock: Clock;
   readonly #name: string;
   readonly #polls: boolean;
   #isStarted = false;
-  #timer: NodeJS.Timeout | undefined;
+  #stopPolling: (() => void) | undefined;
   #running: Promise<void> | undefined;
   #again = false;
   #isFailing = false;
 
-  constructor(name: string, logger: Logger, work: () => Promise<void>, when?: "when nudged") {
+  constructor(
+    name: string,
+    { logger, clock }: { logger: Logger; clock: Clock },
+    work: () => Promise<void>,
+    when?: "when nudged",
+  ) {
     this.#polls = when === undefined;
     this.#name = name;
     this.#logger = logger;
+    this.#clock = clock;
     this.#work = work;
   }
 
   start(): void {
     this.#isStarted = true;
     if (!this.#polls) return;
-    this.#timer = setInterval(this.nudge, POLL_MS);
+    this.#stopPolling = every(this.#clock, POLL_MS, this.nudge);
     this.nudge();
   }
 
   async stop(): Promise<void> {
-    clearInterval(this.#timer);
+    this.#stopPolling?.();
     this.#isStarted = false;
     await this.#running;
   }

@@ -3,6 +3,7 @@ import type { Egress } from "../egress/egress.ts";
 import type { CallOrder } from "../gate/authorized-call.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
+import type { Clock } from "../system/clock.ts";
 import type { McpServer } from "../toolclad/mcp-config.ts";
 import { type Failure, failed, type Particulars } from "./report.ts";
 
@@ -23,6 +24,7 @@ export interface DispatcherOptions {
   /** With their secret references resolved. */
   mcpServers: ReadonlyMap<string, McpServer>;
   callbacks: Readonly<Record<string, ToolCallback>>;
+  clock: Clock;
 }
 
 /** One call under way. */

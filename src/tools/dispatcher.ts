@@ -26,22 +26,22 @@ export function createDispatcher(host: DispatcherOptions): Dispatcher {
     async dispatch(authorized, signal) {
       const order = authorized.redeem();
       const stopper = new AbortController();
-      const startedAtMs = Date.now();
+      const startedAtMs = host.clock.now();
       const scanId = `${Math.floor(startedAtMs / 1000)}-${randomUUID().replaceAll("-", "")}`;
       const call: Call = { host, order, scanId, startedAtMs, signal: stopper.signal, timedOut: false };
       if (signal.aborted || closed) return outcomeOf(neverBegan(call), order.tool.effect);
       const cancel = (): void => stopper.abort();
-      const deadline = setTimeout(() => {
+      const callOff = host.clock.after(order.timeoutMs, () => {
         call.timedOut = !call.signal.aborted;
         cancel();
-      }, order.timeoutMs);
+      });
       signal.addEventListener("abort", cancel);
       const report = withTokens(call, () => act(call, sessions)).catch(unexpected);
       underWay.set(cancel, report);
       try {
         return outcomeOf(await report, order.tool.effect);
       } finally {
-        clearTimeout(deadline);
+        callOff();
         signal.removeEventListener("abort", cancel);
         underWay.delete(cancel);
       }

@@ -22,7 +22,7 @@ export async function succeed(call: Call, success: Success): Promise<Report> {
   const { name, output } = call.order.tool;
   if (raw.fault)
     return failed("succeeded", raw.fault.code, `The tool succeeded, but its output ${raw.fault.words}.`);
-  const durationMs = Date.now() - call.startedAtMs;
+  const durationMs = call.host.clock.now() - call.startedAtMs;
   const outputFile = output.capture ? await captureOutput(call, raw) : undefined;
   if (outputFile === null) {
     const detail = "The tool succeeded, but its evidence could not be saved.";

@@ -11,6 +11,7 @@ import { prepare } from "../../src/gate/prepare.ts";
 import { RunState } from "../../src/journal/run-state.ts";
 import { createSandbox } from "../../src/sandbox/create-sandbox.ts";
 import { sandboxSettingsSchema } from "../../src/sandbox/settings.ts";
+import { systemClock } from "../../src/system/clock.ts";
 import { createDispatcher } from "../../src/tools/dispatcher.ts";
 import { toolOf } from "../toolclad/support.js";
 
@@ -97,6 +98,7 @@ export function setUp({ allowPrivate = [], settings = {}, beside, ...options } =
     redact: (said) => said.replaceAll(SECRET, "[REDACTED]"),
     mcpServers: new Map(),
     callbacks: {},
+    clock: systemClock,
     ...options,
   });
   onTestFinished(async () => {

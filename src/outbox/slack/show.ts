@@ -3,6 +3,7 @@ import type { SlackDestination } from "../../project/project.ts";
 import { parseStoredJson } from "../../protocol/parse-json.ts";
 import { textAt } from "../../senders/request.ts";
 import type { MessageRow } from "../../store/records.ts";
+import { withDeadline } from "../../system/clock.ts";
 import { SEND_TIMEOUT_MS, type Sent } from "../sending.ts";
 import { callSlack, type SlackAnswer } from "./api.ts";
 import { buttonValue } from "./buttons.ts";
@@ -61,12 +62,13 @@ async function write(
   posted: Posted | undefined,
   showing: Showing,
 ): Promise<SlackAnswer> {
-  // One limit for both tries, so that they are over before another process may take the message.
-  const signal = AbortSignal.timeout(SEND_TIMEOUT_MS);
   const method = posted ? "chat.update" : "chat.postMessage";
   const target = posted ?? { channel: slack.channel, unfurl_links: false, unfurl_media: false };
-  const send = (form: "full" | "brief"): Promise<SlackAnswer> =>
-    callSlack(host, slack, method, { ...target, ...approvalMessage(showing, form) }, signal);
-  const answer = await send("full");
-  return !answer.ok && CONTENT_REFUSED.includes(answer.code ?? "") ? send("brief") : answer;
+  // One limit for both tries, so that they are over before another process may take the message.
+  return withDeadline(host.clock, SEND_TIMEOUT_MS, async (signal) => {
+    const send = (form: "full" | "brief"): Promise<SlackAnswer> =>
+      callSlack(host, slack, method, { ...target, ...approvalMessage(showing, form) }, signal);
+    const answer = await send("full");
+    return !answer.ok && CONTENT_REFUSED.includes(answer.code ?? "") ? send("brief") : answer;
+  });
 }

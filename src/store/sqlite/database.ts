@@ -27,13 +27,14 @@ export class Database {
   #isAlone = false;
   readonly #statements = new Map<string, StatementSyncInstance>();
 
-  static async open(path: string, purpose: Purpose): Promise<Database> {
+  /** `now` is what `now_ms()` gives. */
+  static async open(path: string, purpose: Purpose, now = (): number => Date.now()): Promise<Database> {
     type Binding = typeof import("@photostructure/sqlite");
     const builtIn = process.getBuiltinModule("node:sqlite") as Binding | undefined;
     const { DatabaseSync } = builtIn ?? (await import("@photostructure/sqlite"));
     const database = new Database(new DatabaseSync(path), purpose);
     try {
-      database.#configure();
+      database.#configure(now);
       if (purpose === "moving" || database.drive(readMeta(MOVE_BEGUN)) === undefined) return database;
       throw new SetupError(
         `The store ${path} has been moved to PostgreSQL, and would run again the keys spent there. Set [store] url, and run sekisho store move to finish the move.`,
@@ -59,7 +60,7 @@ export class Database {
     this.#purpose = purpose;
   }
 
-  #configure(): void {
+  #configure(now: () => number): void {
     const connection = this.#connection;
     if (this.#purpose === "moving") {
       // With no log beside it, the one file holds everything when it is renamed.
@@ -75,7 +76,7 @@ export class Database {
     // What is pruned must not stay readable in free pages.
     connection.exec("PRAGMA secure_delete = ON");
     // A BigInt comes back as an integer, where a number would be a float.
-    connection.function("now_ms", () => BigInt(Date.now()));
+    connection.function("now_ms", () => BigInt(now()));
     connection.function("wake_nodes", () => {
       this.wakeWanted = true;
       return null;
