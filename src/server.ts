@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { FastifyInstance } from "fastify";
+import { createIndexer } from "./admin/index-runs.ts";
 import { createReload, logWarnings, type Reload } from "./admin/reload.ts";
 import { createScheduler } from "./admission/schedules.ts";
 import { listen } from "./http/app.ts";
@@ -50,7 +51,7 @@ export async function startServer(project: Project, options: ServerOptions): Pro
     const ingress = createIngress(host, isDraining);
     const operator = options.operatorApi ? createOperatorApi(host, ingress, isDraining) : undefined;
     listeners.push(ingress, ...(operator ? [operator] : []));
-    const intake = [...runtime.intake, await createScheduler(host)];
+    const intake = [...runtime.intake, await createScheduler(host), createIndexer(host)];
     const outbox = new Outbox(host);
     const url = await listen(ingress, http, "--http-port or [http] port");
     const apiUrl = operator && (await listen(operator, api, "--port or [api] port"));

@@ -68,7 +68,7 @@ async function ofThread(storage: Storage, named: string): Promise<Attempt<Select
   return { ok: false, failure: { code: "validation_failed", detail, errors } };
 }
 
-/** Reads the inputs themselves: an index of facts would be one more copy, and older runs would not be in it. */
+/** Reads the inputs themselves: the search index holds only some facts, and not their names. */
 async function search(
   { store }: Storage,
   what: "thread" | "fact",

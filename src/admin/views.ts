@@ -1,4 +1,5 @@
 // Stored rows as an operator is shown them.
+import { readActivity } from "../journal/activity.ts";
 import type { Cancellation } from "../journal/events.ts";
 import { openContent } from "../lifecycle/thread.ts";
 import type { Json } from "../protocol/json.ts";
@@ -13,10 +14,12 @@ import type { ThreadRow } from "../store/operations/threads.ts";
 import type { ApprovalRow, DeliveryRow, InvocationRow, MessageRow } from "../store/records.ts";
 
 export function summaryOf(row: InvocationRow): RunSummary {
+  const { tools, outcomes, policies } = readActivity(row);
   return {
     invocation_id: row.key,
     run_id: row.run_id,
     request_id: row.request_id,
+    summary: row.summary || null,
     agent: row.agent,
     route: row.route,
     caller: row.caller,
@@ -27,6 +30,9 @@ export function summaryOf(row: InvocationRow): RunSummary {
     reason: row.reason,
     cancelled_by: row.cancellation && parseStoredJson<Cancellation>(row.cancellation).by,
     effects: row.effects ?? (row.line_count === 0 ? "none" : "unknown"),
+    outcomes,
+    tools,
+    policies,
     tokens: row.tokens,
     cost_usd: toUsd(row.nano_usd),
     retry_of: row.retry_of,

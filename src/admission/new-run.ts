@@ -7,6 +7,7 @@ import { newOrderedId } from "../protocol/ids.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import { blobOf } from "../store/blob.ts";
 import type { QueueLimits } from "../store/operations/queue.ts";
+import { describeInput } from "./summary.ts";
 
 export interface Caller {
   /** As policies see it. */
@@ -65,6 +66,7 @@ export function newRun({ deployments, storage }: Host, request: RunRequest): New
       input_bytes: Buffer.byteLength(input.body),
       retry_of: request.retryOf ?? null,
       thread: request.thread ?? null,
+      ...describeInput(request.origin, redacted),
       session: request.session ?? null,
     },
   };

@@ -10,6 +10,7 @@ import type {
   LinePayload,
   Outcome,
   Prompted,
+  Ruling,
   Shortened,
   Started,
   Terminated,
@@ -28,6 +29,9 @@ export interface CallRecord {
   finishedAtMs?: number;
 }
 
+/** What a provider last made of its key. */
+export type ProviderStanding = "answered" | "credential_refused";
+
 /** A run's state, folded from its events. A live run, a resumed one and an inspection all read this. */
 export class RunState {
   started?: Started;
@@ -41,6 +45,9 @@ export class RunState {
   /** Who gave the latest reply or, before one, was prompted. */
   lastAuthor?: Author;
   readonly calls = new Map<string, CallRecord>();
+  readonly providers = new Map<string, ProviderStanding>();
+  /** Those that decided a call, or refused the model or the answer. */
+  readonly policies = new Set<string>();
   /** By turn, what the model was told of an answer that missed its schema. */
   readonly corrections = new Map<number, string>();
   readonly shortenings: Shortened[] = [];
@@ -112,6 +119,7 @@ export class RunState {
         this.replies.set(event.turn, event.reply);
         this.lastAuthor = authorOf(event) ?? (this.lastAuthor && { ...this.lastAuthor, unmarked: true });
         if (this.lastAuthor) this.authors.set(event.turn, this.lastAuthor);
+        this.#noteProvider(event, "answered");
         this.outageSinceMs = undefined;
         addSpending(this.usage, event);
         if (!event.reply.usage) this.#unreportedTokens += event.reserved;
@@ -119,8 +127,13 @@ export class RunState {
       case "model_failed":
         addSpending(this.usage, event);
         if (event.uncertain > 0) this.#lostAttemptTokens.set(event.turn, event.uncertain);
+        if (isKeyRefused(event)) this.#noteProvider(event, "credential_refused");
+        break;
+      case "screened":
+        if (event.decision !== "allow") this.#notePolicies(event);
         break;
       case "decided":
+        this.#notePolicies(event);
         if (this.calls.has(event.call)) this.#update(event.call, { decided: event });
         else this.calls.set(event.call, { decided: event });
         break;
@@ -158,6 +171,14 @@ export class RunState {
     }
   }
 
+  #noteProvider({ provider = this.lastAuthor?.provider }: Partial<Author>, standing: ProviderStanding): void {
+    if (provider !== undefined) this.providers.set(provider, standing);
+  }
+
+  #notePolicies({ policies }: Ruling): void {
+    for (const policy of policies) this.policies.add(policy);
+  }
+
   #update(call: string, change: Partial<CallRecord>): void {
     const record = this.calls.get(call);
     if (!record) throw new Error(`The journal names call ${call} before any decision on it.`);
@@ -173,6 +194,11 @@ function isUnanswered(event: JournalEvent): boolean {
   return event.type === "model_failed" && event.kind === "unavailable";
 }
 
+/** Every release has put the status in `detail`, and nowhere else. */
+function isKeyRefused({ kind, detail }: { kind: string; detail: string }): boolean {
+  return kind === "rejected" && detail.includes("(status 401)");
+}
+
 function isOutage(event: JournalEvent): boolean {
   return event.type === "suspended" && event.cause === "outage";
 }
@@ -181,7 +207,7 @@ export function isInDoubt({ intent, outcome }: CallRecord): boolean {
   return outcome ? outcome.result === "in_doubt" : intent !== undefined && intent.effect !== "read";
 }
 
-function effectsOf(call: CallRecord): Effects {
+export function effectsOf(call: CallRecord): Effects {
   if (isInDoubt(call)) return "unknown";
   if (!call.outcome || call.intent?.effect === "read") return "none";
   return call.outcome.result === "ok" ? "applied" : call.outcome.problem.effects;

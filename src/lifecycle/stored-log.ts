@@ -1,4 +1,5 @@
 import type { DailyGrant, Found, RunLog, Verdict } from "../gate/run-log.ts";
+import { activityOf } from "../journal/activity.ts";
 import type { JournalEvent, Started } from "../journal/events.ts";
 import { type ChainHead, joinLine, payloadText } from "../journal/line.ts";
 import type { RunState } from "../journal/run-state.ts";
@@ -172,12 +173,21 @@ export class StoredLog implements RunLog {
     this.#attached = nothingAttached();
     this.mayHaveActed ||= events.some(({ type }) => type === "intent");
     const isProgress = events.some(({ type }) => type === "model_replied" || type === "outcome");
+    const activity = JSON.stringify(activityOf(this.state));
     const { sequence } = this.#head;
     try {
       const { publicKey } = storage.signer;
       const payload = payloadText(publicKey, this.started.run_id, this.#head, events, clock.now());
       const line = joinLine(payload, await sideThread.run("sign", payload));
-      const step = { sequence, line, release, isProgress, spending: spendingIn(events), ...attached };
+      const step = {
+        sequence,
+        line,
+        release,
+        isProgress,
+        activity,
+        spending: spendingIn(events),
+        ...attached,
+      };
       if (!(await this.patiently(() => store(step)))) return;
       this.#head = { sequence: sequence + 1, previousHash: sha256(line) };
       this.text += line;

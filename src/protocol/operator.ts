@@ -1,5 +1,6 @@
 // What the operator API says of runs. An `:id` in its routes is the run's key.
 import { z } from "zod";
+import { RUN_OUTCOMES, TOOL_OUTCOMES } from "./activity.ts";
 import { actionSchema, approvalSchema, deliverySchema, messageSchema } from "./operator-records.ts";
 import { anyJson, auditReferenceSchema, costSchema, resolutionSchema } from "./results.ts";
 import { INVOCATION_STATES } from "./states.ts";
@@ -19,11 +20,26 @@ const callInDoubtSchema = z.object({
 });
 export type CallInDoubt = z.infer<typeof callInDoubtSchema>;
 
-/** GET /api/v1/invocations?agent=&state=&route=&q= gives a page of these, newest first. */
+const effectsSchema = z.enum(["none", "applied", "unknown"]);
+
+const toolUseSchema = z.object({
+  tool: z.string(),
+  outcome: z.enum(TOOL_OUTCOMES),
+  calls: count.describe("How many calls of the tool went this way."),
+  approved: z.boolean().describe("A person approved them."),
+  effects: effectsSchema,
+  code: z.string().optional().describe("What the model was told, where they were refused or failed."),
+});
+
+/** GET /api/v1/invocations gives a page of these, newest first. */
 export const runSummarySchema = z.object({
   invocation_id: z.guid(),
   run_id: z.uuid(),
   request_id: z.string(),
+  summary: z
+    .string()
+    .nullable()
+    .describe("One line from its event, facts or prompt. Null once it is pruned."),
   agent: z.string(),
   route: z.string().describe("direct:<agent>, hook:<name>, schedule:<name> or cli:<agent>."),
   caller: z.string(),
@@ -36,7 +52,10 @@ export const runSummarySchema = z.object({
     .string()
     .nullable()
     .describe("Who asked for it to be cancelled, from the moment that they did."),
-  effects: z.enum(["none", "applied", "unknown"]),
+  effects: effectsSchema,
+  outcomes: z.array(z.enum(RUN_OUTCOMES)).describe("What happened in it, whatever its state."),
+  tools: z.array(toolUseSchema),
+  policies: z.array(z.string()).describe("Those that decided a call, or refused the model or the answer."),
   tokens: count,
   cost_usd: costSchema,
   retry_of: z.guid().nullable(),

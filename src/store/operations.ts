@@ -55,6 +55,7 @@ import {
   requestReload,
   resumeAgent,
 } from "./operations/signals.ts";
+import { describeRuns, hasUntaggedRuns, readUndescribedRuns, tagRuns } from "./operations/tags.ts";
 import { listThread, readExchanges, readUnresolvedIn } from "./operations/threads.ts";
 import { takeTurn } from "./operations/turns.ts";
 import type { StateChange } from "./records.ts";
@@ -67,6 +68,7 @@ const READS = {
   clock,
   countInbox,
   hasLiveOwner,
+  hasUntaggedRuns,
   heldRuns,
   listActions,
   listApprovals,
@@ -90,6 +92,7 @@ const READS = {
   readRunRecords,
   readSession,
   readSignals,
+  readUndescribedRuns,
   readUnresolvedIn,
   readWholeRun,
   runsWith,
@@ -107,6 +110,7 @@ const WRITES = {
   checkApproval,
   claim,
   decideApproval,
+  describeRuns,
   dismissRun,
   endSession,
   enqueue,
@@ -139,6 +143,7 @@ const WRITES = {
   resumeAgent,
   retireOwner,
   returnRun,
+  tagRuns,
   takeCancelledRun,
   takeMessages,
   takeRuns,

@@ -9,8 +9,16 @@ export interface Blob {
   body: string;
 }
 
+/** Taken from a run's input, and so removed with it. */
+export interface Description {
+  /** One line. Null once it is pruned, and until a run of an earlier release has been given one. */
+  summary: string | null;
+  /** The `factTermOf` each of its facts' values, with spaces between. */
+  fact_terms: string | null;
+}
+
 /** What a claim binds to a key. */
-export interface NewInvocation {
+export interface NewInvocation extends Description {
   key: string;
   run_id: string;
   request_id: string;
@@ -55,6 +63,10 @@ export interface InvocationRow extends NewInvocation {
   lost_ms: number;
   /** `Cancellation`, as JSON. */
   cancellation: string | null;
+  /** `Activity`, as JSON, up to its last line. Read it with `readActivity`. */
+  activity: string | null;
+  /** Whether it is in `run_tags` yet. */
+  tagged: 0 | 1;
   retried_as: string | null;
   reason: string | null;
   /** Null where the run has not settled, or lost its owner; the journal then tells. */
@@ -178,6 +190,8 @@ export interface Step {
   dailyTokens?: { agent: string; day: number; tokens: number; nanoUsd: number };
   /** What the model calls in its line used. */
   spending?: Spending;
+  /** `Activity`, as JSON, with this line included. */
+  activity?: string;
   /** It holds a new model reply or tool outcome. */
   isProgress?: boolean;
   /** Set on the step after which the process no longer holds the run. */

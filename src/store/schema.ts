@@ -1,6 +1,7 @@
 import { SetupError } from "../system/setup-error.ts";
 import { readMeta, setMeta } from "./operations/meta.ts";
 import { BEING_CANCELLED } from "./operations/signals.ts";
+import { UNDESCRIBED, UNTAGGED } from "./operations/tags.ts";
 import { type Operation, run } from "./sql.ts";
 
 export type Dialect = "sqlite" | "postgres";
@@ -163,6 +164,19 @@ function migrations(dialect: Dialect): string[] {
     "ALTER TABLE messages ADD COLUMN receipt TEXT",
 
     "ALTER TABLE invocations ADD COLUMN session TEXT",
+
+    `ALTER TABLE invocations ADD COLUMN summary TEXT;
+    ALTER TABLE invocations ADD COLUMN fact_terms TEXT;
+    ALTER TABLE invocations ADD COLUMN activity TEXT;
+    ALTER TABLE invocations ADD COLUMN tagged INTEGER NOT NULL DEFAULT 0;
+    CREATE INDEX invocations_untagged ON invocations ((id + 0)) WHERE ${UNTAGGED};
+    CREATE INDEX invocations_undescribed ON invocations ((id + 0)) WHERE ${UNDESCRIBED};
+    CREATE TABLE run_tags (
+      kind TEXT NOT NULL, name TEXT NOT NULL, invocation BIGINT NOT NULL,
+      state TEXT NOT NULL, agent TEXT NOT NULL, route TEXT NOT NULL, created_at BIGINT NOT NULL,
+      PRIMARY KEY (kind, name, invocation)
+    ) ${dialect === "sqlite" ? "WITHOUT ROWID" : ""};
+    CREATE INDEX run_tags_by_run ON run_tags (invocation)`,
   ];
 }
 

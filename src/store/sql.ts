@@ -52,6 +52,12 @@ export function placeholders(values: readonly unknown[]): string {
   return values.map(() => "?").join(", ");
 }
 
+/** Repeats the last value up to a power of two, so that lists of any length share a few prepared statements. */
+export function padded<Value>(values: readonly Value[]): Value[] {
+  const length = 2 ** Math.ceil(Math.log2(values.length));
+  return Array.from({ length }, (_, at) => values[Math.min(at, values.length - 1)] as Value);
+}
+
 const MAX_LISTED_VALUES = 250;
 
 /** Asks about any number of values, a few at a time, since a statement takes only so many. */

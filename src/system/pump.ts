@@ -9,7 +9,7 @@ export class Pump {
   readonly #logger: Logger;
   readonly #clock: Clock;
   readonly #name: string;
-  readonly #polls: boolean;
+  readonly #pollMs: number | "when nudged";
   #isStarted = false;
   #stopPolling: (() => void) | undefined;
   #running: Promise<void> | undefined;
@@ -20,9 +20,9 @@ export class Pump {
     name: string,
     { logger, clock }: { logger: Logger; clock: Clock },
     work: () => Promise<void>,
-    when?: "when nudged",
+    pollMs: number | "when nudged" = POLL_MS,
   ) {
-    this.#polls = when === undefined;
+    this.#pollMs = pollMs;
     this.#name = name;
     this.#logger = logger;
     this.#clock = clock;
@@ -31,8 +31,8 @@ export class Pump {
 
   start(): void {
     this.#isStarted = true;
-    if (!this.#polls) return;
-    this.#stopPolling = every(this.#clock, POLL_MS, this.nudge);
+    if (this.#pollMs === "when nudged") return;
+    this.#stopPolling = every(this.#clock, this.#pollMs, this.nudge);
     this.nudge();
   }
 

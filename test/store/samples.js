@@ -20,6 +20,8 @@ export function newRun(fields = {}, payload = { prompt: "Hello" }) {
     input_hash: input.hash,
     input_bytes: input.body.length,
     retry_of: null,
+    summary: "Hello",
+    fact_terms: null,
     ...fields,
   };
   return { invocation, input, sources: [] };

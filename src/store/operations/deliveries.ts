@@ -109,13 +109,15 @@ function* joinBurst(
   const growth = invocation.input_bytes - waiting.input_bytes;
   if (growth > Math.max(0, room.bytes)) return "full";
   yield* run(
-    `UPDATE invocations SET agent = ?, definition = ?, fingerprint = ?, input_hash = ?, input_bytes = ?
-     WHERE id = ?`,
+    `UPDATE invocations SET agent = ?, definition = ?, fingerprint = ?, input_hash = ?, input_bytes = ?,
+       summary = ?, fact_terms = ? WHERE id = ?`,
     invocation.agent,
     invocation.definition,
     invocation.fingerprint,
     invocation.input_hash,
     invocation.input_bytes,
+    invocation.summary,
+    invocation.fact_terms,
     waiting.id,
   );
   yield* run("DELETE FROM payloads WHERE invocation = ?", waiting.id);

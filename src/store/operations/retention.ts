@@ -57,9 +57,12 @@ function* removeContent(runs: Pick<InvocationRow, "id" | "key">[]): Operation<vo
   const keys = runs.map(({ key }) => key);
   const listed = placeholders(ids);
   yield* run(
-    `UPDATE invocations SET pruned_at = coalesce(pruned_at, now_ms()), result_hash = NULL WHERE id IN (${listed})`,
+    `UPDATE invocations SET pruned_at = coalesce(pruned_at, now_ms()), result_hash = NULL, summary = NULL,
+       fact_terms = NULL WHERE id IN (${listed})`,
     ...ids,
   );
+  // The expression keeps a planner from reading every fact's tag to find these runs.
+  yield* run(`DELETE FROM run_tags WHERE invocation IN (${listed}) AND kind || '' = 'fact'`, ...ids);
   yield* run(`DELETE FROM lines WHERE invocation IN (${listed})`, ...ids);
   yield* run(`DELETE FROM payloads WHERE invocation IN (${listed})`, ...ids);
   yield* run(`DELETE FROM approvals WHERE key IN (${listed})`, ...keys);

@@ -99,12 +99,14 @@ function* crowdingOf(agent: string, { isFull, concurrency }: Room): Operation<Cl
 export function* append(hold: Hold, step: Step): Operation<boolean> {
   if (step.release && isSettled(step.release.state)) yield* lockThreadOf(hold.id);
   const held = yield* first(
-    `UPDATE invocations SET line_count = ?, stepped_at = now_ms(), losses = losses * ?
+    `UPDATE invocations SET line_count = ?, stepped_at = now_ms(), losses = losses * ?,
+       activity = coalesce(?, activity)
      WHERE id = ? AND epoch = ? AND state = 'running' AND line_count = ?
        AND EXISTS (SELECT 1 FROM owners WHERE owners.id = invocations.owner)
      RETURNING id`,
     step.sequence + 1,
     step.isProgress ? 0 : 1,
+    step.activity ?? null,
     hold.id,
     hold.epoch,
     step.sequence,

@@ -38,6 +38,7 @@ export function* transition(
   );
   if (row && isWaiting(to) && !delayMs) yield* wakeNodes();
   if (row && isSettled(to) && name !== "reconcile") yield* release(row);
+  if (row?.tagged) yield* run("UPDATE run_tags SET state = ? WHERE invocation = ?", to, id);
   return row;
 }
 
@@ -92,6 +93,8 @@ export const CLAIM_COLUMNS = [
   "input_hash",
   "input_bytes",
   "retry_of",
+  "summary",
+  "fact_terms",
 ] as const satisfies (keyof NewInvocation)[];
 
 const insertWith = (name: "claim" | "enqueue", columns: string, values: string, condition: string): string =>

@@ -36,8 +36,9 @@ function* storeSteps(
   rows: object[],
   steps: Step[],
 ): Operation<{ id: number; key: string; state: string; position: number }[]> {
-  const described = steps.map(({ sequence, line, isProgress }, position) => ({
+  const described = steps.map(({ sequence, line, isProgress, activity }, position) => ({
     isProgress,
+    activity,
     position,
     sequence,
     line,
@@ -99,7 +100,8 @@ const claims: Batch<[NewInvocation, owner: string, Step, Room?]> = {
 const APPEND = `
   WITH steps AS (
     SELECT * FROM json_to_recordset(?) AS step (position int, sequence int, line text, run bigint, epoch int,
-      "isProgress" boolean, effects text, tokens bigint, nano_usd bigint, result_hash text, spending json)),
+      "isProgress" boolean, effects text, tokens bigint, nano_usd bigint, result_hash text, spending json,
+      activity text)),
   held AS (
     SELECT steps.*, steps.result_hash IS NOT NULL AS ends
     FROM steps, LATERAL (SELECT * FROM invocations WHERE id = run FOR UPDATE SKIP LOCKED) AS found
@@ -108,6 +110,7 @@ const APPEND = `
   stored AS (
     UPDATE invocations SET line_count = sequence + 1, effects = held.effects, tokens = coalesce(held.tokens, 0),
       nano_usd = held.nano_usd, result_hash = held.result_hash, stepped_at = now_ms(),
+      activity = coalesce(held.activity, invocations.activity),
       losses = CASE WHEN "isProgress" THEN 0 ELSE losses END,
       state = CASE WHEN ends THEN '${TRANSITIONS.complete.to}' ELSE state END,
       owner = CASE WHEN NOT ends THEN owner END,
