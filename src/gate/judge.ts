@@ -15,13 +15,17 @@ export interface Rules {
   agent?: Agent;
 }
 
-type Subject = (ToolCall & { tally: Tally }) | Publication | { kind: "llm" } | { kind: "respond" };
+/** A policy that reads a tally which is absent fails, and so denies. */
+export type Subject =
+  (ToolCall & { tally?: Tally; day?: Tally }) | Publication | { kind: "llm" } | { kind: "respond" };
 
 export interface Circumstances {
   /** The agent that the run is frozen to. */
   agent: Agent;
   caller: string;
   input: RunInput;
+  /** A policy that reads them where they are absent fails, and so denies. */
+  labels?: string[];
   /** Every one of these must allow. */
   rules(): readonly Rules[];
   /** Asks Cedar, where that is not to be done on this thread. */
@@ -72,10 +76,20 @@ async function judgeAll(
   return { decision: "allow", policies: [...policies] };
 }
 
-function contextOf(subject: Subject, { agent, caller, input }: Circumstances, approved: boolean): JsonObject {
-  const context: CedarContext = { has_human_approval: approved, caller, event: input.facts ?? {} };
+function contextOf(
+  subject: Subject,
+  { agent, caller, input, labels }: Circumstances,
+  approved: boolean,
+): JsonObject {
+  const context: Partial<CedarContext> = {
+    has_human_approval: approved,
+    caller,
+    event: input.facts ?? {},
+    labels,
+  };
   if (subject.kind === "tool") {
     context.run = subject.tally;
+    context.day = subject.day;
     context.invocation = invocationOf(subject.tool, subject.prepared, subject.fingerprint, agent.sourceHash);
     if (approved) context.approved_fingerprint = subject.fingerprint;
   }
@@ -86,7 +100,8 @@ function checkInline(
   subject: Subject,
   { agent }: Rules,
   { input }: Circumstances,
-  context: JsonObject,
+  // These two are for Cedar alone. An agent's own rules may mean a parameter's members by the same names.
+  { labels: _labels, day: _day, ...context }: JsonObject,
 ): Judgement | undefined {
   if (!agent || subject.kind === "respond") return undefined;
   if (subject.kind === "publish" && !agent.inline.topics.includes(subject.topic)) {

@@ -1,5 +1,6 @@
 // The settings that name who may call and who may operate.
 import { z } from "zod";
+import { labelsSchema } from "../protocol/labels.ts";
 import { httpUrlSchema } from "../senders/setting-parts.ts";
 
 const WINDOW_SECONDS: Record<string, number> = { second: 1, minute: 60, hour: 3600, day: 86_400 };
@@ -42,6 +43,7 @@ export const callerSettingsSchema = z
       .optional(),
     agents: z.array(text).min(1),
     rate_limit: rateLimitSchema.optional(),
+    labels: labelsSchema.default([]),
   })
   .refine(({ token, jwt }) => token ?? jwt, "needs a token or a jwt");
 

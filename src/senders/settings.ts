@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { HOOK_LABELS, labelsSchema } from "../protocol/labels.ts";
 import { durationSchema } from "./duration.ts";
 import {
   eventTestSchema,
@@ -58,6 +59,7 @@ const hookSchema = signatureSchema.extend({
   filter: oneOrMore(eventTestSchema).optional(),
   ignore: oneOrMore(eventTestSchema).optional(),
   facts: factsSchema.default({}),
+  labels: labelsSchema.default([...HOOK_LABELS]),
   dedupe: z.enum(["id", "id_and_body"]).optional(),
   dedupe_key: oneOrMore(jsonPathSchema).optional(),
   dedupe_window: durationSchema.optional(),

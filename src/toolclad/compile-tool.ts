@@ -82,6 +82,8 @@ export function compileTool(
     backend,
     effect,
     idempotencySeconds: effect === "idempotent" ? (tool.idempotency_seconds ?? IDEMPOTENCY_SECONDS) : 0,
+    returns: tool.returns,
+    outbound: tool.outbound ?? (effect !== "read" || (forCommand && network)),
     riskTier: tool.risk_tier,
     requiresApproval: tool.human_approval || tool.risk_tier === "high" || tool.risk_tier === "critical",
     timeoutSeconds: tool.timeout_seconds,

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { labelsSchema } from "../protocol/labels.ts";
 import { headerName } from "../system/header-name.ts";
 import { STYLES } from "./styles.ts";
 
@@ -56,6 +57,8 @@ const toolSchema = z.strictObject({
   human_approval: z.boolean().default(false),
   effect: z.enum(["read", "idempotent", "write"]).optional(),
   idempotency_seconds: z.number().positive().optional(),
+  returns: labelsSchema.default([]),
+  outbound: z.boolean().optional(),
   dispatch: z.enum(["exec", "callback"]).optional(),
   mode: z.literal("oneshot").optional(),
   network_egress: z.boolean().optional(),

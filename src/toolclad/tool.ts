@@ -21,6 +21,10 @@ export interface ToolContract {
   digest: string;
   backend: "command" | "http" | "mcp" | "callback";
   effect: ToolEffect;
+  /** The labels that its output or error adds to a run. */
+  returns: readonly string[];
+  /** Whether a call can carry data away. */
+  outbound: boolean;
   riskTier: "info" | "low" | "medium" | "high" | "critical";
   /** From `human_approval` or the risk tier. */
   requiresApproval: boolean;

@@ -34,6 +34,7 @@ const NOUNS = new Map([
   ["context.event", "fact"],
   ["context.invocation.arguments", "argument"],
   ["context.run.totals", "integer argument"],
+  ["context.day.totals", "integer argument"],
 ]);
 
 export function vocabularyOf(

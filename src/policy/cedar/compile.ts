@@ -4,7 +4,7 @@ import { type Authorize, authorize as authorizeHere } from "./authorize.ts";
 import { checkNames, vocabularyOf } from "./check-names.ts";
 import { checkUntypedReads } from "./check-untyped.ts";
 import { type Policy, parsePolicyFile } from "./parse.ts";
-import type { CedarDecision, CedarRequest } from "./request.ts";
+import type { CedarContext, CedarDecision, CedarRequest } from "./request.ts";
 import type { Fact } from "./shape.ts";
 import { type Slice, sliceOf } from "./slice.ts";
 import { APPROVE, mentionsEntity, type Target, type Targets, targetsOf } from "./target.ts";
@@ -23,6 +23,8 @@ interface CedarProject {
 
 export interface CedarPolicies {
   decide(request: CedarRequest, authorize?: Authorize): Promise<CedarDecision>;
+  /** Whether the decision on this agent's action can depend on this member of `context`. */
+  reads(agent: string, action: CedarRequest["action"], member: keyof CedarContext): boolean;
   /** Whether any policy says who may approve. */
   limitsApprovers: boolean;
   /** Whether some permit can match this agent's calls of this tool. */
@@ -54,6 +56,7 @@ export async function compileCedar(
 
 const DENY_ALL: CedarPolicies = {
   decide: () => denial("The project's policies have errors, which sekisho check lists."),
+  reads: () => false,
   limitsApprovers: true,
   couldAllow: () => false,
 };
@@ -72,19 +75,21 @@ function slicedPolicies(policies: Policy[], targets: Targets): CedarPolicies {
     slices.set(target, byAgent.set(agent, slice));
     return slice;
   };
+  const sliceAbout = (agent: string, action: CedarRequest["action"]): Slice | undefined => {
+    const target =
+      action.kind === "approve"
+        ? targets.approvals.get(action.tool)
+        : action.kind === "tool"
+          ? tools.get(action.tool.name)
+          : targets[action.kind];
+    return target && sliceFor(target.principal === "Agent" ? agent : undefined, target);
+  };
   return {
     decide(request: CedarRequest, authorize: Authorize = authorizeHere): Promise<CedarDecision> {
-      const { agent, action } = request;
-      const target =
-        action.kind === "approve"
-          ? targets.approvals.get(action.tool)
-          : action.kind === "tool"
-            ? tools.get(action.tool.name)
-            : targets[action.kind];
-      return target
-        ? sliceFor(target.principal === "Agent" ? agent : undefined, target).decide(request, authorize)
-        : denial("The policies were compiled without this tool.");
+      const slice = sliceAbout(request.agent, request.action);
+      return slice?.decide(request, authorize) ?? denial("The policies were compiled without this tool.");
     },
+    reads: (agent, action, member) => sliceAbout(agent, action)?.reads(member) ?? false,
     limitsApprovers: policies.some(({ mentions }) => mentionsEntity(mentions, APPROVE)),
     couldAllow(agent: string, tool: ToolContract): boolean {
       const target = tools.get(tool.name);

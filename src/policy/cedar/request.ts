@@ -8,17 +8,21 @@ type CedarAction =
   | { kind: "respond" }
   | { kind: "approve"; tool: string; operator: string };
 
-/** Cedar's `context`. Publishing and responding have only the first three members. */
+/** Cedar's `context`. Publishing and responding have only the first four members. */
 export type CedarContext = {
   has_human_approval: boolean;
   /** One of `caller:<name>`, `token`, `jwt:<subject>`, `hook:<name>`, `schedule:<name>` or `cli`. */
   caller: string;
   /** The facts that are present. One of the wrong type may be left in: a policy that reads it denies. */
   event: JsonObject;
+  /** What the run has read, with its thread's history or its session. */
+  labels: string[];
   /** Only once the call is approved. */
   approved_fingerprint?: string;
-  /** This tool's calls in this run, the proposed one included, and a sum for every integer argument. */
+  /** This tool's calls in this run or its session, the proposed one included, and a sum for every integer argument. */
   run?: { calls: number; totals: JsonObject };
+  /** The same, over all of this agent's runs in the UTC day. */
+  day?: { calls: number; totals: JsonObject };
   invocation?: Invocation;
 };
 

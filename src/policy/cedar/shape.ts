@@ -45,7 +45,12 @@ export function eventShape(facts: readonly Fact[]): RecordShape {
 
 /** The shape of `CedarContext` for a call of `tool`, or for publishing and responding. */
 export function contextShape(event: RecordShape, tool?: ToolContract): RecordShape {
-  const common = { has_human_approval: "boolean", caller: "string", event } as const;
+  const common = {
+    has_human_approval: "boolean",
+    caller: "string",
+    event,
+    labels: { items: "string" },
+  } as const;
   if (!tool) return recordOf(common);
   const integers = tool.arguments.filter(({ kind }) => kind === "integer");
   const totals = recordOf(Object.fromEntries(integers.map(({ name }) => [name, "integer"])));
@@ -68,6 +73,8 @@ export function contextShape(event: RecordShape, tool?: ToolContract): RecordSha
     }),
     resolved: recordOf(RESOLVED[tool.backend]),
   });
-  const run = recordOf({ calls: "integer", totals });
-  return recordOf({ ...common, approved_fingerprint: "string", run, invocation }, ["approved_fingerprint"]);
+  const tally = recordOf({ calls: "integer", totals });
+  return recordOf({ ...common, approved_fingerprint: "string", run: tally, day: tally, invocation }, [
+    "approved_fingerprint",
+  ]);
 }

@@ -55,6 +55,10 @@ function settle(expression: Expression, known: Known): boolean | undefined {
   const operator = operatorOf(expression);
   const side = (name: string): Constant | undefined => constantOf(partOf(expression, name), known);
   switch (operator) {
+    case ".": {
+      const attribute = attributeAt(pathOf(expression), known.target);
+      return typeof attribute === "boolean" ? attribute : undefined;
+    }
     case "==":
       return areEqual(side("left"), side("right"));
     case "!=": {
@@ -93,11 +97,15 @@ function constantOf(expression: Expression, { target, agent }: Known): Constant 
     if (variable === "principal") return { type: target.principal, id: agent };
     return variable === "action" || variable === "resource" ? target[variable] : undefined;
   }
-  if (variable === "resource" && path.length === 2 && Object.hasOwn(target.attributes, attribute)) {
-    return target.attributes[attribute];
-  }
+  const fixed = attributeAt(path, target);
+  if (typeof fixed === "string") return fixed;
   const isToolName = path.length === 4 && path.join(".") === "context.invocation.contract.name";
   return isToolName ? target.tool?.name : undefined;
+}
+
+function attributeAt(path: string[] | undefined, { attributes }: Target): string | boolean | undefined {
+  const [variable, name = ""] = path?.length === 2 ? path : [];
+  return variable === "resource" && Object.hasOwn(attributes, name) ? attributes[name] : undefined;
 }
 
 /** A string beside an entity is left for the validator to report. */

@@ -10,6 +10,8 @@ import { groupByTarget, isConsulted, usesOf } from "./uses.ts";
 /** The policies that can apply when one agent asks for one target. */
 export interface Slice {
   hasPermit: boolean;
+  /** Whether a decision can depend on this member of `context`. */
+  reads(member: string): boolean;
   decide(request: CedarRequest, authorize: Authorize): Promise<CedarDecision>;
 }
 
@@ -32,8 +34,12 @@ export function sliceOf(policies: readonly Policy[], target: Target, agent?: str
       group.map(({ policy }) => policy),
     ),
   );
+  const accesses = open.flatMap(([, group]) => group.flatMap(({ policy }) => policy.mentions.accesses));
+  const members = new Set(accesses.filter(({ path }) => path[0] === "context").map(({ path }) => path[1]));
   return {
     hasPermit: uses.some(({ policy }) => policy.effect === "permit"),
+    // An access with no member reads the whole context.
+    reads: (member) => members.has(member) || members.has(undefined),
     async decide(request: CedarRequest, authorize: Authorize): Promise<CedarDecision> {
       const findings: Findings = { matched: [...certain], failed: [] };
       for (const evaluate of evaluators) await evaluate(request, authorize, findings);
@@ -60,7 +66,7 @@ function decisionOf({ matched, failed }: Findings, needsPermit: boolean): CedarD
 function evaluatorOf(target: Target, policies: Policy[]): Evaluate {
   const set = policySetOf(policies.map(({ text }) => text));
   const accesses = policies.flatMap(({ mentions }) => mentions.accesses);
-  const sendsResource = "tool_name" in target.attributes && policies.some(mayReadResource);
+  const sendsResource = "outbound" in target.attributes && policies.some(mayReadResource);
   const read = [
     ...accesses.filter(({ path }) => path[0] === "context"),
     ...(sendsResource ? [FINGERPRINT] : []),
@@ -73,9 +79,9 @@ function evaluatorOf(target: Target, policies: Policy[]): Evaluate {
     const topic = request.action.kind === "publish" ? request.action.topic.toWellFormed() : "";
     const resource = { type: target.resource.type, id: target.resource.id ?? topic };
     const call_fingerprint = (context.invocation as { fingerprint?: string } | undefined)?.fingerprint ?? "";
-    const entities = sendsResource
-      ? [{ uid: resource, attrs: { call_fingerprint, ...target.attributes }, parents: [] }]
-      : [];
+    const attrs =
+      "tool_name" in target.attributes ? { call_fingerprint, ...target.attributes } : target.attributes;
+    const entities = sendsResource ? [{ uid: resource, attrs, parents: [] }] : [];
     const id = request.action.kind === "approve" ? request.action.operator.toWellFormed() : request.agent;
     const principal = { type: target.principal, id };
     const call = { principal, action: target.action, resource, context, entities };

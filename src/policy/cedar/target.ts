@@ -7,6 +7,7 @@ import {
   type Fact,
   type RecordShape,
   recordOf,
+  type Shape,
   shapeAt,
   stringsNamed,
 } from "./shape.ts";
@@ -24,7 +25,7 @@ export interface Target {
   /** A topic's id is known only from the request. */
   resource: { type: string; id?: string };
   /** The resource's attributes that are the same in every request. */
-  attributes: Record<string, string>;
+  attributes: Record<string, string | boolean>;
   /** The attributes of `principal`, `action`, `resource` and `context`. */
   variables: RecordShape;
 }
@@ -53,16 +54,20 @@ export function targetsOf(
   hasTopics: boolean,
 ): Targets {
   const event = eventShape(facts);
-  const builtIn = (id: string, resource: Target["resource"]): Target => ({
+  const builtIn = (
+    id: string,
+    resource: Target["resource"],
+    attributes: Target["attributes"] = {},
+  ): Target => ({
     label: `Action::"${id}"`,
     principal: "Agent",
     action: { type: "Action", id },
     resource,
-    attributes: {},
-    variables: variablesOf(NOTHING, contextShape(event)),
+    attributes,
+    variables: variablesOf(recordOf(shapesOf(attributes)), contextShape(event)),
   });
   const called = tools.map((tool) => toolTarget(tool, event));
-  const publish = builtIn("publish", { type: "Topic" });
+  const publish = builtIn("publish", { type: "Topic" }, { outbound: true });
   const approvals = new Map<string, Target>();
   for (const target of hasTopics ? [...called, publish] : called) {
     const name = target.tool?.name ?? "publish";
@@ -98,8 +103,9 @@ function toolTarget(tool: ToolContract, event: RecordShape): Target {
     version: tool.version,
     risk_tier: tool.riskTier,
     contract_hash: tool.digest,
+    outbound: tool.outbound,
   };
-  const resource = recordOf(stringsNamed(...Object.keys(attributes), "call_fingerprint"));
+  const resource = recordOf({ ...shapesOf(attributes), call_fingerprint: "string" });
   const variables = variablesOf(resource, contextShape(event, tool));
   return {
     label: `the tool "${tool.name}"`,
@@ -109,6 +115,15 @@ function toolTarget(tool: ToolContract, event: RecordShape): Target {
     attributes,
     variables,
   };
+}
+
+function shapesOf(attributes: Target["attributes"]): Record<string, Shape> {
+  return Object.fromEntries(
+    Object.entries(attributes).map(([name, value]) => [
+      name,
+      typeof value === "boolean" ? "boolean" : "string",
+    ]),
+  );
 }
 
 function variablesOf(resource: RecordShape, context: RecordShape): RecordShape {

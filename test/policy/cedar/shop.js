@@ -12,6 +12,8 @@ export function tool(name, args, rest = {}) {
     backend: "http",
     effect: "write",
     riskTier: "low",
+    returns: [],
+    outbound: false,
     requiresApproval: false,
     arguments: Object.entries(args).map(([name, kind]) => ({
       name,
