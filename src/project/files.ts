@@ -23,7 +23,14 @@ export class ProjectFiles {
   /** Undefined where the file is absent, or could not be read and was reported. */
   read(file: string): SourceText | undefined {
     return this.#attempt(file, (path) => {
-      if (statSync(path).size <= MAX_FILE_BYTES) {
+      const stats = statSync(path);
+      // Reading a named pipe or a device could wait for ever.
+      if (!stats.isFile()) {
+        const message = "It is not an ordinary file, but a folder, pipe or device. Replace or remove it.";
+        this.#findings.error({ file, line: 1 }, "unreadable", message);
+        return undefined;
+      }
+      if (stats.size <= MAX_FILE_BYTES) {
         // One checkout must hash like another, or a deploy from Windows would turn retries into conflicts.
         return { file, text: utf8.decode(readFileSync(path)).replace(/\r\n?/g, "\n") };
       }

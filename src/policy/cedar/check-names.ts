@@ -2,7 +2,8 @@ import type { Diagnostic } from "../../protocol/diagnostic.ts";
 import { API_TOKEN_OPERATOR } from "../../protocol/roles.ts";
 import { didYouMean } from "../../protocol/suggest.ts";
 import { isRecordShape } from "../../toolclad/value-shape.ts";
-import { type Entity, entityText, mentionsOf } from "./expression.ts";
+import type { FindTargets } from "./candidates.ts";
+import { type Entity, entityText, literalOf, mentionsOf } from "./expression.ts";
 import type { Policy } from "./parse.ts";
 import { DEFAULT_RESOURCE, toolCallAction } from "./request.ts";
 import { type Fact, shapeAt } from "./shape.ts";
@@ -14,6 +15,7 @@ interface Vocabulary {
   /** Ids by entity type. */
   entities: Map<string, Set<string>>;
   targets: Target[];
+  findTargets: FindTargets;
   facts: readonly Fact[];
   operators?: readonly string[];
 }
@@ -39,6 +41,7 @@ const NOUNS = new Map([
 
 export function vocabularyOf(
   targets: Target[],
+  findTargets: FindTargets,
   project: {
     agents: readonly string[];
     topics: readonly string[];
@@ -58,7 +61,7 @@ export function vocabularyOf(
       if (id !== undefined) entities.set(type, (entities.get(type) ?? new Set<string>()).add(id));
     }
   }
-  return { entities, targets, facts: project.facts, operators: project.operators };
+  return { entities, targets, findTargets, facts: project.facts, operators: project.operators };
 }
 
 /**
@@ -118,12 +121,13 @@ function entityAdvice({ type, id }: Entity, entities: Vocabulary["entities"]): s
   return ids ? advice(id, ids) : advice(type, entities.keys());
 }
 
-function accessFaults(policy: Policy, { targets, facts }: Vocabulary): Fault[] {
-  const possible = targets.filter((target) => appliesTo(policy.mentions, target));
-  const inScope = possible.filter((target) =>
-    canHold(simplify(policy.scope, { target: asNamedBy(policy.mentions, target) })),
+function accessFaults(policy: Policy, { targets, findTargets, facts }: Vocabulary): Fault[] {
+  const applies = (target: Target): boolean => appliesTo(policy.mentions, target);
+  const inScope = findTargets(policy.scope).filter(
+    (target) =>
+      applies(target) && canHold(simplify(policy.scope, { target: asNamedBy(policy.mentions, target) })),
   );
-  const candidates = inScope.length > 0 ? inScope : possible;
+  const candidates = inScope.length > 0 ? inScope : targets.filter(applies);
   const where = candidates.length === 1 ? candidates[0]?.label : "the actions in this policy's scope";
   return policy.mentions.accesses.flatMap(({ path }) => {
     const exists = (length: number): boolean =>
@@ -151,9 +155,12 @@ function factFaults([variable, member, name]: string[], facts: readonly Fact[]):
 }
 
 /** A policy sees a tool under one action, so a condition on its other action would be silently false. */
-function doubleNameFaults(policy: Policy, { targets }: Vocabulary): Fault[] {
+function doubleNameFaults(policy: Policy, { findTargets }: Vocabulary): Fault[] {
   const inCondition = mentionsOf(policy.condition);
-  return targets.flatMap(({ tool, action, label }) => {
+  const named = findTargets({
+    in: { left: { Var: "action" }, right: { Set: policy.mentions.entities.map(literalOf) } },
+  });
+  return named.flatMap(({ tool, action, label }) => {
     if (!tool?.cedar) return [];
     const names = [action, toolCallAction(tool)];
     if (!names.every((name) => mentionsEntity(policy.mentions, name))) return [];

@@ -1,6 +1,7 @@
 import { type Diagnostic, hasErrors, type SourceText } from "../../protocol/diagnostic.ts";
 import type { ToolContract } from "../../toolclad/tool.ts";
 import { type Authorize, authorize as authorizeHere } from "./authorize.ts";
+import { candidatesByTarget, indexTargets } from "./candidates.ts";
 import { checkNames, vocabularyOf } from "./check-names.ts";
 import { checkUntypedReads } from "./check-untyped.ts";
 import { type Policy, parsePolicyFile } from "./parse.ts";
@@ -8,6 +9,7 @@ import type { CedarContext, CedarDecision, CedarRequest } from "./request.ts";
 import type { Fact } from "./shape.ts";
 import { type Slice, sliceOf } from "./slice.ts";
 import { APPROVE, mentionsEntity, type Target, type Targets, targetsOf } from "./target.ts";
+import { usesOf } from "./uses.ts";
 import { validatePolicies } from "./validate.ts";
 
 interface CedarProject {
@@ -37,21 +39,27 @@ export async function compileCedar(
 ): Promise<{ policies: CedarPolicies; diagnostics: Diagnostic[] }> {
   const targets = targetsOf(project.tools, project.facts, project.topics.length > 0);
   const everyTarget = [...targets.tools, targets.publish, targets.respond, ...targets.approvals.values()];
-  const vocabulary = vocabularyOf(everyTarget, project);
+  const findTargets = indexTargets(everyTarget);
+  const vocabulary = vocabularyOf(everyTarget, findTargets, project);
   const diagnostics: Diagnostic[] = [];
   const policies = project.files
     .flatMap((file) => parsePolicyFile(file, diagnostics))
     .filter((policy) => {
       const faults = [
         ...checkNames(policy, vocabulary),
-        ...checkUntypedReads(policy, [...targets.tools, ...targets.approvals.values()]),
+        ...checkUntypedReads(policy, findTargets(policy.test)),
       ];
       diagnostics.push(...faults);
       return faults.length === 0;
     });
-  diagnostics.push(...validatePolicies(policies, everyTarget));
+  const candidates = candidatesByTarget(policies, findTargets);
+  const possible = everyTarget.flatMap((target) => usesOf(candidates.get(target) ?? [], target));
+  diagnostics.push(...validatePolicies(policies, possible));
   diagnostics.sort((left, right) => left.file.localeCompare(right.file) || left.line - right.line);
-  return { policies: hasErrors(diagnostics) ? DENY_ALL : slicedPolicies(policies, targets), diagnostics };
+  return {
+    policies: hasErrors(diagnostics) ? DENY_ALL : slicedPolicies(policies, candidates, targets),
+    diagnostics,
+  };
 }
 
 const DENY_ALL: CedarPolicies = {
@@ -65,13 +73,17 @@ async function denial(error: string): Promise<CedarDecision> {
   return { allowed: false, policies: [], errors: [error] };
 }
 
-function slicedPolicies(policies: Policy[], targets: Targets): CedarPolicies {
+function slicedPolicies(
+  policies: Policy[],
+  candidates: Map<Target, Policy[]>,
+  targets: Targets,
+): CedarPolicies {
   const tools = new Map(targets.tools.map((target) => [target.tool?.name, target]));
   // Each slice is cut once, when first needed: most pairs of agent and tool never meet.
   const slices = new Map<Target, Map<string | undefined, Slice>>();
   const sliceFor = (agent: string | undefined, target: Target): Slice => {
     const byAgent = slices.get(target) ?? new Map<string | undefined, Slice>();
-    const slice = byAgent.get(agent) ?? sliceOf(policies, target, agent);
+    const slice = byAgent.get(agent) ?? sliceOf(candidates.get(target) ?? [], target, agent);
     slices.set(target, byAgent.set(agent, slice));
     return slice;
   };

@@ -67,6 +67,10 @@ export function depthOf(expression: Expression): number {
   return 1 + operandsOf(expression).reduce((deepest, operand) => Math.max(deepest, depthOf(operand)), 0);
 }
 
+export function literalOf(__entity: Entity): Expression {
+  return { Value: { __entity } };
+}
+
 export function entityOf(expression: Expression): Entity | undefined {
   return (expression.Value as { __entity?: Entity } | undefined)?.__entity;
 }
@@ -129,10 +133,9 @@ export function scopeOf(policy: PolicyJson): Expression {
 
 function testsOf(left: Expression, constraint: Constraint): Expression[] {
   const { op, entity, entities, entity_type } = constraint;
-  const literal = (__entity: Entity): Expression => ({ Value: { __entity } });
-  if (entity) return [{ [op]: { left, right: literal(entity) } }];
-  if (entities) return [{ in: { left, right: { Set: entities.map(literal) } } }];
+  if (entity) return [{ [op]: { left, right: literalOf(entity) } }];
+  if (entities) return [{ in: { left, right: { Set: entities.map(literalOf) } } }];
   if (op !== "is") return [];
-  const within = constraint.in ? [{ in: { left, right: literal(constraint.in.entity) } }] : [];
+  const within = constraint.in ? [{ in: { left, right: literalOf(constraint.in.entity) } }] : [];
   return [{ is: { left, entity_type } }, ...within];
 }

@@ -4,12 +4,11 @@ import { type Expression, mapOperands } from "./expression.ts";
 import { lineAtByte, type Policy } from "./parse.ts";
 import { schemaFor } from "./schema.ts";
 import type { Target } from "./target.ts";
-import { groupByTarget, isConsulted, type Use, usesOf } from "./uses.ts";
+import { groupByTarget, isConsulted, type Use } from "./uses.ts";
 import { withCedar } from "./wasm.ts";
 
 /** Type-checks each policy, in Cedar's strict mode, for every target that it can match. */
-export function validatePolicies(policies: readonly Policy[], targets: Target[]): Diagnostic[] {
-  const possible = targets.flatMap((target) => usesOf(policies, target));
+export function validatePolicies(policies: readonly Policy[], possible: Use[]): Diagnostic[] {
   const effective = new Set(possible.filter(isConsulted).map(({ policy }) => policy));
   const uses = possible.filter((use) => isConsulted(use) || !effective.has(use.policy));
   const matching = new Set<Policy>();
