@@ -41,7 +41,14 @@ export async function startProcess([program, ...args], env, port) {
   }
   const residentMb = () =>
     Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, "utf8"))[1]) / 1024;
-  return { url: `http://127.0.0.1:${port}`, pid: child.pid, stop, residentMb };
+  const cpuSeconds = () => {
+    const [user, system] = readFileSync(`/proc/${child.pid}/stat`, "utf8")
+      .split(") ")[1]
+      .split(" ")
+      .slice(11);
+    return (Number(user) + Number(system)) / 100;
+  };
+  return { url: `http://127.0.0.1:${port}`, pid: child.pid, stop, residentMb, cpuSeconds };
 }
 
 async function accepts(port) {

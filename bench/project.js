@@ -25,6 +25,7 @@ export function writeProject(servicesUrl, { concurrency = 64, policyCount = 10, 
   const dir = scratchFolder();
   const files = {
     "sekisho.toml": `[http]
+agent = "clerk"
 auth_header = "${TOKEN}"
 concurrency = ${concurrency}
 [api]

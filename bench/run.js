@@ -2,6 +2,7 @@
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 import { burst } from "./measures/burst.js";
+import { largeProject, longConversation } from "./measures/growth.js";
 import { mcp } from "./measures/mcp.js";
 import { peers } from "./measures/peers.js";
 import { size } from "./measures/size.js";
@@ -13,7 +14,20 @@ import { endAll } from "./processes.js";
 import { table } from "./report.js";
 import { startServices } from "./systems.js";
 
-const MEASURES = { peers, size, startup, mcp, burst, search, stored, streams, thread, soak };
+const MEASURES = {
+  peers,
+  size,
+  startup,
+  project: largeProject,
+  turns: longConversation,
+  mcp,
+  burst,
+  search,
+  stored,
+  streams,
+  thread,
+  soak,
+};
 const number = (value) => ({ type: "string", default: String(value) });
 const { values, positionals } = parseArgs({
   allowPositionals: true,

@@ -17,10 +17,16 @@ const call = {
 };
 const CALL = completion({ content: null, tool_calls: [call] }, "tool_calls");
 const ANSWER = completion({ content: "I refunded 40." }, "stop");
+const read = { ...call, function: { name: "page", arguments: "{}" } };
+const READ = completion({ content: null, tool_calls: [read] }, "tool_calls");
+const PAGE = JSON.stringify({ lines: Array(100).fill("A line of forty characters, or so, here") });
 let toolCalls = 0;
 
 function answer(url, body) {
   if (url === "/count") return String(toolCalls);
+  if (url === "/page") return PAGE;
+  const [, turns] = /^\/turns\/(\d+)/.exec(url) ?? [];
+  if (turns) return body.toString("latin1").split('"role":"tool"').length < turns ? READ : ANSWER;
   if (url !== "/refund") return body.includes('"role":"tool"') ? ANSWER : CALL;
   toolCalls++;
   return '{"refund":"re_1","state":"succeeded"}';

@@ -1,4 +1,6 @@
+import { routeCountOf } from "../project/load-routing.ts";
 import { perProject } from "../project/per-project.ts";
+import type { TakenRun } from "../store/operations/queue.ts";
 import { Pump } from "../system/pump.ts";
 import type { Machinery } from "./machinery.ts";
 import type { Runner } from "./runner.ts";
@@ -12,6 +14,8 @@ const concurrencyLimitsOf = perProject(({ agents }) => {
   return limits;
 });
 
+const hasSeveralRoutes = perProject((project) => routeCountOf(project) > 1);
+
 /** Takes detached runs from the store as slots come free. Nothing waits in memory. */
 export function createRunQueue(
   { storage, deployments, lease, executions, logger, clock }: Machinery,
@@ -20,25 +24,29 @@ export function createRunQueue(
   const { slots, precedence } = executions;
   let lastRoute = "";
   let mayHaveMore = false;
-  let underWay = 0;
+  const underWay = new Set<TakenRun>();
   const pump = new Pump("queue", { logger, clock }, async () => {
-    const wanted = Math.min(MAX_BATCH, precedence.roomForQueue(slots, underWay));
+    const wanted = Math.min(MAX_BATCH, precedence.roomForQueue(slots, underWay.size));
     mayHaveMore = true;
     if (wanted === 0) return;
+    // One route's backlog must not shut out the others, so the last free slot is for a route that has none.
+    const includesLastSlot = wanted === slots.capacity - slots.used && hasSeveralRoutes(deployments.project);
+    const busyRoutes = includesLastSlot ? [...underWay].map(({ invocation }) => invocation.route) : undefined;
     // Holding slots while asking the store would turn callers away for nothing, so a run may still wait for one.
     const owner = await lease.currentOwner();
     const limits = concurrencyLimitsOf(deployments.project);
-    const runs = await storage.store.takeRuns(owner.id, wanted, lastRoute, limits);
+    const runs = await storage.store.takeRuns(owner.id, wanted, lastRoute, limits, busyRoutes);
     lastRoute = runs.at(-1)?.invocation.route ?? lastRoute;
-    underWay += runs.length;
     for (const taken of runs) {
+      underWay.add(taken);
       void runner.runTaken(taken, owner).then(() => {
-        underWay--;
+        underWay.delete(taken);
         if (mayHaveMore || limits.has(taken.invocation.agent)) pump.nudge();
       });
     }
-    mayHaveMore = runs.length === wanted;
-    if (mayHaveMore) pump.nudge();
+    const mayHaveKeptSlot = includesLastSlot && underWay.size > 0 && runs.length === wanted - 1;
+    mayHaveMore = runs.length === wanted || mayHaveKeptSlot;
+    if (runs.length === wanted) pump.nudge();
   });
   storage.store.events.on("wake", pump.nudge);
   slots.onFree(() => mayHaveMore && pump.nudge());

@@ -83,6 +83,7 @@ export function parking({ agent, log, control, signals, clock }: Waiter): Waits 
         Math.max(retryAfterMs, Math.min(LONGEST_OUTAGE_DELAY_MS, 1000 + lastedMs / 4)),
       );
     },
+    sharesOutages: true,
     // A provider that hangs is an outage too, so an attempt is given up before the run's own time is over.
     modelPatienceMs: Math.max(LEAST_MODEL_PATIENCE_MS, agent.timeoutMs * 0.8),
   };

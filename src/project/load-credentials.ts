@@ -1,5 +1,5 @@
 import { createPublicKey } from "node:crypto";
-import { readFileSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { compileVerifier } from "../senders/compile.ts";
 import type { Verifier } from "../senders/hook.ts";
@@ -20,7 +20,9 @@ function loadJwtKey({ site, findings, placeOf }: Loading): Credentials["jwt"] {
   if (path === undefined || issuer === undefined || audience === undefined) return undefined;
   let fault: string;
   try {
-    const key = createPublicKey(readFileSync(resolve(site.dir, path)));
+    const file = resolve(site.dir, path);
+    // Reading a named pipe could wait for ever.
+    const key = createPublicKey(statSync(file).isFile() ? readFileSync(file) : "");
     if (key.asymmetricKeyType === "ed25519") return { key, issuer, audience };
     fault = `holds a key of type ${key.asymmetricKeyType}`;
   } catch (error) {

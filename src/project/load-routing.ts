@@ -99,3 +99,14 @@ function forwardHeaders({ site, findings, placeOf }: Loading): string[] {
   }
   return names.filter((name) => !CREDENTIAL_HEADER.test(name));
 }
+
+/** Each hook, each schedule and each agent's direct calls are a route. */
+export function routeCountOf({ hooks, schedules, routing, credentials, findAgent }: Project): number {
+  const called = new Set([
+    routing.defaultAgent,
+    ...routing.rules.map(({ agent }) => agent),
+    ...credentials.callers.flatMap(({ settings }) => settings.agents.map(findAgent)),
+  ]);
+  called.delete(undefined);
+  return hooks.length + schedules.length + (credentials.takesCalls ? called.size : 0);
+}

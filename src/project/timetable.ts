@@ -5,7 +5,7 @@ import type { Findings } from "./findings.ts";
 interface Timetable {
   nextAfter(ms: number): number | undefined;
   /** The time after which only `count` occurrences are past. */
-  before(count: number): number;
+  before(count: number, nowMs: number): number;
 }
 
 const CRON_FORM =
@@ -23,7 +23,7 @@ export async function timetableOf({ cron: pattern, at, timezone }: ScheduleDecla
   const cron = new Cron(pattern, { timezone });
   return {
     nextAfter: (ms) => cron.nextRun(new Date(ms))?.getTime(),
-    before: (count) => cron.previousRuns(count + 1)[count]?.getTime() ?? 0,
+    before: (count, nowMs) => cron.previousRuns(count + 1, new Date(nowMs))[count]?.getTime() ?? 0,
   };
 }
 

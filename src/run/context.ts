@@ -44,6 +44,8 @@ export interface Waits {
   throughOutage(outage: Outage): Promise<void>;
   /** How long a model may be silent before that counts as an outage. Absent where only the run's time limit holds. */
   modelPatienceMs?: number;
+  /** Whether the run can wait out an outage that other runs have met, without trying for itself. */
+  sharesOutages?: boolean;
 }
 
 /** What an earlier run of a thread was asked, and what it answered, unless it was superseded. */

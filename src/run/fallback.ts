@@ -2,6 +2,7 @@ import { type Candidate, candidatesOf } from "../project/providers.ts";
 import type { AgentSettings } from "../project/settings.ts";
 import { canTakeOver } from "../providers/handover.ts";
 import type { ModelFailure, ModelReply } from "../providers/provider.ts";
+import { backoffOf } from "./backoff.ts";
 import type { Run } from "./context.ts";
 import type { Opening } from "./converse.ts";
 import { failRun, type Interruption } from "./ending.ts";
@@ -28,7 +29,9 @@ export async function askInTurn(
     let giveUp: Interruption | undefined;
     for (const [place, candidate] of candidates.entries()) {
       if (place > 0) await beforeCall();
-      const tried = await ask(candidate, patienceFor(run, candidate, place, candidates.length));
+      const tried = await unlessBackingOff(run, candidate, () =>
+        ask(candidate, patienceFor(run, candidate, place, candidates.length)),
+      );
       if ("reply" in tried) return tried.reply;
       control.signal.throwIfAborted();
       ({ giveUp } = tried);
@@ -46,6 +49,22 @@ export async function askInTurn(
     if (!soonest) throw giveUp;
     await waits.throughOutage({ giveUp: soonest.giveUp, tries, retryAfterMs: soonest.failure.retryAfterMs });
   }
+}
+
+async function unlessBackingOff(run: Run, candidate: Candidate, ask: () => Promise<Tried>): Promise<Tried> {
+  const { waits, clock, control, started } = run;
+  const backoff = backoffOf(candidate);
+  const retryAfterMs = waits.sharesOutages ? backoff.admit(clock.monotonic()) : 0;
+  if (retryAfterMs > 0) {
+    const detail = "The model provider has been unavailable or rate-limiting.";
+    const failure = { kind: "unavailable", detail, mayHaveSpent: false, retryAfterMs } as const;
+    return { failure, giveUp: failRun("provider_error", detail) };
+  }
+  const tried = await ask();
+  if ("reply" in tried || tried.failure.kind !== "unavailable") backoff.answered();
+  else if (waits.sharesOutages && !control.signal.aborted)
+    backoff.failed(started.run_id, clock.monotonic(), tried.failure.retryAfterMs);
+  return tried;
 }
 
 export async function todaysCandidates(run: Run): Promise<[Candidate, ...Candidate[]]> {

@@ -20,7 +20,7 @@ import {
   readWholeRun,
   walkRuns,
 } from "./operations/listings.ts";
-import { advanceCursor, join, lockMeta, ping } from "./operations/meta.ts";
+import { advanceCursor, join, lockMeta, ping, setMeta } from "./operations/meta.ts";
 import { markDelivered, markShown, postponeMessage, takeMessages } from "./operations/outbox.ts";
 import { abandonRun, heldRuns, reap, registerOwner, renewOwner, retireOwner } from "./operations/owners.ts";
 import { readNews } from "./operations/progress.ts";
@@ -144,6 +144,7 @@ const WRITES = {
   retireOwner,
   returnRun,
   tagRuns,
+  setMeta,
   takeCancelledRun,
   takeMessages,
   takeRuns,

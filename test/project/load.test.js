@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
@@ -6,10 +7,11 @@ import { candidatesOf } from "../../src/project/providers.ts";
 import { PERMIT_ALL, PLAIN_AGENT, temporaryFolder, writeFiles } from "../support/project.js";
 
 /** Loads a project, and lists what is said of anything but its agent and its missing provider. */
-async function examine(files, { env = {}, link } = {}) {
+async function examine(files, { env = {}, link, pipe } = {}) {
   const dir = temporaryFolder();
   writeFiles(dir, { "agents/clerk.symbi": PLAIN_AGENT, ...files });
   if (link) symlinkSync("absent", join(dir, link));
+  if (pipe) execFileSync("mkfifo", [join(dir, pipe)]);
   const { project, diagnostics } = await examineProject({ dir, env });
   const said = diagnostics
     .filter(({ file, code }) => file !== "agents/clerk.symbi" && code !== "no_provider")
@@ -61,6 +63,10 @@ test.each(["sekisho.toml", ".env", "policies/http-input", "policies/deny.cedar"]
     expect(said).toEqual([`${link}:1 error unreadable`]);
   },
 );
+
+test.each(["agents/other.symbi", "sekisho.toml", ".env"])("%s as a named pipe is not read", async (pipe) => {
+  expect((await examine({}, { pipe })).said).toEqual([`${pipe}:1 error unreadable`]);
+});
 
 test("a policy that is not read is named", async () => {
   const names = ["deny.cedar.txt", "prod/deny.cedar", ".old/deny.cedar", "deny.cedar.bak", "README.md"];

@@ -81,25 +81,30 @@ const READY = `route = ? AND not_before <= now_ms() AND awaits IS NULL AND agent
 
 /**
  * Gives `owner` up to `limit` due runs, one route at a time, starting with the route after `lastRoute`.
- * `concurrency` has the limits of the agents that have one.
+ * `concurrency` has the limits of the agents that have one. With `busyRoutes`, the last place goes only to a route
+ * that is not among them, and has not just been given a run.
  */
 export function* takeRuns(
   owner: string,
   limit: number,
   lastRoute: string,
   concurrency: ReadonlyMap<string, number> = new Map(),
+  busyRoutes?: readonly string[],
 ): Operation<TakenRun[]> {
   const rows = yield* all<{ route: string }>("SELECT route FROM routes WHERE backlog > 0");
   const names = rows.map((row) => row.route).sort();
   const turns = [...names.filter((name) => name > lastRoute), ...names.filter((name) => name <= lastRoute)];
   const taken: TakenRun[] = [];
+  const busy = busyRoutes && new Set(busyRoutes);
   for (let route = turns.shift(); route !== undefined && taken.length < limit; route = turns.shift()) {
+    if (taken.length === limit - 1 && busy?.has(route)) continue;
     const found = yield* lockFirst(READY, route);
     // A route serves one agent, so there is no use in looking behind a run whose agent is full.
     const next =
       found && (yield* hasRoom(found.agent, concurrency.get(found.agent))) && (yield* take(found, owner));
     if (!next) continue;
     taken.push(next);
+    busy?.add(route);
     turns.push(route);
   }
   return taken;

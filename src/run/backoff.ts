@@ -1,0 +1,48 @@
+import type { Candidate } from "../project/providers.ts";
+import type { Provider } from "../providers/provider.ts";
+
+/** Fewer may mean that something is wrong with those runs' requests, and not with the provider. */
+const FAILED_RUNS_OF_AN_OUTAGE = 3;
+const FIRST_DELAY_MS = 1000;
+const LONGEST_DELAY_MS = 30_000;
+const LONGEST_RETRY_AFTER_MS = 300_000;
+
+/** What this process knows of one model's outage, so that a long queue asks it once for all of its runs. */
+export class Backoff {
+  readonly #failedRuns = new Set<string>();
+  #delayMs = 0;
+  #nextTryAt = 0;
+
+  /** How long a run must wait. It is 0 for the one run that is to find out whether the outage is over. */
+  admit(now: number): number {
+    if (this.#delayMs === 0) return 0;
+    if (now < this.#nextTryAt) return this.#nextTryAt - now;
+    this.#delayMs = Math.min(LONGEST_DELAY_MS, this.#delayMs * 2);
+    this.#nextTryAt = now + this.#delayMs;
+    return 0;
+  }
+
+  failed(runId: string, now: number, retryAfterMs = 0): void {
+    if (this.#delayMs === 0) {
+      if (this.#failedRuns.add(runId).size < FAILED_RUNS_OF_AN_OUTAGE) return;
+      this.#delayMs = FIRST_DELAY_MS;
+      this.#nextTryAt = now + FIRST_DELAY_MS;
+    }
+    this.#nextTryAt = Math.max(this.#nextTryAt, now + Math.min(LONGEST_RETRY_AFTER_MS, retryAfterMs));
+  }
+
+  answered(): void {
+    this.#failedRuns.clear();
+    this.#delayMs = 0;
+  }
+}
+
+const backoffs = new WeakMap<Provider, Map<string, Backoff>>();
+
+/** Providers limit each model apart. */
+export function backoffOf({ provider, model }: Candidate): Backoff {
+  const byModel = backoffs.get(provider) ?? new Map<string, Backoff>();
+  const backoff = byModel.get(model) ?? new Backoff();
+  backoffs.set(provider, byModel.set(model, backoff));
+  return backoff;
+}
