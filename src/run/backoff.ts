@@ -1,5 +1,6 @@
 import type { Candidate } from "../project/providers.ts";
 import type { Provider } from "../providers/provider.ts";
+import { onceEach } from "../system/once-each.ts";
 
 /** Fewer may mean that something is wrong with those runs' requests, and not with the provider. */
 const FAILED_RUNS_OF_AN_OUTAGE = 3;
@@ -37,12 +38,12 @@ export class Backoff {
   }
 }
 
-const backoffs = new WeakMap<Provider, Map<string, Backoff>>();
+const backoffsOf = onceEach((_: Provider) => new Map<string, Backoff>());
 
 /** Providers limit each model apart. */
 export function backoffOf({ provider, model }: Candidate): Backoff {
-  const byModel = backoffs.get(provider) ?? new Map<string, Backoff>();
+  const byModel = backoffsOf(provider);
   const backoff = byModel.get(model) ?? new Backoff();
-  backoffs.set(provider, byModel.set(model, backoff));
+  byModel.set(model, backoff);
   return backoff;
 }

@@ -1,7 +1,7 @@
 import { limitOf } from "../gate/limits.ts";
 import type { DailyGrant } from "../gate/run-log.ts";
 import type { FailureReason } from "../problems/failure-reasons.ts";
-import { type Json, stringifyJson } from "../protocol/json.ts";
+import type { Json } from "../protocol/json.ts";
 import { toNanoUsd, toUsd } from "../protocol/money.ts";
 import { unlessEmpty } from "../providers/answer-text.ts";
 import { historyFor } from "../providers/handover.ts";
@@ -21,14 +21,11 @@ import type { Opening } from "./converse.ts";
 import { reserveForToday } from "./daily.ts";
 import { failRun, type Interruption } from "./ending.ts";
 import { askInTurn } from "./fallback.ts";
+import { estimateTokens } from "./prompt-size.ts";
 import { askWithinWindow } from "./within-window.ts";
 
-// Generous for English and about right for other scripts, so that an estimate errs on the high side.
 const MAX_PROVIDER_MESSAGE_LENGTH = 500;
-const BYTES_PER_TOKEN = 3;
 const LEAST_OUTPUT_TOKENS = 16;
-
-type Question = Omit<ModelRequest, "maxOutputTokens">;
 
 interface Reservation {
   promptTokens: number;
@@ -85,15 +82,6 @@ async function attempt(
     callOff();
     control.signal.removeEventListener("abort", giveUp);
   }
-}
-
-function estimateTokens({ system, user, tools, history }: Question): number {
-  const exchanges = history.map(({ reply, results }) => [reply.message, results]);
-  const bytes =
-    Buffer.byteLength(system) +
-    Buffer.byteLength(user) +
-    Buffer.byteLength(stringifyJson([tools, exchanges]));
-  return Math.ceil(bytes / BYTES_PER_TOKEN);
 }
 
 async function reserve(run: Run, promptTokens: number, pricer: Pricer | undefined): Promise<Reservation> {
