@@ -1,6 +1,7 @@
 import { loadProject } from "../project/load.ts";
 import { startServer } from "../server.ts";
 import { createLogger } from "../system/logger.ts";
+import { loadUndiciInOwnProcess } from "../system/undici.ts";
 import { tuneEngineForLoading, tuneEngineForServing } from "./engine.ts";
 import type { CommonOptions } from "./output.ts";
 import { nextStopSignal } from "./signals.ts";
@@ -36,7 +37,10 @@ export async function up(options: UpOptions): Promise<number> {
   const project = await loadProject(loading);
   tuneEngineForServing();
   const logger = createLogger(process.stdout, "info");
-  const server = await startServer(project, { logger, operatorApi: true, loading });
+  const starting = startServer(project, { logger, operatorApi: true, loading });
+  // The store is opening in another thread, so this one is free to load what the first run needs.
+  loadUndiciInOwnProcess();
+  const server = await starting;
   ({ reload } = server);
   if (isReloadWanted) reload();
   const stopped = nextStopSignal();
