@@ -13,8 +13,11 @@ interface Retry {
   retry_of: string;
 }
 
-/** Queues a new run, under today's agent, on the input of a detached one that ended and changed nothing. */
-export async function retryRun(host: Host, key: string): Promise<Attempt<Retry>> {
+/**
+ * Queues a new run, under today's agent, on the input of a detached one that ended and changed nothing.
+ * Where it has been retried already, this gives that run and not `newKey`.
+ */
+export async function retryRun(host: Host, key: string, newKey = randomUUID()): Promise<Attempt<Retry>> {
   const { storage, project } = host;
   const inspected = await inspectRun(storage, key);
   if (!inspected.ok) return inspected;
@@ -42,7 +45,6 @@ export async function retryRun(host: Host, key: string): Promise<Attempt<Retry>>
   const input = await examineContent<RunInput>(storage, run.invocation.id, started.input);
   if (!input.ok) return refusal("audit_mismatch", input.fault);
 
-  const newKey = randomUUID();
   const { stored: retry } = newRun(host, {
     key: newKey,
     requestId: newRequestId(newKey),

@@ -1,9 +1,11 @@
 import { type Decision, decideApproval } from "../admin/decide.ts";
+import { waitingApprovalOf } from "../admin/inbox.ts";
 import { approvalOf } from "../admin/views.ts";
 import type { Toolbox } from "../project/agent.ts";
 import { beginLoading } from "../project/site.ts";
 import { readSources } from "../project/sources.ts";
 import { stringifyJson } from "../protocol/json.ts";
+import type { RunSummary } from "../protocol/operator.ts";
 import type { Approval } from "../protocol/operator-records.ts";
 import { SetupError } from "../system/setup-error.ts";
 import { visible } from "../system/visible.ts";
@@ -11,17 +13,36 @@ import { operatorName } from "./arguments.ts";
 import { type CommonOptions, printJson, unwrap } from "./output.ts";
 import { withStorage } from "./with-storage.ts";
 
-export async function list(
-  options: CommonOptions & { state: Approval["state"]; limit: number },
-): Promise<number> {
-  const { state, limit } = options;
-  const rows = await withStorage(options.project, ({ store }) =>
-    store.listApprovals(state, { limit: limit + 1 }),
+type Listed = Approval & { run?: RunSummary };
+
+interface ListOptions extends CommonOptions {
+  state: Approval["state"];
+  agent?: string;
+  search?: string;
+  limit: number;
+}
+
+export async function list(options: ListOptions): Promise<number> {
+  const { state, agent, search, limit } = options;
+  const isNarrowed = agent !== undefined || search !== undefined;
+  if (isNarrowed && state !== "pending")
+    throw new SetupError(
+      "--agent and --search are for pending approvals. Find others by their runs, with sekisho invocation list.",
+    );
+  const found = await withStorage<Listed[]>(options.project, async ({ store }) =>
+    state === "pending"
+      ? (await store.listPendingApprovals({ agent, q: search, limit: limit + 1 })).map(waitingApprovalOf)
+      : (await store.listApprovals(state, { limit: limit + 1 })).map(approvalOf),
   );
-  const approvals = rows.slice(0, limit).map(approvalOf);
+  const approvals = found.slice(0, limit);
   if (options.json) printJson(approvals);
-  else console.log(approvals.map(describe).join("\n\n") || `No approval is ${state}.`);
-  if (rows.length > limit) console.error(`These are the oldest ${limit}. Raise --limit to see more.`);
+  else
+    console.log(
+      approvals.map(describe).join("\n\n") ||
+        (isNarrowed ? "No approval matches." : `No approval is ${state}.`),
+    );
+  const which = state === "pending" ? `${limit} that expire first` : `oldest ${limit}`;
+  if (found.length > limit) console.error(`These are the ${which}. Raise --limit to see more.`);
   return 0;
 }
 
@@ -71,12 +92,14 @@ async function approvePolicies(dir: string): Promise<Toolbox | undefined> {
 }
 
 /** The call is shown whole, and with nothing hidden: it is what a person answers for. */
-function describe(approval: Approval): string {
+function describe(approval: Listed): string {
   const { id, state, approver, resolved, policies } = approval;
   const target = stringifyJson(resolved);
   const fields = {
     agent: approval.agent,
     run: approval.invocation_id,
+    about: approval.run?.summary,
+    changed: approval.run?.tools.flatMap(({ tool, effects }) => (effects === "none" ? [] : tool)).join(", "),
     tool: approval.tool,
     arguments: stringifyJson(approval.arguments),
     "goes to": target === "{}" ? null : target,

@@ -15,6 +15,7 @@ import { serveConsole } from "./console-files.ts";
 import { CONTROL_ROUTES } from "./control-routes.ts";
 import { createHealthCheck } from "./health.ts";
 import { createIdentifier, type Identify } from "./identify.ts";
+import { INBOX_ROUTES } from "./inbox-routes.ts";
 import { Monitor } from "./monitor.ts";
 import { RECORD_ROUTES } from "./record-routes.ts";
 import { type Desk, type Route, type RouteResult, RUN_PARAMETER } from "./route.ts";
@@ -31,6 +32,7 @@ declare module "fastify" {
 
 const ROUTES: Route[] = [
   ...STATUS_ROUTES,
+  ...INBOX_ROUTES,
   ...RUN_ROUTES,
   ...CONTROL_ROUTES,
   ...RECORD_ROUTES,

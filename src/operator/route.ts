@@ -69,7 +69,7 @@ const limit = z.coerce.number("must be a whole number").int().min(1).max(200).de
 const CURSOR_RULE = `must be the ${NEXT_CURSOR_HEADER} header of the page before`;
 const CURSOR_MEANING = `The ${NEXT_CURSOR_HEADER} header of the page before. The last page has none.`;
 
-function cursorLike(form: RegExp): z.ZodOptional<z.ZodString> {
+export function cursorLike(form: RegExp): z.ZodOptional<z.ZodString> {
   return z.string().regex(form, CURSOR_RULE).optional().describe(CURSOR_MEANING);
 }
 
@@ -82,9 +82,10 @@ export async function pageOf<Row extends { id: string | number }>(
   size: number,
   read: (limit: number) => Promise<Row[]>,
   view: (row: Row) => object,
+  cursorOf = (last: Row): string => String(last.id),
 ): Promise<RouteResult & { ok: true; value: object[] }> {
   const rows = await read(size + 1);
-  const headers = rows.length > size ? { [NEXT_CURSOR_HEADER]: String(rows[size - 1]?.id) } : undefined;
+  const headers = rows.length > size ? { [NEXT_CURSOR_HEADER]: cursorOf(rows[size - 1] as Row) } : undefined;
   return { ok: true, value: rows.slice(0, size).map(view), headers };
 }
 

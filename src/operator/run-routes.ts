@@ -3,10 +3,8 @@ import { readRunDetail } from "../admin/detail.ts";
 import { dismissRun } from "../admin/dismiss.ts";
 import { EXAMPLE_REVIEW, reconcileRun } from "../admin/reconcile.ts";
 import { retryRun } from "../admin/retry.ts";
-import { approvalOf, summaryOf, threadEntryOf } from "../admin/views.ts";
+import { summaryOf, threadEntryOf } from "../admin/views.ts";
 import {
-  type Inbox,
-  inboxSchema,
   invocationStateSchema,
   retrySchema,
   runDetailSchema,
@@ -24,35 +22,14 @@ import {
   onRun,
   pageOf,
   type Route,
-  type RouteResult,
   RUN_PARAMETER,
   route,
   SEARCH,
 } from "./route.ts";
 
-const INBOX_LENGTH = 50;
 const parameters = RUN_PARAMETER;
 
 export const RUN_ROUTES: Route[] = [
-  {
-    id: "getInbox",
-    method: "GET",
-    path: "/api/v1/inbox",
-    summary: "List the work that waits for a person",
-    security: "operator",
-    successes: gives(inboxSchema, `The oldest ${INBOX_LENGTH} of each kind, and how many there are.`),
-    problems: ["unavailable"],
-    async answer({ host }): Promise<RouteResult> {
-      const { counts, approvals, unresolved, failed } = await host.storage.store.readInbox(INBOX_LENGTH);
-      const value: Inbox = {
-        counts,
-        approvals: approvals.map(approvalOf),
-        unresolved: unresolved.map(summaryOf),
-        failed: failed.map(summaryOf),
-      };
-      return { ok: true, value };
-    },
-  },
   route({
     id: "listInvocations",
     method: "GET",
@@ -147,10 +124,13 @@ export const RUN_ROUTES: Route[] = [
     recordedAs: "dismiss",
     method: "POST",
     path: "/api/v1/invocations/:id/dismiss",
-    summary: "Take a failed detached run out of the inbox",
+    summary: "Take a failed detached run, or one whose approved call failed, out of the inbox",
     security: "operator",
     parameters,
-    successes: gives(runSummarySchema, "The dismissed run."),
+    successes: gives(
+      runSummarySchema,
+      "The run. One that was retried first has retried_as, and is not dismissed.",
+    ),
     problems: ["not_found", "wrong_state", "unavailable"],
     answer: onRun((key, { host }) => dismissRun(host.storage, key)),
   },

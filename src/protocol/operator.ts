@@ -1,6 +1,7 @@
 // What the operator API says of runs. An `:id` in its routes is the run's key.
 import { z } from "zod";
 import { RUN_OUTCOMES, TOOL_OUTCOMES } from "./activity.ts";
+import { alertSchema } from "./inbox.ts";
 import { actionSchema, approvalSchema, deliverySchema, messageSchema } from "./operator-records.ts";
 import { anyJson, auditReferenceSchema, costSchema, resolutionSchema } from "./results.ts";
 import { INVOCATION_STATES } from "./states.ts";
@@ -121,11 +122,27 @@ export type ThreadEntry = z.infer<typeof threadEntrySchema>;
 /** POST /api/v1/invocations/:id/retry. Dismissing gives the run's summary, and reconciling its resolution. */
 export const retrySchema = z.object({ invocation_id: z.guid(), retry_of: z.guid() });
 
-/** GET /api/v1/inbox. Each list holds its 50 oldest, and `counts` has them all. */
+/** GET /api/v1/inbox/approvals gives a page of these, the soonest to expire first. */
+export const waitingApprovalSchema = z.object({ ...approvalSchema.shape, run: runSummarySchema });
+export type WaitingApproval = z.infer<typeof waitingApprovalSchema>;
+
+/** GET /api/v1/inbox. Each list but `alerts` holds its first `limit`, and `counts` has them all. */
 export const inboxSchema = z.object({
-  counts: z.object({ approvals: count, unresolved: count, failed: count }),
-  approvals: z.array(approvalSchema),
+  counts: z.object({
+    approvals: count,
+    unresolved: count,
+    approved_then_failed: count,
+    failed: count,
+    alerts: count,
+  }),
+  alerts: z.array(alertSchema),
+  approvals: z.array(waitingApprovalSchema).describe("The soonest to expire first."),
   unresolved: z.array(runSummarySchema),
+  approved_then_failed: z
+    .array(runSummarySchema)
+    .describe(
+      "Runs in which a call failed after a person approved it, and that nobody has retried or dismissed.",
+    ),
   failed: z.array(runSummarySchema).describe("Detached runs that nobody has retried or dismissed."),
 });
 export type Inbox = z.infer<typeof inboxSchema>;

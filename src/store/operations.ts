@@ -1,13 +1,14 @@
 import { actionsOn, finishAction, listActions, recordAction } from "./operations/actions.ts";
+import { dismissAlert, readAlerts } from "./operations/alerts.ts";
 import { acquireWorker, releaseWorker, reserveDailyTokens } from "./operations/allowances.ts";
 import { checkApproval, decideApproval } from "./operations/approvals.ts";
 import {
   countInbox,
   dismissRun,
+  listInboxRuns,
   probeWrite,
   queueDepth,
   readInbox,
-  readOutbox,
 } from "./operations/attention.ts";
 import { listCosts } from "./operations/costs.ts";
 import { acceptDelivery, recordDelivery } from "./operations/deliveries.ts";
@@ -21,8 +22,9 @@ import {
   walkRuns,
 } from "./operations/listings.ts";
 import { advanceCursor, join, lockMeta, ping, setMeta } from "./operations/meta.ts";
-import { markDelivered, markShown, postponeMessage, takeMessages } from "./operations/outbox.ts";
+import { markDelivered, markShown, postponeMessage, readOutbox, takeMessages } from "./operations/outbox.ts";
 import { abandonRun, heldRuns, reap, registerOwner, renewOwner, retireOwner } from "./operations/owners.ts";
+import { listPendingApprovals } from "./operations/pending-approvals.ts";
 import { readNews } from "./operations/progress.ts";
 import {
   enqueue,
@@ -74,7 +76,9 @@ const READS = {
   listApprovals,
   listCosts,
   listDeliveries,
+  listInboxRuns,
   listPauses,
+  listPendingApprovals,
   listRuns,
   listSessions,
   listThread,
@@ -82,6 +86,7 @@ const READS = {
   ping,
   prunedAmong,
   queueDepth,
+  readAlerts,
   readBlob,
   readExchanges,
   readInbox,
@@ -111,6 +116,7 @@ const WRITES = {
   claim,
   decideApproval,
   describeRuns,
+  dismissAlert,
   dismissRun,
   endSession,
   enqueue,

@@ -177,6 +177,8 @@ function migrations(dialect: Dialect): string[] {
       PRIMARY KEY (kind, name, invocation)
     ) ${dialect === "sqlite" ? "WITHOUT ROWID" : ""};
     CREATE INDEX run_tags_by_run ON run_tags (invocation)`,
+
+    "CREATE INDEX approvals_by_expiry ON approvals (state, expires_at, id)",
   ];
 }
 

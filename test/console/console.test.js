@@ -311,7 +311,7 @@ describeInBrowser("the console", () => {
     const project = await createProject();
     const own = await up(project);
     const page = await openConsole(own, "runs", { token: TOKEN, mayLog: /Failed to load resource/ });
-    await shows(page.getByRole("alert"), "not the [api] token", "req_");
+    await shows(page.getByRole("alert"), "That token was not accepted", "req_");
     await signIn(page, API_TOKEN);
     await shows(page.locator("main"), "No runs yet");
     const stored = () =>
@@ -327,7 +327,7 @@ describeInBrowser("the console", () => {
     });
     await up(project);
     await page.getByLabel("Operator token").waitFor();
-    await shows(page.getByRole("alert"), "not the [api] token");
+    await shows(page.getByRole("alert"), "Your token is no longer accepted");
     expect(await stored()).toEqual([[], 0, ""]);
   });
 });

@@ -143,7 +143,8 @@ describeInBrowser("the console's controls", () => {
     await page.getByLabel("How do you know?").fill("The ledger has no such payment.");
     await page.getByLabel("Its effects have stopped").check();
     await button(page, "Record the review").click();
-    await confirm(page.getByRole("region", { name: "Receipt" }), "Retry…", "Retry the run");
+    await button(page.getByRole("region", { name: "Receipt" }), "Retry…").click();
+    await button(page, "Retry the run").click();
     await page.getByRole("link", { name: "Open the run" }).click();
     await shows(main(page), `Retry of${key}`, "All done.");
     expect(sent("lost")).toBe(2);

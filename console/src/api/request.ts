@@ -3,6 +3,7 @@ import { memberOf, stringifyJson } from "../../../src/protocol/json.ts";
 import type { NEXT_CURSOR_HEADER } from "../../../src/protocol/operator-records.ts";
 import { MAX_JSON_DEPTH, parseJson } from "../../../src/protocol/parse-json.ts";
 import type { PROOF_HEADER } from "../../../src/protocol/sign-in.ts";
+import { adviceFor } from "./advice.ts";
 import { type Credential, dropCredential, session } from "./session.ts";
 
 /** A problem from the server, or one in the same terms where no problem came back. */
@@ -24,6 +25,12 @@ interface RequestOptions<Value> {
   /** Its value is reused where the text is the same, which spares a large run both parsing and rendering. */
   previous?: Reply<Value>;
 }
+
+const TOKEN_WITHDRAWN = {
+  title: "Your token is no longer accepted",
+  detail: "It has been changed or removed in the server's settings.",
+  next_action: "Sign in with the new one.",
+};
 
 // Importing the values would bring zod into the page.
 const CURSOR_HEADER: typeof NEXT_CURSOR_HEADER = "x-next-cursor";
@@ -59,9 +66,10 @@ export async function request<Value>(
     const detail = `Something other than Sekisho answered, with HTTP ${response.status}.`;
     return unreachable(detail, body !== undefined);
   }
-  const trouble = parsed.value as unknown as Trouble;
+  const problem = parsed.value as unknown as Trouble;
+  const trouble = { ...problem, next_action: adviceFor(problem, body !== undefined) };
   if (response.status === 401 && credential && credential === session.get().credential)
-    dropCredential(trouble);
+    dropCredential("token" in credential ? { ...trouble, ...TOKEN_WITHDRAWN } : trouble);
   return { ok: false, trouble };
 }
 

@@ -1,4 +1,5 @@
 import type { SessionOpened, SignInBegun } from "../../../src/protocol/sign-in.ts";
+import { forgetTyped } from "./remembered.ts";
 import { request, type Trouble } from "./request.ts";
 import { dropCredential, keepCredential, session } from "./session.ts";
 
@@ -38,6 +39,7 @@ export async function finishSignIn(): Promise<void> {
 }
 
 export async function signOut(): Promise<void> {
+  forgetTyped();
   const { credential } = session.get();
   if (credential === null || "token" in credential) return dropCredential();
   // The proof goes first, so that this browser is signed out even if the server cannot be told.

@@ -14,11 +14,12 @@ import { AgentsView } from "../views/agents.tsx";
 import { ChartsView } from "../views/charts/charts.tsx";
 import { CostsView } from "../views/costs.tsx";
 import { DeliveriesView } from "../views/deliveries.tsx";
-import { InboxView } from "../views/inbox/inbox.tsx";
+import { InboxView, OVERVIEW_LENGTH } from "../views/inbox/inbox.tsx";
 import { ReconcileView } from "../views/inbox/reconcile.tsx";
 import { RunView } from "../views/run/run.tsx";
 import { RunsView } from "../views/runs.tsx";
 import { ThreadView } from "../views/thread.tsx";
+import { Dialogs } from "./dialogs.tsx";
 import { Header, VIEWS } from "./header.tsx";
 import { Notice } from "./notice.tsx";
 import { SignIn } from "./sign-in.tsx";
@@ -60,7 +61,7 @@ function Admitted(): VNode {
 
 function Console(): VNode {
   const at = useCell(route);
-  const inbox = useLive<Inbox>("inbox");
+  const inbox = useLive<Inbox>(`inbox?limit=${OVERVIEW_LENGTH}`);
   const main = useRef<HTMLElement>(null);
   const waiting = Object.values(inbox.value?.counts ?? {}).reduce((sum, count) => sum + count, 0);
   const isLost = inbox.trouble !== undefined;
@@ -74,7 +75,6 @@ function Console(): VNode {
     document.title = `${flag}${VIEWS.get(at.view) ?? (at.view === "threads" ? "Thread" : "Not found")} · Sekisho`;
   }, [isLost, waiting, at.view]);
   useLayoutEffect(() => {
-    scrollTo(0, 0);
     if (!main.current?.contains(document.activeElement)) main.current?.focus({ preventScroll: true });
   }, [at.view, at.id]);
 
@@ -84,6 +84,7 @@ function Console(): VNode {
       <main ref={main} class="page stack" tabIndex={-1}>
         <Page key={`${at.view}/${at.id}`} at={at} inbox={inbox} />
       </main>
+      <Dialogs />
       <Notice />
     </>
   );
@@ -100,7 +101,7 @@ function Page({ at: { view, id, query }, inbox }: { at: Route; inbox: Live<Inbox
   }
   switch (view) {
     case "inbox":
-      return id ? <ReconcileView id={id} /> : <InboxView live={inbox} />;
+      return id ? <ReconcileView id={id} /> : <InboxView live={inbox} query={query} />;
     case "runs":
       return id ? <RunView id={id} /> : <RunsView query={query} />;
     case "threads":

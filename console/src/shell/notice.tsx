@@ -3,6 +3,7 @@ import { useEffect } from "preact/hooks";
 import { Cell, useCell } from "../cell.ts";
 import { route, runLink } from "../route.ts";
 import { Icon } from "../ui/icon.tsx";
+import { Text } from "../ui/text.tsx";
 
 const SHOWN_MS = 15_000;
 
@@ -24,7 +25,7 @@ export function Notice(): VNode {
     <div class="notices" role="status">
       {shown && (
         <div class="notice">
-          <span>{shown.text}</span>
+          <Text>{shown.text}</Text>
           {shown.key && route.get().id !== shown.key && <a href={runLink(shown.key)}>Open the run</a>}
           <button type="button" class="icon-button" aria-label="Close" onClick={() => notice.set(undefined)}>
             <Icon name="cross" />

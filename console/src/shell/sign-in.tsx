@@ -10,15 +10,16 @@ import { TroubleNote } from "../ui/trouble.tsx";
 const UNSENDABLE: Trouble = {
   code: "unauthorized",
   title: "That is not a token",
-  detail: "It holds a character that an HTTP header cannot carry.",
+  detail: "It holds a space, or a character that no token has.",
   next_action: "Copy the token again, without anything around it.",
 };
 
-/** The server's own advice is for programs. */
-const FOR_PEOPLE = new Map<Trouble["code"], string>([
-  ["unauthorized", "Sign in again. If that fails too, give the request_id to whoever runs this server."],
-  ["forbidden", "Sign in as someone else, or ask whoever runs this server for a role."],
-]);
+const MISTYPED = {
+  title: "That token was not accepted",
+  detail:
+    "It is not an operator's token on this server. The token that programs call agents with does not work here.",
+  next_action: "Check that you copied all of it, and nothing more.",
+};
 
 export function SignIn({ refusal }: { refusal?: Trouble }): VNode {
   const [own, setTrouble] = useState<Trouble>();
@@ -32,10 +33,10 @@ export function SignIn({ refusal }: { refusal?: Trouble }): VNode {
   const submit = async (event: Event): Promise<void> => {
     event.preventDefault();
     const token = (field.current?.value ?? "").trim().replace(/^Bearer +/i, "");
-    if (/[^ -~]/.test(token)) return setTrouble(UNSENDABLE);
+    if (/[^!-~]/.test(token)) return setTrouble(UNSENDABLE);
     const reply = await request("me", { credential: { token } });
     if (reply.ok) keepCredential({ token });
-    else setTrouble(reply.trouble);
+    else setTrouble({ ...reply.trouble, ...(reply.trouble.code === "unauthorized" && MISTYPED) });
   };
   return (
     <main class="sign-in">
@@ -44,11 +45,7 @@ export function SignIn({ refusal }: { refusal?: Trouble }): VNode {
           <img src="icon.svg" alt="" width="32" height="32" />
           Sekisho
         </h1>
-        {trouble && (
-          <TroubleNote
-            trouble={{ ...trouble, next_action: FOR_PEOPLE.get(trouble.code) ?? trouble.next_action }}
-          />
-        )}
+        {trouble && <TroubleNote trouble={trouble} />}
         {oidc && <ProviderButton {...oidc} onTrouble={setTrouble} />}
         {/* Password managers file a password under a name. */}
         <input autocomplete="username" value="operator" hidden />

@@ -27,3 +27,13 @@ export function publicKeys(): Option {
     (key: string, keys: string[] | undefined) => [...(keys ?? []), key],
   );
 }
+
+export function limit(): Option {
+  return new Option("--limit <count>", "list at most this many").default(50).argParser((text) => {
+    if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Give a whole number from 1 up.");
+    return Number(text);
+  });
+}
+
+/** Left to itself, an option that is given twice silently loses its first value. */
+export const gather = (value: string, earlier: string[] = []): string[] => [...earlier, value];

@@ -1,6 +1,6 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
 import { APPROVAL_STATES, INVOCATION_STATES } from "../../protocol/states.ts";
-import { json, publicKeys, runKey, runs } from "./parts.ts";
+import { gather, json, limit, publicKeys, runKey, runs } from "./parts.ts";
 import { selecting } from "./selection.ts";
 
 export function declareRecords(program: Command): void {
@@ -8,16 +8,6 @@ export function declareRecords(program: Command): void {
   declareInvocation(program);
   declareApprovals(program);
 }
-
-function limit(): Option {
-  return new Option("--limit <count>", "list at most this many").default(50).argParser((text) => {
-    if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Give a whole number from 1 up.");
-    return Number(text);
-  });
-}
-
-/** Left to itself, an option that is given twice silently loses its first value. */
-const gather = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 function declareAudit(program: Command): void {
   const audit = program.command("audit").description("verify and export journals");
@@ -95,9 +85,14 @@ function declareApprovals(program: Command): void {
   const approvals = program.command("approvals").description("decide the calls that wait for a person");
   approvals
     .command("list")
-    .description("list approvals with their exact calls, oldest first")
+    .description("list approvals with their exact calls: pending ones by expiry, others oldest first")
     .addOption(
       new Option("--state <state>", "only those in this state").choices(APPROVAL_STATES).default("pending"),
+    )
+    .option("--agent <name>", "only this agent's pending ones")
+    .option(
+      "--search <text>",
+      "only pending ones with these words in the call or its run, or this fact or id",
     )
     .addOption(limit())
     .addOption(json())

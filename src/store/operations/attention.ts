@@ -1,45 +1,99 @@
 // The work that waits for a person or for an outside service.
-import type { ApprovalRow, InvocationRow } from "../records.ts";
+import { readActivity } from "../../journal/activity.ts";
+import type { InboxList } from "../../protocol/inbox.ts";
+import type { InvocationRow } from "../records.ts";
 import { UNHANDLED_FAILURE } from "../schema.ts";
 import { all, first, type Operation, run } from "../sql.ts";
-import { listApprovals } from "./listings.ts";
-import { readInvocation } from "./runs.ts";
+import { type AlertRow, readAlerts } from "./alerts.ts";
+import type { PageRequest } from "./paging.ts";
+import { listPendingApprovals, type PendingApproval } from "./pending-approvals.ts";
+import { clock } from "./retention.ts";
 
-export interface InboxRows {
-  counts: { approvals: number; unresolved: number; failed: number };
-  approvals: ApprovalRow[];
-  unresolved: InvocationRow[];
-  failed: InvocationRow[];
+export interface InboxRows extends Record<InboxList, InvocationRow[]> {
+  counts: Record<InboxList | "approvals" | "alerts", number>;
+  alerts: AlertRow[];
+  approvals: PendingApproval[];
 }
 
+const UNHANDLED = "retried_as IS NULL AND dismissed_at IS NULL AND pruned_at IS NULL";
+const ASKED = "agent || '' = coalesce(?, agent) AND coalesce(reason, '') = coalesce(?, reason, '')";
+
+/** An unresolved run is left to its review. With a join, PostgreSQL may read every run. */
+const approvedThenFailed = (condition = "TRUE"): string =>
+  `FROM run_tags WHERE kind = 'approved_then_failed' AND name = '' AND state IN ('completed', 'failed')
+     AND (SELECT count(*) FROM invocations WHERE id = invocation AND ${UNHANDLED} AND ${condition}) = 1`;
+
+const oldest = (condition: string): string =>
+  `SELECT * FROM invocations WHERE ${condition} AND ${ASKED} AND id + 0 > ? ORDER BY id + 0 LIMIT ?`;
+
+/** Each takes an agent, a reason, a cursor and a limit. */
+const LISTS: Record<InboxList, string> = {
+  unresolved: oldest("state = 'unresolved'"),
+  failed: oldest(UNHANDLED_FAILURE),
+  approved_then_failed: `SELECT * FROM invocations WHERE id IN (
+    SELECT invocation ${approvedThenFailed(ASKED)} AND invocation > ? ORDER BY invocation LIMIT ?) ORDER BY id + 0`,
+};
+
 export function* countInbox(): Operation<InboxRows["counts"]> {
+  return yield* countWith(yield* readAlerts());
+}
+
+function* countWith(alerts: AlertRow[]): Operation<InboxRows["counts"]> {
   const counts = yield* first<InboxRows["counts"]>(
-    `SELECT (SELECT count(*) FROM approvals WHERE state = 'pending' AND expires_at > now_ms()) AS approvals,
+    `SELECT (SELECT count(*) FROM approvals WHERE state = 'pending' AND expires_at > ?) AS approvals,
        (SELECT count(*) FROM invocations WHERE state = 'unresolved') AS unresolved,
+       (SELECT count(*) ${approvedThenFailed()}) AS approved_then_failed,
        (SELECT count(*) FROM invocations WHERE ${UNHANDLED_FAILURE}) AS failed`,
+    yield* clock(),
   );
-  return counts as InboxRows["counts"];
+  return { ...(counts as InboxRows["counts"]), alerts: alerts.length };
 }
 
 export function* readInbox(limit: number): Operation<InboxRows> {
-  const oldest = (condition: string): Operation<InvocationRow[]> =>
-    all(`SELECT * FROM invocations WHERE ${condition} ORDER BY id + 0 LIMIT ?`, limit);
+  const alerts = yield* readAlerts();
   return {
-    counts: yield* countInbox(),
-    approvals: yield* listApprovals("pending", { limit }),
-    unresolved: yield* oldest("state = 'unresolved'"),
-    failed: yield* oldest(UNHANDLED_FAILURE),
+    counts: yield* countWith(alerts),
+    alerts,
+    approvals: yield* listPendingApprovals({ limit }),
+    unresolved: yield* listInboxRuns({ list: "unresolved", limit }),
+    approved_then_failed: yield* listInboxRuns({ list: "approved_then_failed", limit }),
+    failed: yield* listInboxRuns({ list: "failed", limit }),
   };
 }
 
-/** Takes a failed detached run out of the inbox. Gives the run as it then stands, whatever its state. */
-export function* dismissRun(key: string): Operation<InvocationRow | undefined> {
-  yield* run(
-    `UPDATE invocations SET dismissed_at = now_ms()
-     WHERE key = ? AND state = 'failed' AND detached = 1 AND dismissed_at IS NULL`,
-    key,
+export interface InboxQuery extends PageRequest<number> {
+  list: InboxList;
+  agent?: string;
+  reason?: string;
+}
+
+/** Oldest first. */
+export function* listInboxRuns({
+  list,
+  agent,
+  reason,
+  cursor = 0,
+  limit,
+}: InboxQuery): Operation<InvocationRow[]> {
+  return yield* all<InvocationRow>(LISTS[list], agent ?? null, reason ?? null, cursor, limit);
+}
+
+/** Takes a run out of the inbox. Gives it as it then stands, whatever its state, and whether this call did that. */
+export function* dismissRun(key: string): Operation<{ run: InvocationRow; isNew: boolean } | undefined> {
+  const found = yield* first<InvocationRow>("SELECT * FROM invocations WHERE key = ? FOR UPDATE", key);
+  if (!found) return undefined;
+  if (!isDismissible(found)) return { run: found, isNew: false };
+  const sql = "UPDATE invocations SET dismissed_at = now_ms() WHERE id = ? RETURNING *";
+  return { run: (yield* first<InvocationRow>(sql, found.id)) as InvocationRow, isNew: true };
+}
+
+function isDismissible(row: InvocationRow): boolean {
+  const { state, detached, retried_as, dismissed_at } = row;
+  if (retried_as !== null || dismissed_at !== null || (state !== "failed" && state !== "completed"))
+    return false;
+  return (
+    (state === "failed" && detached === 1) || readActivity(row).outcomes.includes("approved_then_failed")
   );
-  return yield* readInvocation(key);
 }
 
 export function* queueDepth(): Operation<number> {
@@ -47,27 +101,6 @@ export function* queueDepth(): Operation<number> {
     "SELECT count(*) AS runs FROM invocations WHERE state = 'queued'",
   );
   return row?.runs ?? 0;
-}
-
-export interface OutboxRow {
-  destination: string;
-  pending: number;
-  not_before: number;
-  last_error: string | null;
-}
-
-/** The destinations that have messages waiting. */
-export function* readOutbox(): Operation<OutboxRow[]> {
-  return yield* all<OutboxRow>(
-    `SELECT waiting.*, (
-       SELECT last_error FROM messages
-       WHERE destination = waiting.destination AND not_before IS NOT NULL AND last_error IS NOT NULL
-       ORDER BY not_before DESC LIMIT 1
-     ) AS last_error FROM (
-       SELECT destination, count(*) AS pending, min(not_before) AS not_before FROM messages
-       WHERE not_before IS NOT NULL AND state = 'pending' GROUP BY destination
-     ) AS waiting`,
-  );
 }
 
 /** A write of no consequence, to learn whether the store takes one. */

@@ -62,3 +62,26 @@ export function* postponeMessage(id: string, delayMs: number, error: string): Op
     id,
   );
 }
+
+export interface OutboxRow {
+  destination: string;
+  pending: number;
+  not_before: number;
+  /** The most that any of them has had. */
+  attempts: number;
+  last_error: string | null;
+}
+
+/** The destinations that have messages waiting. */
+export function* readOutbox(): Operation<OutboxRow[]> {
+  return yield* all<OutboxRow>(
+    `SELECT waiting.*, (
+       SELECT last_error FROM messages
+       WHERE destination = waiting.destination AND not_before IS NOT NULL AND last_error IS NOT NULL
+       ORDER BY not_before DESC LIMIT 1
+     ) AS last_error FROM (
+       SELECT destination, count(*) AS pending, min(not_before) AS not_before, max(attempts) AS attempts
+       FROM messages WHERE not_before IS NOT NULL AND state = 'pending' GROUP BY destination
+     ) AS waiting`,
+  );
+}

@@ -49,7 +49,12 @@ function* groupsOf(table: string, filter: Filter): Operation<string[][]> {
 }
 
 /** One seek in the index for each value of `column`, where SELECT DISTINCT would read every entry. */
-function* splitBy(table: string, column: string, leading: Filter, groups: string[][]): Operation<string[][]> {
+export function* splitBy(
+  table: string,
+  column: string,
+  leading: Filter,
+  groups: string[][],
+): Operation<string[][]> {
   const least = `SELECT min(${column}) FROM ${table} WHERE ${equalities(leading)}`;
   const rows = yield* forEach<{ found: string }>(
     `WITH RECURSIVE hops (found) AS (

@@ -1,9 +1,9 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
 import type { Pause, PauseState } from "../../../../src/protocol/operator-status.ts";
 import { useRole } from "../../api/operator.ts";
 import { useAction } from "../../api/use-action.ts";
 import { useAgents } from "../../api/use-agents.ts";
+import { closeDialog, openDialog } from "../../shell/dialogs.tsx";
 import { announce } from "../../shell/notice.tsx";
 import { Confirm } from "../../ui/dialog.tsx";
 import { Text } from "../../ui/text.tsx";
@@ -53,25 +53,21 @@ export function PauseNote({ agent, pause }: { agent: string; pause: Pause }): VN
 }
 
 export function PauseButton({ agent, to }: { agent: string; to: Switch }): VNode | null {
-  const [isAsking, setAsking] = useState(false);
   if (!useRole("admin")) return null;
   return (
-    <>
-      <button type="button" class="button" onClick={() => setAsking(true)}>
-        {SWITCHES[to].verb}…
-      </button>
-      {isAsking && <ConfirmSwitch agent={agent} to={to} onClose={() => setAsking(false)} />}
-    </>
+    <button type="button" class="button" onClick={() => openDialog(<ConfirmSwitch agent={agent} to={to} />)}>
+      {SWITCHES[to].verb}…
+    </button>
   );
 }
 
-function ConfirmSwitch({ agent, to, onClose }: { agent: string; to: Switch; onClose(): void }): VNode {
+function ConfirmSwitch({ agent, to }: { agent: string; to: Switch }): VNode {
   const { verb, done, tone, sequel } = SWITCHES[to];
   const action = useAction<PauseState>();
   const act = async (): Promise<void> => {
     if (!(await action.send(`agents/${encodeURIComponent(agent)}/${to}`, {}))) return;
     announce(`${done} ${agent}.`);
-    onClose();
+    closeDialog();
   };
   return (
     <Confirm
@@ -80,7 +76,7 @@ function ConfirmSwitch({ agent, to, onClose }: { agent: string; to: Switch; onCl
       tone={tone}
       action={action}
       onConfirm={act}
-      onClose={onClose}
+      onClose={closeDialog}
     >
       <p>{sequel}</p>
     </Confirm>

@@ -1,105 +1,104 @@
-import type { ComponentChildren, VNode } from "preact";
-import type { Inbox, RunSummary } from "../../../../src/protocol/operator.ts";
+import type { VNode } from "preact";
+import type { InboxList } from "../../../../src/protocol/inbox.ts";
+import type { Inbox } from "../../../../src/protocol/operator.ts";
 import type { Live } from "../../api/use-live.ts";
 import { formatCount } from "../../format.ts";
-import { runLink } from "../../route.ts";
-import { State } from "../../ui/badge.tsx";
+import { linkTo } from "../../route.ts";
 import { Heading } from "../../ui/heading.tsx";
 import { Empty, Loaded } from "../../ui/loaded.tsx";
-import { Text } from "../../ui/text.tsx";
-import { Time } from "../../ui/time.tsx";
 import { PausedAgents } from "../control/pause.tsx";
-import { ApprovalCard } from "./approval.tsx";
-import { FailedRunActions } from "./failed-run.tsx";
-import { ReconcileLink } from "./reconcile-link.tsx";
-import { EFFECTS, REASONS } from "./wording.ts";
+import { AlertNote } from "./alert.tsx";
+import { ApprovalCards, ApprovalPages, RunPages } from "./pages.tsx";
+import { RunList } from "./run-list.tsx";
 
-export function InboxView({ live }: { live: Live<Inbox> }): VNode {
+/** Few, so that a long list hides none of the others. */
+export const OVERVIEW_LENGTH = 5;
+
+type List = InboxList | "approvals";
+
+const LISTS: { list: List; tab: string; title: string; lead: string }[] = [
+  {
+    list: "approvals",
+    tab: "Approvals",
+    title: "Approvals",
+    lead: "Calls that wait for a person, the soonest to expire first.",
+  },
+  {
+    list: "unresolved",
+    tab: "Unresolved",
+    title: "Unresolved runs",
+    lead: "Runs with an effect in doubt, oldest first.",
+  },
+  {
+    list: "approved_then_failed",
+    tab: "Approved, then failed",
+    title: "Approved calls that failed",
+    lead: "Runs in which a person approved a call that then failed, oldest first.",
+  },
+  {
+    list: "failed",
+    tab: "Failed",
+    title: "Failed detached runs",
+    lead: "Failed runs that no caller was waiting for, oldest first.",
+  },
+];
+
+export function InboxView({ live, query }: { live: Live<Inbox>; query: URLSearchParams }): VNode {
+  const shown = LISTS.find(({ list }) => list === query.get("list"));
+  const counts = live.value?.counts;
   return (
     <>
-      <Heading title="Inbox" lead="What waits for a person, oldest first." />
+      <Heading title="Inbox" lead={shown?.lead ?? "What waits for a person."} />
+      <nav class="segments inbox-lists" aria-label="Lists">
+        <a href={linkTo("inbox")} aria-current={shown ? undefined : "page"}>
+          Overview
+        </a>
+        {LISTS.map(({ list, tab }) => (
+          <a href={linkTo("inbox", { list })} aria-current={list === shown?.list ? "page" : undefined}>
+            {tab} <span class="quiet">{counts && formatCount(counts[list])}</span>
+          </a>
+        ))}
+      </nav>
       <PausedAgents />
-      <Loaded live={live}>{(inbox) => <Work inbox={inbox} />}</Loaded>
+      {!shown && <Loaded live={live}>{(inbox) => <Overview inbox={inbox} />}</Loaded>}
+      {shown?.list === "approvals" && <ApprovalPages query={query} />}
+      {shown && shown.list !== "approvals" && <RunPages key={shown.list} list={shown.list} query={query} />}
     </>
   );
 }
 
-function Work({ inbox: { counts, approvals, unresolved, failed } }: { inbox: Inbox }): VNode {
-  if (approvals.length + unresolved.length + failed.length === 0) {
+function Overview({ inbox }: { inbox: Inbox }): VNode {
+  const { counts, alerts, approvals } = inbox;
+  if (Object.values(counts).every((count) => count === 0)) {
     return (
       <Empty icon="check" title="Nothing needs you">
-        Calls that ask for approval, runs with an effect in doubt and failed detached runs appear here as they
-        happen.
+        Calls that ask for approval, runs that failed or are in doubt, refused credentials and deliveries, and
+        stuck messages appear here as they happen.
       </Empty>
     );
   }
   return (
     <>
-      <Section title="Approvals" total={counts.approvals} shown={approvals.length}>
-        {approvals.map((approval) => (
-          <ApprovalCard key={approval.id} approval={approval} />
-        ))}
-      </Section>
-      <Section title="Unresolved runs" total={counts.unresolved} shown={unresolved.length}>
-        <ul class="card work-list">
-          {unresolved.map((run) => (
-            <WorkRow key={run.invocation_id} run={run}>
-              <ReconcileLink id={run.invocation_id} />
-            </WorkRow>
+      {alerts.length > 0 && (
+        <section class="work" aria-label="Alerts">
+          {alerts.map((alert) => (
+            <AlertNote key={alert.id} alert={alert} />
           ))}
-        </ul>
-      </Section>
-      <Section title="Failed detached runs" total={counts.failed} shown={failed.length}>
-        <ul class="card work-list">
-          {failed.map((run) => (
-            <WorkRow key={run.invocation_id} run={run}>
-              <FailedRunActions run={run} />
-            </WorkRow>
-          ))}
-        </ul>
-      </Section>
-    </>
-  );
-}
-
-function Section(props: {
-  title: string;
-  total: number;
-  shown: number;
-  children: ComponentChildren;
-}): VNode | null {
-  const { title, total, shown, children } = props;
-  if (shown === 0) return null;
-  return (
-    <section class="work" aria-label={title}>
-      <h2>
-        {title} <span class="quiet">{formatCount(total)}</span>
-      </h2>
-      {children}
-      {total > shown && (
-        <p class="hint">These are the oldest {shown}. The others follow as you clear them.</p>
+        </section>
       )}
-    </section>
-  );
-}
-
-function WorkRow({ run, children }: { run: RunSummary; children: ComponentChildren }): VNode {
-  return (
-    <li>
-      <div>
-        <p class="line">
-          <State of={run.state} />
-          <a class="name" href={runLink(run.invocation_id)} data-item>
-            <Text>{run.agent}</Text>
-          </a>
-          <code>{run.reason}</code>
-          {REASONS.get(run.reason)}
-        </p>
-        <p class="hint">
-          {EFFECTS[run.effects]} · <Text>{run.route}</Text> · <Time at={run.settled_at ?? run.created_at} />
-        </p>
-      </div>
-      {children}
-    </li>
+      {LISTS.filter(({ list }) => inbox[list].length > 0).map(({ list, title }) => (
+        <section key={list} class="work" aria-label={title}>
+          <div class="heading">
+            <h2>
+              {title} <span class="quiet">{formatCount(counts[list])}</span>
+            </h2>
+            {counts[list] > inbox[list].length && (
+              <a href={linkTo("inbox", { list })}>See all {formatCount(counts[list])}</a>
+            )}
+          </div>
+          {list === "approvals" ? <ApprovalCards approvals={approvals} /> : <RunList runs={inbox[list]} />}
+        </section>
+      ))}
+    </>
   );
 }

@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import type { CallInDoubt, RunDetail } from "../../../../src/protocol/operator.ts";
 import { useRole } from "../../api/operator.ts";
+import { useRemembered } from "../../api/remembered.ts";
 import { useRun } from "../../api/use-run.ts";
 import { runLink } from "../../route.ts";
 import { Badge } from "../../ui/badge.tsx";
@@ -12,7 +13,8 @@ import { Text } from "../../ui/text.tsx";
 import { Time } from "../../ui/time.tsx";
 import { JournalFault } from "../run/standing.tsx";
 import { ExactCall } from "./exact-call.tsx";
-import { ReviewForm } from "./review-form.tsx";
+import { type Draft, ReviewForm } from "./review-form.tsx";
+import { RunContext } from "./run-context.tsx";
 import { CRASH_LOOP } from "./wording.ts";
 
 /** Why a run is unresolved, by its reason, where its journal shows no call in doubt. */
@@ -43,11 +45,26 @@ export function ReconcileView({ id }: { id: string }): VNode {
 function Reconciliation({ run }: { run: RunDetail }): VNode {
   const isAdmin = useRole("admin");
   const timeline = <a href={runLink(run.invocation_id)}>See its timeline</a>;
+  const [draft, setDraft] = useRemembered<Draft>(`review of ${run.invocation_id}`);
   if (run.state !== "unresolved") {
+    const { resolution } = run;
+    const isOvertaken =
+      draft &&
+      resolution &&
+      (draft.outcome !== resolution.outcome || draft.rationale.trim() !== resolution.rationale.trim());
     return (
-      <Empty icon="check" title="Nothing to reconcile">
-        This run is {run.state}
-        {run.resolution && ` already, as ${run.resolution.outcome}`}. {timeline}.
+      <Empty
+        icon={isOvertaken ? "alert" : "check"}
+        title={isOvertaken ? "Your review was not recorded" : "Nothing to reconcile"}
+      >
+        {resolution ? (
+          <>
+            <Text>{resolution.reviewer}</Text> has already reconciled this run, as {resolution.outcome}
+          </>
+        ) : (
+          `This run is ${run.state}`
+        )}
+        . {timeline}.
       </Empty>
     );
   }
@@ -64,12 +81,15 @@ function Reconciliation({ run }: { run: RunDetail }): VNode {
             <p>{WITH_NO_DOUBT.get(run.reason) ?? "Its timeline has every call that it made."}</p>
           </div>
         )}
-        <p class="hint">
-          <Text>{run.route}</Text> · stopped <Time at={run.settled_at ?? run.created_at} /> · {timeline}
-        </p>
+        <section class="card padded stack" aria-label="The run">
+          <RunContext run={run} except={run.calls_in_doubt.map(({ call }) => call)} />
+          <p class="hint">
+            Stopped <Time at={run.settled_at ?? run.created_at} /> · {timeline}
+          </p>
+        </section>
       </div>
       {isAdmin ? (
-        <ReviewForm run={run} />
+        <ReviewForm run={run} draft={draft} onDraft={setDraft} />
       ) : (
         <p class="note plain">Recording a review needs the role admin.</p>
       )}

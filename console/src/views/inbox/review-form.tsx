@@ -1,30 +1,57 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useRef } from "preact/hooks";
 import type { RunDetail } from "../../../../src/protocol/operator.ts";
 import type { Resolution } from "../../../../src/protocol/results.ts";
 import { useAction } from "../../api/use-action.ts";
-import { navigate, runLink } from "../../route.ts";
+import { navigate, route, runLink } from "../../route.ts";
+import { announce } from "../../shell/notice.tsx";
 import { TroubleNote } from "../../ui/trouble.tsx";
+import type { Evidence } from "./evidence.ts";
 import { EvidenceRows } from "./evidence-rows.tsx";
 import { OUTCOMES } from "./wording.ts";
 
-export function ReviewForm({ run }: { run: RunDetail }): VNode {
+/** A review that is being written. */
+export interface Draft {
+  outcome?: string;
+  rationale: string;
+  evidence: Evidence[];
+  /** The journal whose effects were said to have stopped. Should that change under the form, the box clears. */
+  attested?: string;
+}
+
+interface ReviewFormProps {
+  run: RunDetail;
+  draft?: Draft;
+  onDraft(draft: Draft | undefined): void;
+}
+
+export function ReviewForm({
+  run,
+  draft = { rationale: "", evidence: [] },
+  onDraft,
+}: ReviewFormProps): VNode {
   const action = useAction<Resolution>();
-  // The attestation is of one journal. Should that change under the form, the box clears.
-  const [attested, setAttested] = useState<string>();
-  const submit = async (form: HTMLFormElement): Promise<void> => {
-    const fields = new FormData(form);
-    const all = (name: string): string[] => fields.getAll(name).map((value) => String(value).trim());
-    const digests = all("sha256");
+  // A file's hash arrives later, and must not undo what was typed meanwhile.
+  const latest = useRef(draft);
+  latest.current = draft;
+  const edit = (change: Partial<Draft>): void => {
+    latest.current = { ...latest.current, ...change };
+    onDraft(latest.current);
+  };
+  const submit = async (): Promise<void> => {
+    const { attested, outcome, rationale, evidence } = latest.current;
     const review = {
       snapshot_hash: attested,
-      outcome: fields.get("outcome"),
-      rationale: fields.get("rationale"),
-      evidence: all("reference").map((reference, at) => ({ reference, sha256: digests[at]?.toLowerCase() })),
+      outcome,
+      rationale,
+      evidence: evidence.map(({ reference, sha256 }) => ({ reference: reference.trim(), sha256 })),
       effects_stopped: true,
     };
-    if (await action.send(`invocations/${run.invocation_id}/reconcile`, review))
-      navigate(runLink(run.invocation_id));
+    const from = route.get();
+    if (!(await action.send(`invocations/${run.invocation_id}/reconcile`, review))) return;
+    onDraft(undefined);
+    if (route.get() === from) navigate(runLink(run.invocation_id));
+    else announce("Recorded your review.", run.invocation_id);
   };
   return (
     <form
@@ -34,14 +61,20 @@ export function ReviewForm({ run }: { run: RunDetail }): VNode {
       onKeyDown={(event) => event.key === "Enter" && isField(event.target) && event.preventDefault()}
       onSubmit={(event) => {
         event.preventDefault();
-        void submit(event.currentTarget);
+        void submit();
       }}
     >
       <fieldset>
         <legend>What happened?</legend>
         {Object.entries(OUTCOMES).map(([outcome, { label, meaning }]) => (
           <label class="choice">
-            <input type="radio" name="outcome" value={outcome} required />
+            <input
+              type="radio"
+              name="outcome"
+              checked={draft.outcome === outcome}
+              onChange={() => edit({ outcome })}
+              required
+            />
             <span>
               <strong>{label}</strong> <span class="hint">{meaning}</span>
             </span>
@@ -50,15 +83,26 @@ export function ReviewForm({ run }: { run: RunDetail }): VNode {
       </fieldset>
       <label class="field">
         How do you know?
-        <textarea name="rationale" rows={3} maxLength={4096} required />
+        <textarea
+          value={draft.rationale}
+          onInput={(event) => edit({ rationale: event.currentTarget.value })}
+          rows={3}
+          maxLength={4096}
+          required
+        />
       </label>
-      <EvidenceRows />
+      <EvidenceRows
+        rows={draft.evidence}
+        onChange={(change) => edit({ evidence: change(latest.current.evidence) })}
+      />
       <label class="choice">
         <input
           type="checkbox"
           required
-          checked={attested === run.snapshot_hash}
-          onChange={(event) => setAttested(event.currentTarget.checked ? run.snapshot_hash : undefined)}
+          checked={draft.attested === run.snapshot_hash}
+          onChange={(event) =>
+            edit({ attested: event.currentTarget.checked ? run.snapshot_hash : undefined })
+          }
         />
         <span>
           <strong>Its effects have stopped</strong>{" "}
