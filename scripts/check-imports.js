@@ -9,7 +9,7 @@ const LAYERS = [
   ["runtime.ts"],
   ["ingress", "operator", "testing"],
   ["http", "openapi"],
-  ["admin", "import"],
+  ["admin", "import", "exposure"],
   ["admission", "outbox"],
   ["lifecycle"],
   ["run"],

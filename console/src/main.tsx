@@ -7,6 +7,7 @@ import "./styles/parts.css";
 import "./styles/lists.css";
 import "./styles/views.css";
 import "./styles/inbox.css";
+import "./styles/exposure.css";
 import "./styles/timeline.css";
 import "./styles/conversation.css";
 import { finishSignIn } from "./api/sign-in.ts";

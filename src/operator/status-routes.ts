@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { dailyCostOf } from "../admin/views.ts";
+import { exposureSchema } from "../protocol/exposure.ts";
 import {
   agentSchema,
   dailyCostSchema,
@@ -8,7 +9,6 @@ import {
   type Series,
   seriesSchema,
 } from "../protocol/operator-status.ts";
-import { describeAgents } from "./agents.ts";
 import { FILTER_TEXT, gives, type Route, type RouteResult, route } from "./route.ts";
 import { STEP_SECONDS } from "./series.ts";
 
@@ -52,11 +52,30 @@ export const STATUS_ROUTES: Route[] = [
     security: "operator",
     successes: gives(z.array(agentSchema), "Every agent, by name."),
     problems: ["unavailable"],
-    answer: async ({ host }) => ({
-      ok: true,
-      value: describeAgents(host.project, await host.storage.store.listPauses()),
-    }),
+    async answer({ host }): Promise<RouteResult> {
+      const { describeAgents } = await import("./agents.ts");
+      return { ok: true, value: describeAgents(host.project, await host.storage.store.listPauses()) };
+    },
   },
+  route({
+    id: "getExposure",
+    method: "GET",
+    path: "/api/v1/exposure",
+    summary: "Tell the most that a wholly obedient model could do on each route",
+    description: "It may overstate, and never understates.",
+    security: "operator",
+    query: z.strictObject({ agent: FILTER_TEXT }),
+    exampleQuery: { agent: "clerk" },
+    successes: gives(exposureSchema, "What sekisho exposure --json prints."),
+    problems: ["not_found"],
+    async answer({ host: { project }, query }): Promise<RouteResult> {
+      const agent = query.agent ? project.findAgent(query.agent) : undefined;
+      if (query.agent && !agent)
+        return { ok: false, failure: { code: "not_found", detail: "No agent has this name." } };
+      const { exposureOf } = await import("../exposure/exposure.ts");
+      return { ok: true, value: exposureOf(project, agent) };
+    },
+  }),
   route({
     id: "listCosts",
     method: "GET",

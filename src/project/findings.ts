@@ -13,6 +13,11 @@ export class Findings {
     for (const diagnostic of diagnostics) this.all.push(diagnostic);
   }
 
+  /** Adds what holds for one agent, and not for others that share its file. */
+  addFor(agent: string, diagnostics: readonly Diagnostic[]): void {
+    for (const diagnostic of diagnostics) this.all.push({ ...diagnostic, agent });
+  }
+
   /** By file and line. A name that seems unknown may only be in a file that could not be read. */
   listed(): Diagnostic[] {
     const broken = this.all.find(

@@ -95,7 +95,8 @@ export async function loadAgents(loading: Loading, inputs: AgentInputs): Promise
       toolbox,
     );
     checkSchemas(name, agent.texts, loading);
-    if (file && settings.mode === "script") findings.add(checkScript(declaration, [...toolbox.tools.keys()]));
+    if (file && settings.mode === "script")
+      findings.addFor(name, checkScript(declaration, [...toolbox.tools.keys()]));
     checkBindings(agent, inputs.facts, loading);
     loaded.agents.set(name, agent);
     checkConfirming(agent, findings);
@@ -118,7 +119,7 @@ function declareAgents(loading: Loading, { agentFiles, tools }: AgentInputs): Ma
         continue;
       }
       const compiled = compileInlinePolicy(declaration, toolNames);
-      findings.add(compiled.diagnostics);
+      findings.addFor(declaration.name, compiled.diagnostics);
       declared.set(declaration.name, { ...compiled, declaration, file });
     }
   }

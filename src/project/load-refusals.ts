@@ -21,7 +21,8 @@ export async function loadRefusals(
       ? "The settings accept this."
       : `The agent is refused until this is removed, or [agents.${name}] says accept_unenforced = true.`;
     for (const { line, message } of unenforced.get(name) ?? []) {
-      findings.report(severity, { file: agent.source.file, line }, "unenforced", `${message} ${advice}`);
+      const { file } = agent.source;
+      findings.addFor(name, [{ file, line, severity, code: "unenforced", message: `${message} ${advice}` }]);
       if (!accepted) refusals.set(name, `The agent ${name} has rules that cannot be enforced.`);
     }
 
@@ -29,11 +30,9 @@ export async function loadRefusals(
     for (const limit of probe?.unenforced ?? []) hostLimits.add(limit);
     if (probe && !probe.available) {
       const cause = `The agent ${name} can call commands, and this host cannot give its sandbox (${agent.tier}).`;
-      findings.warn(
-        agent.declaration,
-        "sandbox_unavailable",
-        `${cause} Its runs are refused. ${probe.problem}`,
-      );
+      const { file, line } = agent.declaration;
+      const message = `${cause} Its runs are refused. ${probe.problem}`;
+      findings.addFor(name, [{ file, line, severity: "warning", code: "sandbox_unavailable", message }]);
       refusals.set(name, cause);
     }
   }

@@ -5,22 +5,29 @@ import type { Place } from "./findings.ts";
 import type { CallerSettings } from "./identity-settings.ts";
 import type { LoadedAgents } from "./load-agents.ts";
 import type { DeclaredHook } from "./load-hooks.ts";
-import type { Project } from "./project.ts";
+import type { Layout, Project } from "./project.ts";
 import type { Loading } from "./site.ts";
 
 const CREDENTIAL_HEADER =
   /authorization|auth$|cookie|(api|auth|access|private)[-_]?key|token|jwt|secret|signature|hmac|password|credential/;
 
-export type Routes = Pick<Project, "findAgent" | "routing" | "hooks" | "schedules"> & {
+export type Routes = Pick<Project, "findAgent" | "routing" | "hooks" | "schedules" | "disabledSchedules"> & {
+  /** Every hook that has an agent, even where its secret is at fault. */
+  boundHooks: Layout["hooks"];
   /** The agents that some route leads to. */
   reachable: Set<Agent>;
 };
+
+export interface DeclaredRoutes {
+  hooks: readonly DeclaredHook[];
+  schedules: readonly ScheduleDeclaration[];
+}
 
 /** Binds every route to its agent, so that a missing or ambiguous one is refused at load. */
 export function loadRoutes(
   loading: Loading,
   { agents, stems }: LoadedAgents,
-  declared: { hooks: readonly DeclaredHook[]; schedules: readonly ScheduleDeclaration[] },
+  declared: DeclaredRoutes,
 ): Routes {
   const { site, findings, placeOf } = loading;
   const { http } = site.settings;
@@ -53,19 +60,19 @@ export function loadRoutes(
   const rules = http.routing_rules.flatMap((rule, index) =>
     bind(rule.agent, placeOf(["http", "routing_rules", index, "agent"])).map((agent) => ({ ...rule, agent })),
   );
-  const hooks = declared.hooks.flatMap(({ settings, hook, place }) => {
+  const boundHooks = declared.hooks.flatMap(({ settings, hook, place }) => {
     const name = settings.agent ?? defaultName;
     if (name === undefined)
       findings.error(place, "missing_key", "This hook could mean any agent. Give it an agent.");
-    return (name === undefined ? [] : bind(name, place)).flatMap((agent) =>
-      hook ? { settings, hook, agent } : [],
-    );
+    return (name === undefined ? [] : bind(name, place)).map((agent) => ({ settings, hook, agent }));
   });
+  const hooks = boundHooks.flatMap(({ hook, ...bound }) => (hook ? { hook, ...bound } : []));
+  const disabledSchedules = declared.schedules.filter(({ enabled }) => !enabled);
   const schedules = enabledSchedules(declared.schedules, loading).flatMap((schedule) =>
     bind(schedule.agent, schedule).map((runs) => ({ ...schedule, runs })),
   );
   const routing = { rules, defaultAgent, forwardHeaders: forwardHeaders(loading) };
-  return { findAgent, routing, hooks, schedules, reachable };
+  return { findAgent, routing, hooks, boundHooks, schedules, disabledSchedules, reachable };
 }
 
 /** Where no rule matches and there is no default, a caller that may call only one agent means that one. */

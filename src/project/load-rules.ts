@@ -1,14 +1,33 @@
 import { loadTools } from "../toolclad/load-tools.ts";
 import { Findings } from "./findings.ts";
+import { checkWhole } from "./load.ts";
 import { type LoadedAgents, loadAgents, parseAgentFiles } from "./load-agents.ts";
 import { loadHooks } from "./load-hooks.ts";
+import { type DeclaredRoutes, loadRoutes } from "./load-routing.ts";
 import { loadMcpServers } from "./load-tool-secrets.ts";
+import type { Layout } from "./project.ts";
 import { SecretCollector } from "./secret-collector.ts";
-import { beginLoading, refuseErrors, type SiteOptions } from "./site.ts";
+import { beginLoading, type Loading, refuseErrors, type SiteOptions } from "./site.ts";
 import { factsOf, readSources } from "./sources.ts";
 
 /** Loads the agents with their tools and policies, to judge calls and not to make them. It needs no secret. */
-export async function loadRules(options: SiteOptions): Promise<LoadedAgents> {
+export function loadRules(options: SiteOptions): Promise<LoadedAgents> {
+  return loadWithoutSecrets(options, (_, loaded) => loaded);
+}
+
+/** The same, with the routes that lead to each agent. */
+export function loadLayout(options: SiteOptions): Promise<Layout> {
+  return loadWithoutSecrets(options, (loading, loaded, declared) => {
+    checkWhole(loading, loaded);
+    const { boundHooks, ...routes } = loadRoutes(loading, loaded, declared);
+    return { ...routes, hooks: boundHooks, agents: loaded.agents, settings: loading.site.settings };
+  });
+}
+
+async function loadWithoutSecrets<Loaded>(
+  options: SiteOptions,
+  finish: (loading: Loading, loaded: LoadedAgents, declared: DeclaredRoutes) => Loaded,
+): Promise<Loaded> {
   const noSecrets = new SecretCollector(
     { resolve: async () => ({ ok: false, message: "" }) },
     new Findings(),
@@ -25,6 +44,10 @@ export async function loadRules(options: SiteOptions): Promise<LoadedAgents> {
   );
   const facts = factsOf(hooks);
   const loaded = await loadAgents(loading, { agentFiles, tools, toolSource, policyFiles, facts });
+  const finished = finish(loading, loaded, {
+    hooks,
+    schedules: agentFiles.flatMap((file) => file.schedules),
+  });
   refuseErrors(findings.all.filter(({ code }) => code !== "unresolved_secret"));
-  return loaded;
+  return finished;
 }

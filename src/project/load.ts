@@ -72,7 +72,7 @@ export async function examineProject(options: ProjectOptions): Promise<Examinati
   });
   const schedules = agentFiles.flatMap((file) => file.schedules);
   await checkSchedules(schedules, findings);
-  const { reachable, ...routes } = loadRoutes(loading, loaded, { hooks, schedules });
+  const { reachable, boundHooks, ...routes } = loadRoutes(loading, loaded, { hooks, schedules });
   const tiers = new TierProbes(site.settings.sandbox);
   const refusals = await loadRefusals(loading, loaded, reachable, tiers);
   checkWhole(loading, loaded);
@@ -114,7 +114,7 @@ function checkCallbacks(tools: readonly Tool[], supplied: readonly string[], { f
   }
 }
 
-function checkWhole({ findings }: Loading, { agents }: LoadedAgents): void {
+export function checkWhole({ findings }: Loading, { agents }: LoadedAgents): void {
   if (agents.size === 0 && !hasErrors(findings.all)) {
     const message =
       "The project has no agent. Give one instructions under [agents.NAME], add a .symbi file to agents/, or start a project with sekisho init.";

@@ -62,6 +62,11 @@ export interface Routing {
   forwardHeaders: string[];
 }
 
+/** The agents and the routes that lead to them. It holds no secret, so it can be loaded without any. */
+export type Layout = Pick<Project, "settings" | "agents" | "findAgent" | "routing" | "schedules"> & {
+  hooks: Omit<MountedHook, "hook">[];
+};
+
 /** A project that loaded without errors. Nothing in it changes: a reload makes another. */
 export interface Project extends Site, Providers {
   agents: ReadonlyMap<string, Agent>;
@@ -75,6 +80,8 @@ export interface Project extends Site, Providers {
   credentials: Credentials;
   hooks: MountedHook[];
   schedules: (ScheduleDeclaration & { runs: Agent })[];
+  /** Those with `enabled = false`, whose agent need not exist. */
+  disabledSchedules: ScheduleDeclaration[];
   /** By `topic:<name>`, `hook:<name>`, `approvals` or `slack`. */
   destinations: ReadonlyMap<string, Destination>;
   mcpServers: ReadonlyMap<string, McpServer>;

@@ -10,6 +10,8 @@ export interface Diagnostic {
   code: string;
   /** Full sentences: the cause, then the fix. */
   message: string;
+  /** Where it is about one agent's rules, and not about others that share the file. */
+  agent?: string;
 }
 
 /** A project file's path, relative to the project folder, and its decoded text. */

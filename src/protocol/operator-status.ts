@@ -1,5 +1,6 @@
 // What the operator API says of the process that answers.
 import { z } from "zod";
+import { approvalNeedSchema, bindingSchema } from "./exposure.ts";
 
 const count = z.int().min(0);
 
@@ -53,22 +54,34 @@ export const agentSchema = z.object({
       route: z.string().describe("As a run's route names it."),
       kind: z.enum(["direct", "hook", "schedule"]),
       detail: z.string().describe("The path, routing condition or timetable."),
+      enabled: z.boolean().describe("False for a schedule that is switched off."),
+      filter: z.array(z.string()).describe("A hook starts a run only where all of these hold."),
+      ignore: z.array(z.string()).describe("A hook starts no run where any of these holds."),
     }),
   ),
-  tools: z.array(
-    z.object({
-      name: z.string(),
-      description: z.string(),
-      backend: z.enum(["command", "http", "mcp", "callback"]),
-      effect: z.enum(["read", "idempotent", "write"]),
-      risk_tier: z.string(),
-      requires_approval: z.boolean(),
-      credentials: z.array(credentialSchema).describe("Those whose tokens its calls carry."),
-      bound: z
-        .record(z.string(), z.union([z.object({ fact: z.string() }), z.object({ value: z.unknown() })]))
-        .describe("The arguments that the runtime fills in, and from what."),
-    }),
-  ),
+  tools: z
+    .array(
+      z.object({
+        name: z.string(),
+        description: z.string(),
+        backend: z.enum(["command", "http", "mcp", "callback"]),
+        effect: z.enum(["read", "idempotent", "write"]),
+        risk_tier: z.string(),
+        requires_approval: z.boolean().describe("Whether approval is always."),
+        approval: approvalNeedSchema,
+        credentials: z.array(credentialSchema).describe("Those whose tokens its calls carry."),
+        bound: z
+          .record(z.string(), bindingSchema)
+          .describe("The arguments that the runtime fills in, and from what."),
+      }),
+    )
+    .describe("Those that the gate can allow on some route."),
+  refused_tools: z
+    .array(z.string())
+    .describe("Those that the agent is given, and that the gate always refuses."),
+  topics: z
+    .array(z.object({ name: z.string(), approval: approvalNeedSchema }))
+    .describe("Those that it can publish to."),
   paused,
   refusal: z.string().nullable().describe("Why the agent may not run, where it may not."),
   warnings: z.array(loadWarningSchema).describe("About its file, its tools, or the project as a whole."),

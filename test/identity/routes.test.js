@@ -32,6 +32,7 @@ const ADMITS = {
   inspectInvocation: VIEWERS,
   listActions: VIEWERS,
   listAgents: VIEWERS,
+  getExposure: VIEWERS,
   listApprovals: VIEWERS,
   listDeliveries: VIEWERS,
   listInboxRuns: VIEWERS,

@@ -1,7 +1,10 @@
 import type { VNode } from "preact";
+import type { Exposure as ProjectExposure, RouteExposure } from "../../../src/protocol/exposure.ts";
+import { listed } from "../../../src/protocol/exposure-text.ts";
 import { stringifyJson } from "../../../src/protocol/json.ts";
 import type { AgentSummary } from "../../../src/protocol/operator-status.ts";
 import { useAgents } from "../api/use-agents.ts";
+import { useLive } from "../api/use-live.ts";
 import { linkTo } from "../route.ts";
 import { Badge, State } from "../ui/badge.tsx";
 import { Fact } from "../ui/facts.tsx";
@@ -10,6 +13,7 @@ import { Empty, Loaded } from "../ui/loaded.tsx";
 import { Text } from "../ui/text.tsx";
 import { PauseButton, PauseNote } from "./control/pause.tsx";
 import { ReloadButton } from "./control/reload.tsx";
+import { ApprovalBadge, Exposure } from "./exposure.tsx";
 
 type Warning = AgentSummary["warnings"][number];
 
@@ -17,17 +21,20 @@ const identityOf = ({ file, line, message }: Warning): string => `${file}:${line
 
 export function AgentsView(): VNode {
   const agents = useAgents();
+  const exposure = useLive<ProjectExposure>("exposure", () => 5000);
   return (
     <>
       <Heading title="Agents" lead="As this server last loaded them.">
         <ReloadButton />
       </Heading>
-      <Loaded live={agents}>{(all) => <Agents agents={all} />}</Loaded>
+      <Loaded live={agents.value && exposure.trouble ? { ...agents, trouble: exposure.trouble } : agents}>
+        {(all) => <Agents agents={all} exposure={exposure.value} />}
+      </Loaded>
     </>
   );
 }
 
-function Agents({ agents }: { agents: AgentSummary[] }): VNode {
+function Agents({ agents, exposure }: { agents: AgentSummary[]; exposure?: ProjectExposure }): VNode {
   const [first] = agents;
   if (!first) {
     return (
@@ -49,13 +56,24 @@ function Agents({ agents }: { agents: AgentSummary[] }): VNode {
         </div>
       )}
       {agents.map((agent) => (
-        <Agent key={agent.id} agent={agent} warnings={agent.warnings.filter((each) => !isShared(each))} />
+        <Agent
+          key={agent.id}
+          agent={agent}
+          warnings={agent.warnings.filter((each) => !isShared(each))}
+          routes={exposure?.agents.find((each) => each.agent === agent.name)?.routes}
+        />
       ))}
     </>
   );
 }
 
-function Agent({ agent, warnings }: { agent: AgentSummary; warnings: Warning[] }): VNode {
+interface AgentProps {
+  agent: AgentSummary;
+  warnings: Warning[];
+  routes?: RouteExposure[];
+}
+
+function Agent({ agent, warnings, routes }: AgentProps): VNode {
   return (
     <article class="card padded stack" aria-label={agent.name}>
       <div class="heading">
@@ -93,8 +111,9 @@ function Agent({ agent, warnings }: { agent: AgentSummary; warnings: Warning[] }
       </dl>
       <div class="agent-parts">
         <Routes routes={agent.routes} />
-        <Tools tools={agent.tools} />
+        <Tools {...agent} />
       </div>
+      {routes && routes.length > 0 && <Exposure routes={routes} />}
       {warnings.length > 0 && <Warnings title="Warnings and notes from loading" warnings={warnings} />}
     </article>
   );
@@ -112,14 +131,21 @@ function Routes({ routes }: Pick<AgentSummary, "routes">): VNode {
             </p>
           </li>
         )}
-        {routes.map(({ route, detail }) => (
+        {routes.map(({ route, detail, enabled, filter, ignore }) => (
           <li>
             <a href={linkTo("runs", { route })}>
               <Text>{route}</Text>
             </a>
-            <p class="hint">
-              <Text>{detail}</Text>
-            </p>
+            {!enabled && <Badge tone="plain">disabled</Badge>}
+            {[
+              detail,
+              ...filter.map((test) => `Only where ${test}`),
+              ...ignore.map((test) => `Not where ${test}`),
+            ].map((line) => (
+              <p class="hint">
+                <Text>{line}</Text>
+              </p>
+            ))}
           </li>
         ))}
       </ul>
@@ -127,19 +153,23 @@ function Routes({ routes }: Pick<AgentSummary, "routes">): VNode {
   );
 }
 
-function Tools({ tools }: Pick<AgentSummary, "tools">): VNode {
+function Tools({
+  tools,
+  topics,
+  refused_tools,
+}: Pick<AgentSummary, "tools" | "topics" | "refused_tools">): VNode {
   return (
     <section>
-      <h3>Tools</h3>
+      <h3>{topics.length > 0 ? "Tools and topics" : "Tools"}</h3>
       <ul class="entries">
-        {tools.length === 0 && <li class="hint">None.</li>}
+        {tools.length + topics.length === 0 && <li class="hint">None.</li>}
         {tools.map((tool) => (
           <li>
             <code>{tool.name}</code>
             <span class="hint">
               {tool.backend} · {tool.effect} · {tool.risk_tier} risk
             </span>
-            {tool.requires_approval && <Badge tone="warn">needs approval</Badge>}
+            {tool.approval !== "never" && <ApprovalBadge need={tool.approval} />}
             <p class="hint">
               <Text>{tool.description}</Text>
             </p>
@@ -156,6 +186,21 @@ function Tools({ tools }: Pick<AgentSummary, "tools">): VNode {
             ))}
           </li>
         ))}
+        {topics.map(({ name, approval }) => (
+          <li>
+            <code>
+              <Text>{`topic://${name}`}</Text>
+            </code>
+            {approval !== "never" && <ApprovalBadge need={approval} />}
+          </li>
+        ))}
+        {refused_tools.length > 0 && (
+          <li class="hint">
+            <p>
+              The gate refuses every call of <Text>{listed(refused_tools)}</Text>.
+            </p>
+          </li>
+        )}
       </ul>
     </section>
   );

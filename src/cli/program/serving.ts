@@ -15,6 +15,14 @@ export function declareServing(program: Command): void {
     .action(runs(async () => (await import("../check.ts")).check));
 
   program
+    .command("exposure [agent]")
+    .description(
+      "show the most that an obedient model could do; exits 1 where it could leak private data with nobody asked",
+    )
+    .addOption(json())
+    .action(runs(async () => (await import("../exposure.ts")).exposure));
+
+  program
     .command("up")
     .description("start the ingress and the operator API")
     .option("--http-port <port>", "the ingress's port", port)

@@ -9,7 +9,7 @@ import type { CedarContext, CedarDecision, CedarRequest } from "./request.ts";
 import type { Fact } from "./shape.ts";
 import { type Slice, sliceOf } from "./slice.ts";
 import { APPROVE, mentionsEntity, type Target, type Targets, targetsOf } from "./target.ts";
-import { usesOf } from "./uses.ts";
+import { isConsulted, type Use, usesOf } from "./uses.ts";
 import { validatePolicies } from "./validate.ts";
 
 interface CedarProject {
@@ -31,6 +31,8 @@ export interface CedarPolicies {
   limitsApprovers: boolean;
   /** Whether some permit can match this agent's calls of this tool. */
   couldAllow(agent: string, tool: ToolContract): boolean;
+  /** The policies that `decide` consults for this agent's calls of a tool, or for its publishing to a topic. */
+  consulted(agent: string, subject: { tool: ToolContract } | { topic: string }): Use[];
 }
 
 /** Parses and validates a project's policies. If `diagnostics` has an error, `policies` denies everything. */
@@ -67,6 +69,7 @@ const DENY_ALL: CedarPolicies = {
   reads: () => false,
   limitsApprovers: true,
   couldAllow: () => false,
+  consulted: () => [],
 };
 
 async function denial(error: string): Promise<CedarDecision> {
@@ -106,6 +109,16 @@ function slicedPolicies(
     couldAllow(agent: string, tool: ToolContract): boolean {
       const target = tools.get(tool.name);
       return target !== undefined && sliceFor(agent, target).hasPermit;
+    },
+    consulted(agent, subject): Use[] {
+      const target =
+        "tool" in subject
+          ? tools.get(subject.tool.name)
+          : {
+              ...targets.publish,
+              resource: { ...targets.publish.resource, id: subject.topic.toWellFormed() },
+            };
+      return target ? usesOf(policies, target, agent).filter(isConsulted) : [];
     },
   };
 }

@@ -4,8 +4,8 @@ import type { Expression, PolicyBlock, PolicyRule, Unenforced } from "../../dsl/
 import { memberOf } from "../../protocol/json.ts";
 import { didYouMean } from "../../protocol/suggest.ts";
 import { type Condition, compileCondition, type Names, negate } from "./condition.ts";
-import { type Block, createPolicy, type Rule } from "./decide.ts";
-import type { CompiledInlinePolicy } from "./inline-policy.ts";
+import { type Block, createPolicy } from "./decide.ts";
+import type { CompiledInlinePolicy, Rule } from "./inline-policy.ts";
 import { bareTopic, type Selector, selectorsOf } from "./selector.ts";
 
 const MAX_RULES = 128;
@@ -95,11 +95,12 @@ function compileBlock({ name, rules, others, ...place }: PolicyBlock, compilatio
 function compileRule(rule: PolicyRule, id: string, compilation: Compilation): Rule {
   const selectors = selectorsOf(rule.subject, compilation.tools);
   reportUnknownNames(rule, selectors, compilation);
-  const { condition, flaws } = conditionOf(rule, {
+  const names: Names = {
     parameters: compilation.parameters,
     arguments: new Set(selectors.flatMap(({ placeholders }) => placeholders ?? [])),
     tool: selectors.some(({ kind }) => kind === "every-tool"),
-  });
+  };
+  const { condition, flaws } = conditionOf(rule, names);
   if (selectors.some(({ isVague }) => isVague))
     flaws.push(
       "The values between its parentheses cannot be tested; use a condition on invocation.arguments.",
@@ -114,19 +115,21 @@ function compileRule(rule: PolicyRule, id: string, compilation: Compilation): Ru
       'This allow grants no topic. Name each one in full, as in allow: publish("topic://alerts").';
     compilation.findings.add("warning", "unknown_tool", rule, message);
   }
-  return { id, selectors, condition };
+  const written = hasStrayTail(rule) ? undefined : { names, condition: rule.condition };
+  return { id, selectors, condition, written };
 }
 
-function conditionOf(
-  { condition, tail }: PolicyRule,
-  names: Names,
-): { condition: Condition; flaws: string[] } {
-  if (tail !== undefined && tail !== "always")
+function hasStrayTail(rule: PolicyRule): rule is PolicyRule & { tail: string } {
+  return rule.tail !== undefined && rule.tail !== "always";
+}
+
+function conditionOf(rule: PolicyRule, names: Names): { condition: Condition; flaws: string[] } {
+  if (hasStrayTail(rule))
     return {
       condition: () => undefined,
-      flaws: [`"${tail.slice(0, 60)}" has no meaning here; write a condition with "if".`],
+      flaws: [`"${rule.tail.slice(0, 60)}" has no meaning here; write a condition with "if".`],
     };
-  return condition ? compileCondition(condition, names) : { condition: () => true, flaws: [] };
+  return rule.condition ? compileCondition(rule.condition, names) : { condition: () => true, flaws: [] };
 }
 
 function reportUnknownNames(rule: PolicyRule, selectors: Selector[], compilation: Compilation): void {
@@ -164,10 +167,11 @@ function compileRequirement(rule: PolicyRule, id: string, compilation: Compilati
     const results = sound.map((test) => test.condition(reading));
     return results.includes(false) ? applied : negate(results.includes(undefined) ? undefined : true);
   };
-  return [{ id, selectors: [{ kind: "everything" }], condition }];
+  const written = { names, condition: rule.condition, required: sound.map(({ item }) => item) };
+  return [{ id, selectors: [{ kind: "everything" }], condition, written }];
 }
 
-function requirementOf(item: Expression, names: Names): { condition: Condition; flaws: string[] } {
+export function requirementOf(item: Expression, names: Names): { condition: Condition; flaws: string[] } {
   if (item.kind !== "name" || item.name !== "human_approval") return compileCondition(item, names);
   return {
     condition: (reading) => memberOf(reading.scope().context, "has_human_approval") === true,

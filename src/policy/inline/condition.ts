@@ -59,6 +59,11 @@ export function compileCondition(
   return { condition: compiler.condition(expression), flaws: compiler.flaws };
 }
 
+/** One side of a comparison. */
+export function compileTerm(expression: Expression, names: Names): Term {
+  return new Compiler(names).term(expression);
+}
+
 class Compiler {
   readonly flaws: string[] = [];
   readonly #names: Names;
@@ -70,20 +75,20 @@ class Compiler {
   condition(expression: Expression): Condition {
     const isTest =
       expression.kind !== "array" && (expression.kind !== "literal" || typeof expression.value === "boolean");
-    const term = isTest ? this.#term(expression) : this.#flaw("A plain value is not a test.");
+    const term = isTest ? this.term(expression) : this.#flaw("A plain value is not a test.");
     return (reading) => {
       const value = term(reading);
       return typeof value === "boolean" ? value : undefined;
     };
   }
 
-  #term(expression: Expression): Term {
+  term(expression: Expression): Term {
     switch (expression.kind) {
       case "literal":
         if (expression.value !== null) return () => expression.value;
         return this.#flaw('Nothing compares with null; test for a member with .has("name").');
       case "array": {
-        const items = expression.items.map((item) => this.#term(item));
+        const items = expression.items.map((item) => this.term(item));
         return (reading) => items.map((item) => item(reading) ?? null);
       }
       case "name":
@@ -148,13 +153,13 @@ class Compiler {
     }
     if (root === "tool" && this.#names.tool && name !== "name")
       return this.#flaw(`A tool has a name, but no "${name}".`);
-    const read = owner ?? this.#term(target);
+    const read = owner ?? this.term(target);
     return (reading) => memberOf(read(reading), name);
   }
 
   #index({ target, index }: ExpressionOf<"index">): Term {
     if (index.kind === "literal" && typeof index.value === "string") return this.#member(target, index.value);
-    const [readOwner, readKey] = [this.#term(target), this.#term(index)];
+    const [readOwner, readKey] = [this.term(target), this.term(index)];
     return (reading) => {
       const [owner, key] = [readOwner(reading), readKey(reading)];
       if (typeof key === "string") return memberOf(owner, key);
@@ -166,7 +171,7 @@ class Compiler {
     const builtin = BUILTINS.get(name);
     if (builtin?.operands !== args.length)
       return this.#flaw(`A condition cannot call ${name}()${builtin ? " with these arguments" : ""}.`);
-    const [subject, operand] = args.map(({ value }) => this.#term(value));
+    const [subject, operand] = args.map(({ value }) => this.term(value));
     return (reading) => builtin.apply(subject?.(reading), operand?.(reading));
   }
 
@@ -179,7 +184,7 @@ class Compiler {
         return value === goesOn ? second(reading) : value;
       };
     }
-    const [a, b] = [this.#term(left), this.#term(right)];
+    const [a, b] = [this.term(left), this.term(right)];
     switch (operator) {
       case "==":
         return (reading) => equals(a(reading), b(reading));

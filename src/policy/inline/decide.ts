@@ -1,24 +1,10 @@
 import type { Condition, Reading } from "./condition.ts";
-import type { InlineAction, InlineDecision, InlinePolicy, InlineScope } from "./inline-policy.ts";
+import type { InlineAction, InlineDecision, InlinePolicy, InlineScope, Plan, Rule } from "./inline-policy.ts";
 import { bareTopic, type Selector } from "./selector.ts";
-
-export interface Rule {
-  /** `block:line`. */
-  id: string;
-  selectors: Selector[];
-  condition: Condition;
-}
 
 export interface Block {
   allows: Rule[];
   denies: Rule[];
-}
-
-/** The rules that bear on one action. */
-interface Plan {
-  denies: Rule[];
-  /** One for each block whose allows govern the action. One of its `candidates` must hold. */
-  hurdles: { governing: string[]; candidates: Rule[] }[];
 }
 
 const NO_SCOPE: InlineScope = { input: null, principal: "", context: {} };
@@ -46,6 +32,7 @@ export function createPolicy(blocks: Block[]): InlinePolicy {
 
   return {
     topics: [...topics],
+    planFor,
     couldAllow(name: string): boolean {
       const { denies, hurdles } = planFor({ kind: "tool", name });
       const could = (outcome: boolean, rule: Rule): boolean => couldGive(outcome, rule.condition, name);
@@ -86,7 +73,8 @@ function narrow(rule: Rule, action: InlineAction): Rule[] {
   const matching = rule.selectors.filter((selector) => matches(selector, action));
   if (matching.length === 0) return [];
   if (matching.some(({ isVague }) => !isVague)) return [rule];
-  return [{ ...rule, condition: (reading) => (rule.condition(reading) === false ? false : undefined) }];
+  const condition: Condition = (reading) => (rule.condition(reading) === false ? false : undefined);
+  return [{ ...rule, condition, isVague: true }];
 }
 
 /** Whether an `allow` with this selector makes its block demand a match for the action. */

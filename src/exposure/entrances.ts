@@ -1,0 +1,68 @@
+import type { Agent } from "../project/agent.ts";
+import type { Layout } from "../project/project.ts";
+import type { FactsSettings } from "../senders/setting-parts.ts";
+
+/** One way in which a run of an agent can start: a route, and a caller that may use it. */
+export interface Entrance {
+  route: string;
+  /** As `context.caller` names it, or `ANY_JWT`. */
+  caller: string;
+  labels: readonly string[];
+  facts: FactsSettings;
+  /** Whether a thread or a session hands one run's labels to another. */
+  carriesLabels: boolean;
+}
+
+export const ANY_JWT = "jwt:*";
+
+interface KnownCaller {
+  caller: string;
+  labels: readonly string[];
+  /** It may call no other agent. */
+  isExclusive?: boolean;
+}
+
+export function entrancesOf(layout: Layout, agent: Agent): Entrance[] {
+  const { routing, hooks, schedules } = layout;
+  const callers = callersOf(layout, agent);
+  const isRouted = routing.defaultAgent === agent || routing.rules.some((rule) => rule.agent === agent);
+  const direct = callers.filter(({ isExclusive }) => isRouted || (isExclusive && !routing.defaultAgent));
+  const through = (origin: string, { caller, labels }: KnownCaller): Entrance => ({
+    ...plain(`${origin}:${agent.name}`, caller),
+    labels,
+    carriesLabels: true,
+  });
+  return [
+    ...direct.map((caller) => through("direct", caller)),
+    ...hooks
+      .filter((hook) => hook.agent === agent)
+      .map(({ settings: { name, labels, facts, thread } }) => ({
+        ...plain(`hook:${name}`),
+        labels,
+        facts,
+        carriesLabels: thread?.history ?? false,
+      })),
+    ...schedules.filter(({ runs }) => runs === agent).map(({ name }) => plain(`schedule:${name}`)),
+    plain(`cli:${agent.name}`, "cli"),
+  ];
+}
+
+function plain(route: string, caller = route): Entrance {
+  return { route, caller, labels: [], facts: {}, carriesLabels: false };
+}
+
+/** Whoever has a credential that is good for this agent. */
+function callersOf({ settings, findAgent }: Layout, agent: Agent): KnownCaller[] {
+  const { auth_header, jwt_public_key_path } = settings.http;
+  return [
+    ...(auth_header === undefined ? [] : [{ caller: "token", labels: [] }]),
+    ...(jwt_public_key_path === undefined ? [] : [{ caller: ANY_JWT, labels: [] }]),
+    ...Object.entries(settings.callers)
+      .filter(([, { agents }]) => agents.some((name) => findAgent(name) === agent))
+      .map(([name, { agents, labels }]) => ({
+        caller: `caller:${name}`,
+        labels,
+        isExclusive: agents.length === 1,
+      })),
+  ];
+}
