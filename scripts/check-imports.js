@@ -11,7 +11,7 @@ const LAYERS = [
   ["http", "openapi"],
   ["admin", "import", "exposure"],
   ["admission", "outbox"],
-  ["lifecycle"],
+  ["lifecycle", "tracing"],
   ["run"],
   ["tools"],
   ["gate"],

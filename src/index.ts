@@ -31,7 +31,12 @@ export interface Server {
 /** An in-process tool. It gets the validated arguments and the run's facts, and what it returns must be JSON. */
 export type ToolCallback = (
   args: JsonObject,
-  call: { signal: AbortSignal; idempotencyKey: string; facts: JsonObject },
+  call: {
+    signal: AbortSignal;
+    idempotencyKey: string;
+    facts: JsonObject;
+    trace?: { traceparent: string; tracestate?: string };
+  },
 ) => unknown;
 
 /** The keys of `[http]`. They replace those of the project's settings file. */

@@ -74,6 +74,7 @@ export async function openRuntime(project: Project, options: RuntimeOptions): Pr
       await sideThread.close();
       await lease.stop();
       await storage.store.close();
+      await machinery.tracer?.close();
     },
   };
 }
@@ -127,7 +128,22 @@ async function assemble(project: Project, options: RuntimeOptions): Promise<Mach
   };
   const signals = new Signals(store, executions, lease, logger, clock);
   const lines: Machinery["lines"] = new EventEmitter();
-  return { storage, deployments, lease, executions, signals, sideThread, services, lines, clock, logger };
+  const tracer =
+    project.tracing &&
+    (await (await import("./tracing/tracer.ts")).createTracer(project.tracing, { redactor, logger, clock }));
+  return {
+    storage,
+    deployments,
+    lease,
+    executions,
+    signals,
+    sideThread,
+    services,
+    lines,
+    tracer,
+    clock,
+    logger,
+  };
 }
 
 function redacting(logger: Logger, redactor: Redactor): Logger {

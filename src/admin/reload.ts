@@ -19,6 +19,7 @@ const FIXED_AT_STARTUP: Record<string, (project: Project) => unknown> = {
   "store.lease_seconds": ({ settings }) => settings.store.lease_seconds,
   "audit.signing_key": ({ signingKey }) => signingKey,
   "audit.previous_public_keys": ({ settings }) => String(settings.audit.previous_public_keys),
+  "OTEL_*": ({ tracing }) => JSON.stringify(tracing),
 };
 
 export type Reload = () => Promise<Attempt<Reloaded>>;

@@ -39,13 +39,14 @@ export function threadIdOf({ storage }: Host, agent: Agent, caller: Caller, key:
 /** The one place where input enters, so it is redacted here, once, for the journal and the model alike. */
 export function newRun({ deployments, storage }: Host, request: RunRequest): NewRun {
   const { agent, caller } = request;
-  const { payload, headers, facts, thread } = request.input;
+  const { payload, headers, facts, thread, trace } = request.input;
   const { json: redact } = deployments.redactor;
   const redacted: RunInput = {
     payload: redact(payload),
     headers: headers && (redact(headers) as Record<string, string>),
     facts: facts && (redact(facts) as JsonObject),
     thread: thread && { ...thread, key: deployments.redactor.text(thread.key) },
+    trace: deployments.project.tracing && trace,
   };
   const input = blobOf(redacted);
   const stored = {

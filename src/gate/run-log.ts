@@ -2,6 +2,7 @@ import type { ApprovalDecided, JournalEvent } from "../journal/events.ts";
 import type { RunState } from "../journal/run-state.ts";
 import type { Json, JsonObject } from "../protocol/json.ts";
 import type { ApprovalCall } from "../protocol/results.ts";
+import type { TraceContext } from "../protocol/trace-context.ts";
 import type { DailyLimit, DailyRequest } from "../store/operations/allowances.ts";
 import type { Blob } from "../store/records.ts";
 
@@ -12,6 +13,8 @@ export interface RunInput {
   /** From a hook's verified payload. */
   facts?: JsonObject;
   thread?: { key: string; history: boolean };
+  /** The caller's, where tracing is on. */
+  trace?: TraceContext;
 }
 
 /** A person's decision on a call, or that none came. */

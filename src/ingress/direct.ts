@@ -10,6 +10,7 @@ import type { Attempt, Failure } from "../problems/render.ts";
 import { onlyAgentOf } from "../project/load-routing.ts";
 import { parseKey } from "../protocol/ids.ts";
 import type { Json } from "../protocol/json.ts";
+import { traceContextIn } from "../protocol/trace-context.ts";
 import { type Authenticate, type Authenticated, createAuthenticator } from "./authenticate.ts";
 import type { EventStreams } from "./events.ts";
 import { createRateLimiter } from "./rate-limit.ts";
@@ -133,7 +134,12 @@ export class DirectRoutes {
         code: "forbidden",
         detail: `The caller ${caller.name} may not call the agent that this request leads to.`,
       });
-    const input = { payload, headers: forwardedHeaders(routing, headers), thread: thread.value };
+    const input = {
+      payload,
+      headers: forwardedHeaders(routing, headers),
+      thread: thread.value,
+      trace: traceContextIn(headers),
+    };
     const call: DirectCall = { key, caller, requestId, origin: "direct", target, agent, input };
     if (RESPOND_ASYNC.test(String(headers.prefer))) return submitCall(this.#host, call);
 

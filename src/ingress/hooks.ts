@@ -8,6 +8,7 @@ import type { Host } from "../lifecycle/host.ts";
 import type { Attempt, Failure } from "../problems/render.ts";
 import type { MountedHook } from "../project/project.ts";
 import { uuidFromDigest } from "../protocol/ids.ts";
+import { type TraceContext, traceContextIn } from "../protocol/trace-context.ts";
 import type { HookEvent, HookReply, HookRequest, Refused } from "../senders/hook.ts";
 import type { Admission } from "../store/operations/deliveries.ts";
 import { visible } from "../system/visible.ts";
@@ -62,7 +63,13 @@ export class HookRoutes {
       });
       return send(reply, hook.acknowledge("ignored", null, delivery));
     }
-    const admission = await this.accept(mounted, route, { ...reception, deliveryId }, request_id);
+    const admission = await this.accept(
+      mounted,
+      route,
+      { ...reception, deliveryId },
+      request_id,
+      traceContextIn(request.headers),
+    );
     if (admission === "full") return sendProblem(reply, QUEUE_FULL);
     return send(
       reply,
@@ -91,6 +98,7 @@ export class HookRoutes {
     route: string,
     event: HookEvent,
     requestId: string,
+    trace?: TraceContext,
   ): Promise<Admission | "full"> {
     const { storage, runner } = this.#host;
     const marks = event.marks.map(({ value, ...rest }) => ({
@@ -110,7 +118,7 @@ export class HookRoutes {
       caller,
       fingerprint: marks[0]?.mark as string,
       agent,
-      input: { payload, headers, facts, thread: threadKey && { key: threadKey.join(" "), history } },
+      input: { payload, headers, facts, thread: threadKey && { key: threadKey.join(" "), history }, trace },
       thread,
     });
     // A delivery must not replace the input of another thread's run.

@@ -21,6 +21,7 @@ import { addSpending, noSpending } from "./spending.ts";
 export interface CallRecord {
   decided: Decided;
   approvalRequest?: ApprovalRequested;
+  requestedAtMs?: number;
   approval?: ApprovalDecided;
   intent?: Intent;
   firstIntentAtMs?: number;
@@ -138,7 +139,7 @@ export class RunState {
         else this.calls.set(event.call, { decided: event });
         break;
       case "approval_requested":
-        this.#update(event.call, { approvalRequest: event });
+        this.#update(event.call, { approvalRequest: event, requestedAtMs: atMs });
         break;
       case "approval_decided":
         this.#update(event.call, { approval: event });

@@ -1,6 +1,7 @@
 import type { EventEmitter } from "node:events";
 import type { JournalEvent, Started } from "../journal/events.ts";
 import type { RunServices } from "../run/context.ts";
+import type { Tracer } from "../run/trace.ts";
 import type { Clock } from "../system/clock.ts";
 import type { Logger } from "../system/logger.ts";
 import type { Deployments } from "./deployments.ts";
@@ -23,6 +24,8 @@ export interface Machinery {
   sideThread: SideThread;
   services: RunServices;
   lines: LineEvents;
+  /** Absent where tracing is off. */
+  tracer?: Tracer;
   clock: Clock;
   logger: Logger;
 }

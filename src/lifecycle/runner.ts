@@ -130,7 +130,7 @@ export class Runner {
 
   /** Finds what the run is frozen to, and records that it starts or resumes. */
   async #begin(source: Source, log: StoredLog, { detached, control }: Execution): Promise<Setup> {
-    const { storage, deployments, signals, services, clock } = this.#machinery;
+    const { storage, deployments, signals, services, tracer, clock } = this.#machinery;
     const isNew = "stored" in source;
     const { invocation } = isNew ? source.stored : source;
     const agent = isNew ? source.agent : await recoverAgent(invocation, log, deployments.project);
@@ -141,10 +141,13 @@ export class Runner {
       for (const blob of source.stored.sources) log.keep(blob, "shared");
     }
     const { started } = log;
+    const input = isNew ? source.input : openBlob<RunInput>(started.input, source.input);
+    log.trace = tracer?.follow(log.state, input, isNew ? clock.now() : source.invocation.created_at);
     return {
       started,
       agent,
-      input: isNew ? source.input : openBlob<RunInput>(started.input, source.input),
+      input,
+      trace: log.trace,
       rules: followRules(agent, log, deployments, isResuming),
       waits: (detached ? parking : holding)({ agent, log, control, signals, clock }),
       thread: started.thread === undefined ? undefined : openThread(storage, log, started.thread),
@@ -239,6 +242,7 @@ export class Runner {
       nano_usd,
       result_hash: blob.hash,
     });
+    log.trace?.settled();
     this.#warnIfHookIsGone(log);
     return { kind: "settled", result, audit: await auditOfEnded(this.#machinery, started, log.text) };
   }

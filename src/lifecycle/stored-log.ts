@@ -8,6 +8,7 @@ import { runUrl } from "../project/run-url.ts";
 import { newOrderedId } from "../protocol/ids.ts";
 import { type Json, type JsonObject, stringifyJson } from "../protocol/json.ts";
 import type { ApprovalCall } from "../protocol/results.ts";
+import type { RunTrace } from "../run/trace.ts";
 import { openBlob } from "../store/blob.ts";
 import type { DailyLimit, DailyRequest } from "../store/operations/allowances.ts";
 import type { ClaimRefusal, Room } from "../store/operations/runs.ts";
@@ -37,6 +38,7 @@ export class StoredLog implements RunLog {
   text: string;
   /** Whether the store may hold an intent of this run. */
   mayHaveActed = false;
+  trace: RunTrace | undefined;
   readonly #machinery: Machinery;
   readonly #owner: Owner;
   #hold: Hold | undefined;
@@ -70,6 +72,7 @@ export class StoredLog implements RunLog {
   record(event: JournalEvent): void {
     this.state.apply(event, this.#machinery.clock.now());
     this.#events.push(event);
+    this.trace?.recorded(event);
   }
 
   keep(blob: Blob, scope: "shared" | "own"): void {

@@ -10,6 +10,7 @@ import { loadRefusals } from "./load-refusals.ts";
 import { loadRoutes } from "./load-routing.ts";
 import { checkInstallationFacts, loadToolCredentials } from "./load-tool-credentials.ts";
 import { loadMcpServers, loadToolSecrets } from "./load-tool-secrets.ts";
+import { loadTracing } from "./load-tracing.ts";
 import type { Project } from "./project.ts";
 import { beginLoading, type Loading, refuseErrors, type SiteOptions } from "./site.ts";
 import { type ExtraSources, factsOf, readSources, warnOfUnreadPolicies } from "./sources.ts";
@@ -78,6 +79,7 @@ export async function examineProject(options: ProjectOptions): Promise<Examinati
   checkWhole(loading, loaded);
   checkProviders(loading, [...loaded.agents.values()], providers);
   await checkPrices(loading, [...loaded.agents.values()], providers);
+  const tracing = loadTracing(loading);
 
   const diagnostics = findings.listed();
   const { agents, toolbox } = loaded;
@@ -92,6 +94,7 @@ export async function examineProject(options: ProjectOptions): Promise<Examinati
     mcpServers,
     toolSecret,
     toolCredentials,
+    tracing,
   };
   const project = { ...site, ...routes, ...parts, knownSecrets: secrets.known, diagnostics };
   return {

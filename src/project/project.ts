@@ -8,6 +8,7 @@ import type { HookSettings } from "../senders/settings.ts";
 import type { McpServer } from "../toolclad/mcp-config.ts";
 import type { Agent, Toolbox } from "./agent.ts";
 import type { CallerSettings, OidcSettings } from "./identity-settings.ts";
+import type { TracingSettings } from "./load-tracing.ts";
 import type { Providers } from "./providers.ts";
 import type { HttpSettings } from "./settings.ts";
 import type { Site } from "./site.ts";
@@ -88,6 +89,8 @@ export interface Project extends Site, Providers {
   toolSecret(name: string): string | undefined;
   /** The `[credentials]` tables, from which tokens are minted. */
   toolCredentials: ReadonlyMap<string, Credential>;
+  /** Absent where tracing is off. */
+  tracing?: TracingSettings;
   knownSecrets: ReadonlySet<string>;
   /** Its warnings and notes. */
   diagnostics: Diagnostic[];

@@ -12,6 +12,7 @@ import type { Dispatcher } from "../tools/dispatcher.ts";
 import type { ContextWindow } from "./context-window.ts";
 import type { RunControl } from "./control.ts";
 import type { Interruption } from "./ending.ts";
+import type { RunTrace } from "./trace.ts";
 
 /** What runs need of the process around them. After a reload, each of these is the new project's. */
 export interface RunServices {
@@ -75,6 +76,7 @@ export interface RunSetup {
   control: RunControl;
   waits: Waits;
   thread?: Thread;
+  trace?: RunTrace;
   clock: Clock;
   services: RunServices;
 }

@@ -32,7 +32,10 @@ export async function dispatch(run: Run, id: string, call: ToolCall, maxResultBy
     // Storing the intent can take long where the store is away.
     if (isResend) requireKeyRemembered(run, call, record, 0);
     const signal = isRead ? control.signal : control.toolSignal;
-    const outcome = signal.aborted ? NOT_STARTED : await run.services.dispatcher.dispatch(authorized, signal);
+    const trace = run.trace?.toolCalled(id);
+    const outcome = signal.aborted
+      ? NOT_STARTED
+      : await run.services.dispatcher.dispatch(authorized, signal, trace);
     if (outcome.kind === "ok") return recordSuccess(run, id, outcome.output, maxResultBytes);
     // A dropped read gets no outcome, so a run that resumes makes it again.
     if (isRead && outcome.kind === "error") signal.throwIfAborted();

@@ -55,8 +55,10 @@ export async function infer(
         const pricer = await provider.pricerFor?.(model);
         const reservation = await reserve(run, estimateTokens(question), pricer);
         const request = { ...question, maxOutputTokens: Math.min(reservation.outputTokens, outputTokens) };
+        const endSpan = run.trace?.modelCalled(provider.name, request);
         const outcome = unlessEmpty(await attempt(run, provider, request, patienceMs), request);
         const recorded = settle(run, { turn, ...author }, reservation, outcome);
+        endSpan?.(recorded);
         if (recorded.ok) return recorded;
         return { failure: recorded.failure, giveUp: asEnding(run, recorded.failure, reservation) };
       },

@@ -2,6 +2,7 @@ import type { Tokens } from "../credentials/tokens.ts";
 import type { Egress } from "../egress/egress.ts";
 import type { CallOrder } from "../gate/authorized-call.ts";
 import type { JsonObject } from "../protocol/json.ts";
+import type { TraceContext } from "../protocol/trace-context.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { Clock } from "../system/clock.ts";
 import type { McpServer } from "../toolclad/mcp-config.ts";
@@ -10,7 +11,7 @@ import { type Failure, failed, type Particulars } from "./report.ts";
 /** An in-process tool. What it returns must be JSON. */
 export type ToolCallback = (
   args: JsonObject,
-  call: { signal: AbortSignal; idempotencyKey: string; facts: JsonObject },
+  call: { signal: AbortSignal; idempotencyKey: string; facts: JsonObject; trace?: TraceContext },
 ) => unknown;
 
 export interface DispatcherOptions {
@@ -31,6 +32,8 @@ export interface DispatcherOptions {
 export interface Call {
   host: DispatcherOptions;
   order: CallOrder;
+  /** For the tool to join, where tracing is on. */
+  trace?: TraceContext;
   scanId: string;
   startedAtMs: number;
   /** Aborts at the call's deadline, or when its run is cancelled. */

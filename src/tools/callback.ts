@@ -18,6 +18,7 @@ export async function callCallback(call: Call): Promise<Report> {
       signal: call.signal,
       idempotencyKey,
       facts: { ...facts },
+      trace: call.trace,
     }),
   });
   let returned: { value: unknown } | undefined;

@@ -67,9 +67,10 @@ function programOf(call: Call, plan: CommandPlan, granted: readonly Mount[], scr
   };
   const fill: Fill = (value) => (value.kind === "secret" ? (secrets(value.name) ?? "") : late[value.name]);
   const { argv, mounts } = withProjectProgram(projectDir, renderArgv(plan, prepared.arguments, fill));
+  const trace = Object.entries(call.trace ?? {}).map(([name, value]) => [name.toUpperCase(), value]);
   return {
     argv,
-    env: renderEnv(plan, tool.specs, prepared.arguments, fill),
+    env: { ...Object.fromEntries(trace), ...renderEnv(plan, tool.specs, prepared.arguments, fill) },
     unconfinedFolder: granted.length > 0 ? resolve(projectDir) : undefined,
     network: tool.network,
     mounts: [

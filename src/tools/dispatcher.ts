@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { AuthorizedCall } from "../gate/gate.ts";
+import type { TraceContext } from "../protocol/trace-context.ts";
 import { type Call, type DispatcherOptions, neverBegan } from "./call.ts";
 import { callCallback } from "./callback.ts";
 import { callCommand } from "./command.ts";
@@ -11,7 +12,7 @@ import { withTokens } from "./with-tokens.ts";
 
 export interface Dispatcher {
   /** Throws only `AuthorizationError`. */
-  dispatch(authorized: AuthorizedCall, signal: AbortSignal): Promise<ToolOutcome>;
+  dispatch(authorized: AuthorizedCall, signal: AbortSignal, trace?: TraceContext): Promise<ToolOutcome>;
   /** Ends the kept MCP sessions, each once its call is over. */
   retire(): void;
   /** Cancels the calls under way, and waits for their cleanup. */
@@ -23,12 +24,12 @@ export function createDispatcher(host: DispatcherOptions): Dispatcher {
   const sessions = new KeptSessions(host.sandbox);
   let closed = false;
   return {
-    async dispatch(authorized, signal) {
+    async dispatch(authorized, signal, trace) {
       const order = authorized.redeem();
       const stopper = new AbortController();
       const startedAtMs = host.clock.now();
       const scanId = `${Math.floor(startedAtMs / 1000)}-${randomUUID().replaceAll("-", "")}`;
-      const call: Call = { host, order, scanId, startedAtMs, signal: stopper.signal, timedOut: false };
+      const call: Call = { host, order, trace, scanId, startedAtMs, signal: stopper.signal, timedOut: false };
       if (signal.aborted || closed) return outcomeOf(neverBegan(call), order.tool.effect);
       const cancel = (): void => stopper.abort();
       const callOff = host.clock.after(order.timeoutMs, () => {

@@ -35,7 +35,7 @@ export async function callHttp(call: Call, plan: HttpPlan): Promise<Report> {
   const result = await call.host.egress.send({
     method: plan.method,
     url: renderUrl(plan, args, fill),
-    headers,
+    headers: { ...call.trace, ...headers },
     body: renderBody(plan, prepared, fill),
     maxResponseBytes: readLimit(call),
     signal: call.signal,

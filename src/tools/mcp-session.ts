@@ -1,6 +1,7 @@
 import type { Client, Tool } from "@modelcontextprotocol/client";
 import { z } from "zod";
 import { canonicalJson, isJsonObject, type JsonObject, memberOf } from "../protocol/json.ts";
+import type { TraceContext } from "../protocol/trace-context.ts";
 import { sha256 } from "../system/hash.ts";
 import type { Breakage, McpLink, Sdk, Terms } from "./mcp-link.ts";
 
@@ -92,18 +93,18 @@ export class McpSession {
 
   /** Sends the call once. The result is undefined where it cannot be read exactly. */
   async call(
-    name: string,
-    args: JsonObject,
+    params: { name: string; arguments: JsonObject; _meta?: TraceContext },
     terms: Terms,
     signal: AbortSignal,
   ): Promise<JsonObject | undefined> {
+    const { name } = params;
     this.#calls++;
     this.#link.setTerms(terms);
     // Given a definition, the SDK never sends a call again. With no output schema, it leaves the result alone.
     const inputSchema = this.#listed?.tools.get(name)?.definition.inputSchema ?? { type: "object" };
     const toolDefinition = { name, inputSchema } as Tool;
     const options = { ...until(signal), toolDefinition, allowInputRequired: true };
-    await this.#client?.callTool({ name, arguments: args }, options);
+    await this.#client?.callTool(params, options);
     const result = this.#link.answer()?.result;
     return isJsonObject(result) ? result : undefined;
   }

@@ -92,8 +92,7 @@ async function tryOn(session: McpSession, call: Call, plan: McpPlan): Promise<At
     const maxBytes = 4 * order.tool.output.maxBytes + 1024 * 1024;
     stage = "call";
     const result = await session.call(
-      plan.tool,
-      args,
+      { name: plan.tool, arguments: args, ...(call.trace && { _meta: call.trace }) },
       { maxBytes, idempotencyKey: order.idempotencyKey },
       signal,
     );

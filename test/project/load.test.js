@@ -146,3 +146,17 @@ describe("[providers]", () => {
     expect((await examine({ "sekisho.toml": toml })).said).toEqual([`sekisho.toml:${finding}`]);
   });
 });
+
+test.each([
+  [{ OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: "http://127.0.0.1:4318/v1/traces" }, "http/protobuf", 0],
+  [{ OTEL_TRACES_EXPORTER: "otlp", OTEL_EXPORTER_OTLP_PROTOCOL: "http/json" }, "http/json", 0],
+  [{ OTEL_TRACES_EXPORTER: "otlp", OTEL_SDK_DISABLED: "TRUE" }, undefined, 0],
+  [{ OTEL_SERVICE_NAME: "shop", OTEL_EXPORTER_OTLP_ENDPOINT: "" }, undefined, 0],
+  [{ OTEL_TRACES_EXPORTER: "otlp", OTEL_EXPORTER_OTLP_PROTOCOL: "grpc" }, undefined, 1],
+  [{ OTEL_EXPORTER_OTLP_ENDPOINT: "collector:4318" }, undefined, 1],
+  [{ OTEL_TRACES_EXPORTER: "zipkin" }, undefined, 1],
+])("tracing with %j", async (env, protocol, warnings) => {
+  const { project, said } = await examine({}, { env });
+  expect(project.tracing?.protocol).toBe(protocol);
+  expect(said).toEqual(Array(warnings).fill(".env:1 warning tracing_off"));
+});
