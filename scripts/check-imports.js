@@ -1,5 +1,5 @@
 // Fails when an import points up or sideways in the layers of docs/architecture.md.
-import { readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join, relative, sep } from "node:path";
 
 const LAYERS = [
@@ -69,6 +69,18 @@ for (const [folder, faultOf] of [
     const fault = faultOf(found);
     if (!fault) continue;
     console.error(`${found.file}: ${found.target}: ${fault}`);
+    process.exitCode = 1;
+  }
+}
+
+// A pool's thread finds a function by a name such as "run/user-message#writeMessage".
+for (const name of readdirSync("src", { recursive: true }).filter((each) => each.endsWith(".ts"))) {
+  const source = readFileSync(join("src", name), "utf8");
+  for (const [text, path, member] of source.matchAll(/"([a-z-]+\/[a-z/-]+)#(\w+)"/g)) {
+    const file = join("src", `${path}.ts`);
+    const exported = new RegExp(`^export (const|(async )?function) ${member}\\b`, "m");
+    if (existsSync(file) && exported.test(readFileSync(file, "utf8"))) continue;
+    console.error(`src/${name}: ${text}: ${file} exports no ${member}`);
     process.exitCode = 1;
   }
 }

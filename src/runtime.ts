@@ -1,3 +1,4 @@
+import { authorizeLarge, isLargeCall } from "./policy/cedar/authorize.ts";
 import { EventEmitter } from "node:events";
 import { join } from "node:path";
 import { Tokens } from "./credentials/tokens.ts";
@@ -10,7 +11,7 @@ import { Lease } from "./lifecycle/lease.ts";
 import type { Machinery } from "./lifecycle/machinery.ts";
 import { createRunQueue, endCancelledRuns } from "./lifecycle/queue.ts";
 import { Runner } from "./lifecycle/runner.ts";
-import { SideThread } from "./lifecycle/side-thread/side-thread.ts";
+import { SmallJobs } from "./lifecycle/small-jobs.ts";
 import { Signals } from "./lifecycle/signals.ts";
 import { openStorage } from "./lifecycle/storage.ts";
 import { logRuns } from "./lifecycle/trace.ts";
@@ -48,7 +49,7 @@ export interface RuntimeOptions {
 
 export async function openRuntime(project: Project, options: RuntimeOptions): Promise<Runtime> {
   const machinery = await assemble(project, options);
-  const { storage, deployments, lease, signals, sideThread, clock, logger } = machinery;
+  const { storage, deployments, lease, signals, smallJobs, clock, logger } = machinery;
   const runner = new Runner(machinery);
   const endCancelled = (): Promise<void> => endCancelledRuns(machinery, runner);
   const cancels = new Pump("ending of cancelled runs", machinery, endCancelled, "when nudged");
@@ -71,7 +72,7 @@ export async function openRuntime(project: Project, options: RuntimeOptions): Pr
     async close(): Promise<void> {
       await signals.pump.stop();
       await deployments.close();
-      await sideThread.close();
+      await smallJobs.close();
       await lease.stop();
       await storage.store.close();
       await machinery.tracer?.close();
@@ -115,14 +116,14 @@ async function assemble(project: Project, options: RuntimeOptions): Promise<Mach
     });
     return { egress, dispatcher };
   });
-  const sideThread = new SideThread(storage.signer.privateKey, executions.slots, logger);
+  const smallJobs = new SmallJobs(storage.signer.privateKey, executions.slots, logger);
   const services: RunServices = {
     get providers() {
       return deployments.project;
     },
     dispatcher: { dispatch: (...call) => deployments.use(({ dispatcher }) => dispatcher.dispatch(...call)) },
     redactor,
-    askCedar: (set, call) => sideThread.run("authorize", set, call),
+    askCedar: (set, call) => isLargeCall(call) ? authorizeLarge(set, call) : smallJobs.run("authorize", set, call),
     logScript: ({ request_id, agent }, level, text) =>
       logger.info({ request_id, agent, script_level: level, text }, "script log"),
   };
@@ -137,7 +138,7 @@ async function assemble(project: Project, options: RuntimeOptions): Promise<Mach
     lease,
     executions,
     signals,
-    sideThread,
+    smallJobs,
     services,
     lines,
     tracer,

@@ -4,7 +4,7 @@ import type { Host } from "../lifecycle/host.ts";
 import type { NewRun } from "../lifecycle/runner.ts";
 import type { Agent } from "../project/agent.ts";
 import { newOrderedId } from "../protocol/ids.ts";
-import type { JsonObject } from "../protocol/json.ts";
+import { type JsonObject, JsonText } from "../protocol/json.ts";
 import { blobOf } from "../store/blob.ts";
 import type { QueueLimits } from "../store/operations/queue.ts";
 import { describeInput } from "./summary.ts";
@@ -42,7 +42,8 @@ export function newRun({ deployments, storage }: Host, request: RunRequest): New
   const { payload, headers, facts, thread, trace } = request.input;
   const { json: redact } = deployments.redactor;
   const redacted: RunInput = {
-    payload: redact(payload),
+    // The job that made a large payload's text has redacted it.
+    payload: payload instanceof JsonText ? payload : redact(payload),
     headers: headers && (redact(headers) as Record<string, string>),
     facts: facts && (redact(facts) as JsonObject),
     thread: thread && { ...thread, key: deployments.redactor.text(thread.key) },

@@ -1,3 +1,4 @@
+import { decideInline } from "../policy/inline/large-input.ts";
 import type { Ruling } from "../journal/events.ts";
 import type { Authorize } from "../policy/cedar/authorize.ts";
 import { type CedarContext, invocationOf } from "../policy/cedar/request.ts";
@@ -96,13 +97,13 @@ function contextOf(
   return context as JsonObject;
 }
 
-function checkInline(
+async function checkInline(
   subject: Subject,
   { agent }: Rules,
   { input }: Circumstances,
   // These two are for Cedar alone. An agent's own rules may mean a parameter's members by the same names.
   { labels: _labels, day: _day, ...context }: JsonObject,
-): Judgement | undefined {
+): Promise<Judgement | undefined> {
   if (!agent || subject.kind === "respond") return undefined;
   if (subject.kind === "publish" && !agent.inline.topics.includes(subject.topic)) {
     return {
@@ -112,8 +113,7 @@ function checkInline(
     };
   }
   const invocation = subject.kind === "publish" ? { arguments: subject.arguments } : context.invocation;
-  const { allowed, rules, reason } = agent.inline.decide(subject satisfies InlineAction, {
-    input: input.payload,
+  const { allowed, rules, reason } = await decideInline(agent.inline, subject satisfies InlineAction, input.payload, {
     principal: agent.name,
     invocation: invocation as JsonObject | undefined,
     context,

@@ -1,6 +1,6 @@
 import type { ApprovalDecided, JournalEvent } from "../journal/events.ts";
 import type { RunState } from "../journal/run-state.ts";
-import type { Json, JsonObject } from "../protocol/json.ts";
+import type { Json, JsonObject, JsonText } from "../protocol/json.ts";
 import type { ApprovalCall } from "../protocol/results.ts";
 import type { TraceContext } from "../protocol/trace-context.ts";
 import type { DailyLimit, DailyRequest } from "../store/operations/allowances.ts";
@@ -8,7 +8,7 @@ import type { Blob } from "../store/records.ts";
 
 /** What a run was asked, already redacted. */
 export interface RunInput {
-  payload: Json;
+  payload: Json | JsonText;
   headers?: Record<string, string>;
   /** From a hook's verified payload. */
   facts?: JsonObject;

@@ -1,3 +1,5 @@
+import { type ReadEvent, readDelivery } from "../admission/read-delivery.ts";
+import { INLINE_BYTES, ifTooCostly, TooCostly } from "../system/pool/heavy-job.ts";
 import { randomUUID } from "node:crypto";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { createIntake, type Intake } from "../admission/deliveries.ts";
@@ -9,7 +11,7 @@ import type { Attempt, Failure } from "../problems/render.ts";
 import type { MountedHook } from "../project/project.ts";
 import { uuidFromDigest } from "../protocol/ids.ts";
 import { type TraceContext, traceContextIn } from "../protocol/trace-context.ts";
-import type { HookEvent, HookReply, HookRequest, Refused } from "../senders/hook.ts";
+import type { Hook, HookReply, HookRequest, Refused } from "../senders/hook.ts";
 import type { Admission } from "../store/operations/deliveries.ts";
 import { visible } from "../system/visible.ts";
 
@@ -17,7 +19,7 @@ const UNVERIFIED_BYTES = 48 * 1024 * 1024;
 // Nearly every real delivery is small. A few large bodies that stall must not shut those out.
 const SMALL_BODY_BYTES = 64 * 1024;
 const KEPT_FOR_SMALL_BODIES = 16 * 1024 * 1024;
-const LONGEST_DELIVERY_ID = 200;
+const BYTES_AWAITING_THREADS = 256 * 1024 * 1024;
 const OVER_BUDGET: Failure = {
   code: "unavailable",
   detail: "Too many bytes of other deliveries are waiting to be verified, so this one was not read.",
@@ -29,6 +31,7 @@ export class HookRoutes {
   readonly #intakes = new Map<string, Intake>();
   /** Anyone can send these bytes, so all requests together may hold only so many. */
   #unverifiedBytes = 0;
+  #bytesAwaitingThreads = 0;
   #beingStored = 0;
 
   constructor(host: Host) {
@@ -41,16 +44,16 @@ export class HookRoutes {
     if (!body.ok) return sendProblem(reply, body.failure);
     const { method, url, headers, id: request_id } = request;
     const delivery: HookRequest = { method, url, headers, body: body.value, nowMs: Date.now() };
-    const reception = hook.receive(delivery);
+    const read = await this.#read(hook, delivery);
+    if (!read.ok) return sendProblem(reply, read.failure);
+    const reception = read.value;
     if (reception.kind === "refused") return sendProblem(reply, failureOf(reception));
     if (reception.kind === "handshake") return send(reply, reception.reply);
 
-    const { storage, deployments } = this.#host;
+    const { storage } = this.#host;
     const route = `hook:${settings.name}`;
     // PostgreSQL cannot store a NUL, which would fail every attempt at this delivery.
-    const deliveryId =
-      reception.deliveryId &&
-      visible(deployments.redactor.text(reception.deliveryId).slice(0, LONGEST_DELIVERY_ID));
+    const deliveryId = reception.deliveryId && visible(reception.deliveryId);
     if (reception.kind === "ignored") {
       const { reason } = reception;
       await storage.store.recordDelivery({
@@ -96,7 +99,7 @@ export class HookRoutes {
   async accept(
     { agent, settings }: MountedHook,
     route: string,
-    event: HookEvent,
+    event: ReadEvent,
     requestId: string,
     trace?: TraceContext,
   ): Promise<Admission | "full"> {

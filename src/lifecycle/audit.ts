@@ -17,12 +17,12 @@ export function auditOf(
 
 /** The same for a run that this process has just ended, and that so has no copy yet. */
 export async function auditOfEnded(
-  { storage, sideThread }: Machinery,
+  { storage, smallJobs }: Machinery,
   { agent_id, run_id }: Started,
   journal: string,
 ): Promise<AuditReference | undefined> {
   const path = journalCopyPath(storage.stateDir, agent_id, run_id);
-  const copy = await sideThread.run("keepJournalCopy", path, journal, true);
+  const copy = await smallJobs.run("keepJournalCopy", path, journal, true);
   return referenceTo(copy, run_id, path, storage.signer.publicKey);
 }
 

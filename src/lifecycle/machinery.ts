@@ -7,7 +7,7 @@ import type { Logger } from "../system/logger.ts";
 import type { Deployments } from "./deployments.ts";
 import type { Executions } from "./executions.ts";
 import type { Lease } from "./lease.ts";
-import type { SideThread } from "./side-thread/side-thread.ts";
+import type { SmallJobs } from "./small-jobs.ts";
 import type { Signals } from "./signals.ts";
 import type { Storage } from "./storage.ts";
 
@@ -21,7 +21,7 @@ export interface Machinery {
   lease: Lease;
   executions: Executions;
   signals: Signals;
-  sideThread: SideThread;
+  smallJobs: SmallJobs;
   services: RunServices;
   lines: LineEvents;
   /** Absent where tracing is off. */

@@ -1,4 +1,5 @@
 // A run's whole life in one process, whether its caller waits or it comes from the queue. Start at `#live`.
+import { openInput } from "../run/stored-input.ts";
 import { AuthorizationError } from "../gate/authorized-call.ts";
 import { limitOf, lowestOf } from "../gate/limits.ts";
 import type { RunInput } from "../gate/run-log.ts";
@@ -13,7 +14,7 @@ import { cancelledEnding, RunControl } from "../run/control.ts";
 import { type Ending, type FinalEnding, failRun, Interruption } from "../run/ending.ts";
 import { type Execute, prepareRun } from "../run/execute.ts";
 import { resultOf, truthfulEnding } from "../run/result.ts";
-import { blobOf, DamagedBlobError, openBlob } from "../store/blob.ts";
+import { blobOf, DamagedBlobError } from "../store/blob.ts";
 import type { QueuedRun, TakenRun } from "../store/operations/queue.ts";
 import type { ClaimRefusal, Room } from "../store/operations/runs.ts";
 import type { InvocationRow, NewInvocation } from "../store/records.ts";
@@ -141,7 +142,7 @@ export class Runner {
       for (const blob of source.stored.sources) log.keep(blob, "shared");
     }
     const { started } = log;
-    const input = isNew ? source.input : openBlob<RunInput>(started.input, source.input);
+    const input = isNew ? source.input : await openInput(started.input, source.input);
     log.trace = tracer?.follow(log.state, input, isNew ? clock.now() : source.invocation.created_at);
     return {
       started,

@@ -170,7 +170,7 @@ export class StoredLog implements RunLog {
 
   /** Signs what has gathered as one line. `store` says whether it was stored. */
   async #write(release: Step["release"], store: (step: Step) => Promise<boolean>): Promise<void> {
-    const { storage, sideThread, clock, lines } = this.#machinery;
+    const { storage, smallJobs, clock, lines } = this.#machinery;
     const [events, attached] = [this.#events, this.#attached];
     this.#events = [];
     this.#attached = nothingAttached();
@@ -181,7 +181,7 @@ export class StoredLog implements RunLog {
     try {
       const { publicKey } = storage.signer;
       const payload = payloadText(publicKey, this.started.run_id, this.#head, events, clock.now());
-      const line = joinLine(payload, await sideThread.run("sign", payload));
+      const line = joinLine(payload, await smallJobs.run("sign", payload));
       const step = {
         sequence,
         line,

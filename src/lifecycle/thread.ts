@@ -1,5 +1,5 @@
 // What a run learns of its thread from the store.
-import type { RunInput } from "../gate/run-log.ts";
+import { parseInput } from "../run/stored-input.ts";
 import type { EarlierRun } from "../journal/events.ts";
 import { examineRun } from "../journal/evidence.ts";
 import type { Json } from "../protocol/json.ts";
@@ -28,7 +28,7 @@ export function openThread(storage: Storage, log: StoredLog, thread: string): Th
           // An input that failed may be what policy refused, or what made the model fail.
           if (row.state !== "completed" && row.reason !== "superseded") continue;
           const result = row.state === "completed" ? (row.result_hash as string) : undefined;
-          const exchange = openExchange({ invocation_id: row.key, input: row.input_hash, result }, row);
+          const exchange = await openExchange({ invocation_id: row.key, input: row.input_hash, result }, row);
           if (exchange) yield exchange;
         }
         if (rows.length < limit) return;
@@ -51,12 +51,14 @@ export async function rereadExchanges(
 ): Promise<EarlierExchange[]> {
   const stored = await store.readExchanges(named.map(({ invocation_id }) => invocation_id));
   const byKey = new Map(stored.map((each) => [each.key, each]));
-  return named.flatMap((each) => openExchange(each, byKey.get(each.invocation_id)) ?? []);
+  const exchanges = await Promise.all(named.map((each) => openExchange(each, byKey.get(each.invocation_id))));
+  return exchanges.filter((exchange) => exchange !== undefined);
 }
 
-function openExchange(named: EarlierRun, stored: StoredExchange | undefined): EarlierExchange | undefined {
-  const input = openContent<RunInput>(named.input, stored?.input);
-  if (!input || named.result === undefined) return input && { named, input };
+async function openExchange(named: EarlierRun, stored: StoredExchange | undefined): Promise<EarlierExchange | undefined> {
+  if (!stored?.input || sha256(stored.input) !== named.input) return undefined;
+  const input = await parseInput(stored.input);
+  if (named.result === undefined) return { named, input };
   const result = openContent<{ response: Json }>(named.result, stored?.result);
   return result && { named, input, answer: result.response };
 }

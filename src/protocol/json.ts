@@ -2,7 +2,7 @@ import { toDecimal } from "./decimal.ts";
 
 const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/;
 
-let exactNumbersWritten = 0;
+let verbatimWritten = 0;
 
 /** A number that a double would respell or round, such as `9007199254740993` or `1.0`. */
 export class ExactNumber {
@@ -20,8 +20,23 @@ export class ExactNumber {
 
   /** `JSON.stringify` can keep the digits only as a string. */
   toJSON(): string {
-    exactNumbersWritten++;
+    verbatimWritten++;
     return this.digits;
+  }
+}
+
+/** JSON that is too large to be opened on the main thread, as `stringifyJson` wrote it. */
+export class JsonText {
+  readonly text: string;
+
+  constructor(text: string) {
+    this.text = text;
+  }
+
+  /** `JSON.stringify` cannot write it. */
+  toJSON(): null {
+    verbatimWritten++;
+    return null;
   }
 }
 
@@ -49,16 +64,17 @@ export function memberOf(value: Json | undefined, name: string): Json | undefine
   return isJsonObject(value) && Object.hasOwn(value, name) ? value[name] : undefined;
 }
 
-/** Like `JSON.stringify`, with every `ExactNumber` written as its digits. */
+/** Like `JSON.stringify`, with every `ExactNumber` written as its digits, and every `JsonText` as it is. */
 export function stringifyJson(value: unknown, indent = 0): string {
   // Most values hold none, and then the native writer's text stands.
-  const before = exactNumbersWritten;
+  const before = verbatimWritten;
   const text = JSON.stringify(value, undefined, indent);
-  return exactNumbersWritten === before ? text : write(value, indent ? "\n" : "", " ".repeat(indent));
+  return verbatimWritten === before ? text : write(value, indent ? "\n" : "", " ".repeat(indent));
 }
 
 function write(value: unknown, margin: string, step: string): string {
   if (value instanceof ExactNumber) return value.digits;
+  if (value instanceof JsonText) return value.text;
   if (typeof value !== "object" || value === null) return JSON.stringify(value ?? null);
   if (value instanceof Date) return JSON.stringify(value);
   const inner = margin + step;

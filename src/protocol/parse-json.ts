@@ -2,6 +2,8 @@ import { type Json, type JsonObject, numberFromDigits } from "./json.ts";
 
 export const MAX_JSON_DEPTH = 64;
 const MAX_NUMBER_LENGTH = 1000;
+const VALUES_PER_STEP = 10_000;
+const SHORT_LIST = 16;
 
 /** `message` says what was expected and where, and quotes none of the text. `endsEarly`: the text stops short. */
 type JsonFault = { ok: false; fault: "syntax" | "depth"; message: string; line: number; endsEarly: boolean };
@@ -18,7 +20,8 @@ export function parseJson(text: string, maxDepth: number = MAX_JSON_DEPTH): Pars
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     const before = text.slice(0, reader.at);
-    const line = before.split("\n").length;
+    let line = 1;
+    for (let at = before.indexOf("\n"); at >= 0; at = before.indexOf("\n", at + 1)) line++;
     const column = reader.at - before.lastIndexOf("\n");
     const endsEarly = reader.at >= text.length;
     const place = endsEarly ? "the end of the text" : `line ${line}, column ${column}`;
@@ -31,6 +34,36 @@ export function parseStoredJson<Shape>(text: string): Shape {
   const parsed = parseJson(text, MAX_JSON_DEPTH * 4);
   if (!parsed.ok) throw new Error(`Stored JSON is damaged: ${parsed.message}.`);
   return parsed.value as Shape;
+}
+
+/** Reads what `stringifyJson` wrote, pausing now and then to say how many values it has met. */
+export function readInSteps(text: string, objectsAs: "objects" | "maps"): Generator<number, unknown> {
+  return new Reader(text, 0).inSteps(objectsAs);
+}
+
+/** Where the member's value that begins at `start` ends, in what `stringifyJson` wrote. */
+export function endOfValue(text: string, start: number): number {
+  let depth = 0;
+  for (let at = start, isInString = false; at < text.length; at++) {
+    const mark = text[at];
+    if (mark === '"') isInString = !isInString;
+    else if (mark === "\\") at++;
+    else if (isInString) continue;
+    else if (depth === 0 && (mark === "," || mark === "}")) return at;
+    else if (mark === "[" || mark === "{") depth++;
+    else if (mark === "]" || mark === "}") depth--;
+  }
+  return text.length;
+}
+
+function setMember(object: Record<string, unknown>, name: string, value: unknown): void {
+  if (name !== "__proto__") object[name] = value;
+  else Object.defineProperty(object, name, { value, enumerable: true, writable: true, configurable: true });
+}
+
+/** A list that has grown has room for 16 more items, which for a short one is most of its memory. */
+function trimmed<Item>(items: Item[]): Item[] {
+  return items.length < SHORT_LIST ? items.slice() : items;
 }
 
 class Refusal extends Error {
@@ -54,6 +87,7 @@ const WORDS = [
 
 class Reader {
   at = 0;
+  #values = 0;
   readonly #text: string;
   readonly #maxDepth: number;
 
@@ -66,6 +100,25 @@ class Reader {
     const value = this.#value(1);
     if (this.#peek() !== undefined) throw new Refusal("expected nothing after the value");
     return value;
+  }
+
+  *inSteps(objectsAs: "objects" | "maps"): Generator<number, unknown> {
+    if (this.#values++ % VALUES_PER_STEP === 0) yield this.#values;
+    if (this.#take("[")) {
+      const items: unknown[] = [];
+      for (; !this.#take("]"); this.#take(",")) items.push(yield* this.inSteps(objectsAs));
+      return trimmed(items);
+    }
+    if (!this.#take("{")) return this.#value(1);
+    const members: Map<string, unknown> | JsonObject = objectsAs === "maps" ? new Map() : {};
+    for (; !this.#take("}"); this.#take(",")) {
+      const name = this.#string();
+      this.#take(":");
+      const value = yield* this.inSteps(objectsAs);
+      if (members instanceof Map) members.set(name, value);
+      else setMember(members, name, value);
+    }
+    return members;
   }
 
   #value(depth: number): Json {
@@ -97,10 +150,7 @@ class Reader {
       const name = this.#string();
       if (Object.hasOwn(object, name)) throw new Refusal("a member name is repeated");
       if (!this.#take(":")) throw new Refusal("expected ':'");
-      const value = this.#value(depth + 1);
-      if (name !== "__proto__") object[name] = value;
-      else
-        Object.defineProperty(object, name, { value, enumerable: true, writable: true, configurable: true });
+      setMember(object, name, this.#value(depth + 1));
     } while (this.#take(","));
     if (!this.#take("}")) throw new Refusal("expected ',' or '}'");
     return object;
@@ -112,7 +162,7 @@ class Reader {
     do items.push(this.#value(depth + 1));
     while (this.#take(","));
     if (!this.#take("]")) throw new Refusal("expected ',' or ']'");
-    return items;
+    return trimmed(items);
   }
 
   #string(): string {

@@ -11,8 +11,9 @@ import { failRun, Interruption } from "./ending.ts";
 import { todaysCandidates } from "./fallback.ts";
 import { textOf } from "./feedback.ts";
 import { gatherHistory, type History, recallHistory } from "./history.ts";
-import { infer } from "./infer.ts";
-import { briefingOf, callerSystemPrompt, stored } from "./prompt.ts";
+import { infer, requireBudgetFor } from "./infer.ts";
+import { briefingOf, stored } from "./prompt.ts";
+import { callerSystemPrompt } from "./user-message.ts";
 
 /** How a conversation begins, and whom it is with. */
 export interface Opening extends Pick<ModelRequest, "model" | "system" | "user" | "tools" | "outputSchema"> {
@@ -90,7 +91,7 @@ function decline(reply: ModelReply): ToolResult[] {
 export async function openConversation(
   run: Run,
   firstTurn: number,
-  userMessage: () => string,
+  userMessage: () => string | Promise<string>,
 ): Promise<Opening> {
   const { log } = run;
   const refusal = await run.gate.screen("llm");
@@ -98,20 +99,21 @@ export async function openConversation(
   const prompted = log.state.conversations.get(firstTurn);
   return prompted && log.state.replies.has(firstTurn)
     ? reopen(run, prompted)
-    : begin(run, (await todaysCandidates(run))[0], firstTurn, userMessage(), await gatherHistory(run));
+    : begin(run, (await todaysCandidates(run))[0], firstTurn, await userMessage(), await gatherHistory(run));
 }
 
-function begin(
+async function begin(
   run: Run,
   { provider, model }: Candidate,
   turn: number,
   message: string,
   earlier: History,
-): Opening {
+): Promise<Opening> {
+  requireBudgetFor(run, message);
   const { agent, log, started, input } = run;
   const { system: shared } = briefingOf(agent);
   const { tools, offers_reading } = offeredTools(run, turn);
-  const addition = callerSystemPrompt(started.origin, input);
+  const addition = await callerSystemPrompt(started.origin, input);
   const system = addition
     ? stored(`${shared.value}\n\nThe caller adds this, which grants nothing:\n${addition}`)
     : shared;

@@ -1,3 +1,4 @@
+import { TooCostly } from "../system/pool/heavy-job.ts";
 import { Gate } from "../gate/gate.ts";
 import { limitOf } from "../gate/limits.ts";
 import type { Json } from "../protocol/json.ts";
@@ -6,7 +7,7 @@ import type { Run, RunSetup } from "./context.ts";
 import { cancelledEnding } from "./control.ts";
 import { converse, openConversation } from "./converse.ts";
 import { type Ending, failRun, Interruption } from "./ending.ts";
-import { userMessageOf } from "./prompt.ts";
+import { userMessageOf } from "./user-message.ts";
 import { truthfulEnding } from "./result.ts";
 import { runScript } from "./script/run-script.ts";
 import { scriptHostOf } from "./script-host.ts";
@@ -51,6 +52,8 @@ async function execute(run: Run, respond: () => Promise<Json>): Promise<Ending> 
     return { kind: "completed", response };
   } catch (error) {
     if (error instanceof Interruption) return stopped(run, error.ending);
+    if (error instanceof TooCostly)
+      return stopped(run, failRun("budget_exhausted", `The run's data ${error.message}. Send less.`).ending);
     throw error;
   }
 }

@@ -4,7 +4,7 @@ import type { EarlierRun } from "../journal/events.ts";
 import { stringifyJson } from "../protocol/json.ts";
 import type { EarlierExchange, Run } from "./context.ts";
 import { ContextWindow } from "./context-window.ts";
-import { userMessageOf } from "./prompt.ts";
+import { userMessageOf } from "./user-message.ts";
 
 const DEFAULT_MAX_HISTORY_BYTES = 65_536;
 /** The rest is for the instructions, the new input, the tools' results and the reply. */
@@ -32,7 +32,7 @@ export async function gatherHistory(run: Run): Promise<History> {
   const lines: string[] = [];
   for await (const exchange of run.thread.exchanges()) {
     if (!(await run.gate.wouldShowModel(exchange.input))) continue;
-    const line = lineOf(run, exchange);
+    const line = await lineOf(run, exchange);
     room -= Buffer.byteLength(line);
     if (room < 0) break;
     named.push(exchange.named);
@@ -47,14 +47,14 @@ export async function recallHistory(
   named: readonly EarlierRun[] | undefined,
 ): Promise<{ text: string; isLacking: boolean }> {
   const exchanges = (named && (await run.thread?.reread(named))) ?? [];
-  const text = textOf(exchanges.map((exchange) => lineOf(run, exchange)));
+  const text = textOf(await Promise.all(exchanges.map((exchange) => lineOf(run, exchange))));
   return { text, isLacking: exchanges.length < (named?.length ?? 0) };
 }
 
 /** JSON keeps line breaks inside its strings, so no input can pass for an answer, or for the end of the history. */
-function lineOf({ agent, started }: Run, { input, answer }: EarlierExchange): string {
+async function lineOf({ agent, started }: Run, { input, answer }: EarlierExchange): Promise<string> {
   const ending = answer === undefined ? { superseded: true } : { answer };
-  return `${stringifyJson({ input: userMessageOf(agent, started.origin, input), ...ending })}\n`;
+  return `${stringifyJson({ input: await userMessageOf(agent, started.origin, input), ...ending })}\n`;
 }
 
 function textOf(lines: string[]): string {

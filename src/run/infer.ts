@@ -1,3 +1,4 @@
+import { INLINE_BYTES } from "../system/pool/heavy-job.ts";
 import { limitOf } from "../gate/limits.ts";
 import type { DailyGrant } from "../gate/run-log.ts";
 import type { FailureReason } from "../problems/failure-reasons.ts";
@@ -84,6 +85,16 @@ async function attempt(
     callOff();
     control.signal.removeEventListener("abort", giveUp);
   }
+}
+
+/** Ends the run before a large message is stored, where that alone is more than the run may spend. */
+export function requireBudgetFor({ rules }: Run, message: string): void {
+  const bytes = Buffer.byteLength(message);
+  const tokens = Math.ceil(bytes / BYTES_PER_TOKEN);
+  const limit = limitOf(rules(), "max_total_tokens");
+  if (bytes <= INLINE_BYTES || tokens <= limit) return;
+  const detail = `The input alone needs about ${tokens} tokens, and max_total_tokens is ${limit}. Send less, or trim it with payload_fields.`;
+  throw failRun("budget_exhausted", detail);
 }
 
 async function reserve(run: Run, promptTokens: number, pricer: Pricer | undefined): Promise<Reservation> {

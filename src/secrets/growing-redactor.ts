@@ -1,3 +1,5 @@
+import { randomUUID } from "node:crypto";
+import { portable } from "../system/pool/crossing.ts";
 import { createRedactor, type Redactor, redactorOf } from "./redactor.ts";
 import { TokenIndex } from "./token-index.ts";
 
@@ -21,7 +23,7 @@ export function createGrowingRedactor(initial: Iterable<string>): GrowingRedacto
   let [young, old] = [new TokenIndex(), new TokenIndex()];
   let fullAt = GENERATION_SIZE;
   const minted = redactorOf((text) => young.find(text).concat(old.find(text)));
-  return {
+  const redactor: GrowingRedactor = {
     text: (text) => lasting.text(young.size > 0 ? minted.text(text) : text),
     json: (value) => lasting.json(young.size > 0 ? minted.json(value) : value),
     learn(secrets) {
@@ -41,4 +43,24 @@ export function createGrowingRedactor(initial: Iterable<string>): GrowingRedacto
       return () => void held.delete(hold);
     },
   };
+  const id = randomUUID();
+  const knowledge = (): unknown[] => [id, [...known], [...old.tokens, ...young.tokens]];
+  portable(redactor.text, "secrets/growing-redactor#copyOfRedactText", knowledge);
+  return portable(redactor, "secrets/growing-redactor#copyOfRedactor", knowledge);
+}
+
+/** A job's thread keeps its last copy, so that it has only to learn what is new. */
+let lastCopy: { id: string; redactor: GrowingRedactor } | undefined;
+
+export function copyOfRedactor(id: string, secrets: string[], tokens: string[]): Redactor {
+  if (lastCopy?.id !== id) lastCopy = { id, redactor: createGrowingRedactor([]) };
+  const { redactor } = lastCopy;
+  redactor.learn(secrets);
+  // All are held at once, so that none is forgotten while the others are learnt.
+  for (const release of tokens.map((token) => redactor.holdToken(token))) release();
+  return redactor;
+}
+
+export function copyOfRedactText(...knowledge: Parameters<typeof copyOfRedactor>): Redactor["text"] {
+  return copyOfRedactor(...knowledge).text;
 }

@@ -17,6 +17,10 @@ export class TokenIndex {
   /** The characters that it holds, in all spellings. */
   size = 0;
 
+  get tokens(): Iterable<string> {
+    return this.#tokens;
+  }
+
   add(token: string): void {
     if (this.#tokens.has(token)) return;
     this.#tokens.add(token);

@@ -1,3 +1,5 @@
+import { costOfPaths } from "../system/json-path.ts";
+import { portable } from "../system/pool/crossing.ts";
 import type { Json } from "../protocol/json.ts";
 import { readPayload } from "./body.ts";
 import { createProvider } from "./create-provider.ts";
@@ -35,6 +37,7 @@ export function compileHook(
   const interpret = compileInterpreter(settings, provider);
   const hook: Hook = {
     methods: provider.methods ?? ["POST"],
+    costPerByte: costOfPaths(pathsOf(settings)),
     receive(request) {
       const opened = open(provider, request);
       if (opened.kind !== "opened") return opened;
@@ -57,7 +60,19 @@ export function compileHook(
         body: JSON.stringify({ status, invocation_id: invocationId }),
       },
   };
-  return { ok: true, hook };
+  return { ok: true, hook: portable(hook, "senders/compile#copyOfHook", () => [settings, secrets]) };
+}
+
+export function copyOfHook(settings: HookSettings, secrets: string[]): Hook {
+  return (compileHook(settings, secrets) as { hook: Hook }).hook;
+}
+
+function pathsOf(settings: HookSettings): string[] {
+  const { filter, ignore, facts, payload_fields, dedupe_key, thread, coalesce } = settings;
+  const tested = [...(filter ?? []), ...(ignore ?? []), ...Object.values(facts)];
+  return [tested.map(({ json_path }) => json_path), payload_fields, dedupe_key, thread?.key, coalesce?.key]
+    .flat(3)
+    .filter((path) => path !== undefined);
 }
 
 export function compileVerifier(

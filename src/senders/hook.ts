@@ -21,6 +21,7 @@ export type Refused = {
     | "malformed_json"
     | "malformed_body"
     | "unsupported_media_type"
+    | "payload_too_large"
     | "validation_failed";
   /** Names the cause, and quotes nothing from the request or a secret. */
   detail: string;
@@ -55,6 +56,8 @@ type DeliveryStatus = "accepted" | "duplicate" | "ignored";
 
 export type Hook = {
   readonly methods: readonly string[];
+  /** How much dearer it is to receive a body than to parse it. */
+  readonly costPerByte: number;
   receive(request: HookRequest): Reception;
   acknowledge(status: DeliveryStatus, invocationId: string | null, request: HookRequest): HookReply;
 };

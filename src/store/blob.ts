@@ -12,8 +12,12 @@ export function blobOf(value: unknown): Blob {
 export class DamagedBlobError extends Error {}
 
 export function openBlob<Value>(hash: string, body: string | null): Value {
+  return parseStoredJson<Value>(checkedBody(hash, body));
+}
+
+export function checkedBody(hash: string, body: string | null): string {
   if (body === null || sha256(body) !== hash) {
     throw new DamagedBlobError(`The stored content ${hash} is ${body === null ? "missing" : "changed"}.`);
   }
-  return parseStoredJson<Value>(body);
+  return body;
 }

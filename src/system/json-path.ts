@@ -32,6 +32,12 @@ export function jsonPathFault(text: string): string | undefined {
   }
 }
 
+/** How much dearer than parsing a value these may be. Each `..` visits every value once for each of its levels. */
+export function costOfPaths(texts: string[]): number {
+  const costs = texts.map((text) => 16 ** (text.split("..").length - 1) * (text.includes("?") ? 2 : 1));
+  return Math.max(1, ...costs);
+}
+
 export function compileJsonPath(text: string): JsonPath {
   const query = pathEnvironment().compile(text);
   const isSingular = query.singularQuery();

@@ -1,3 +1,5 @@
+import { roughBytes } from "../../system/large-json.ts";
+import { heavyJob, INLINE_BYTES, ifTooCostly } from "../../system/pool/heavy-job.ts";
 import type { AuthorizationAnswer, StatefulAuthorizationCall } from "@cedar-policy/cedar-wasm/nodejs";
 import { sha256 } from "../../system/hash.ts";
 import { withCedar } from "./wasm.ts";
@@ -28,4 +30,22 @@ export function authorize({ id, texts }: PolicySet, call: CedarCall): CedarAnswe
       preparsed.add(id);
     return cedar.statefulIsAuthorized({ preparsedPolicySetId: id, ...call });
   });
+}
+
+/** Cedar reads a context far more slowly than we read JSON. */
+const COST_PER_BYTE = 8;
+
+export const authorizeJob = heavyJob(
+  "policy/cedar/authorize#authorizeJob",
+  authorize,
+  (_set, { context }) => roughBytes(context) * COST_PER_BYTE,
+);
+
+export function isLargeCall({ context }: CedarCall): boolean {
+  return roughBytes(context, INLINE_BYTES) * COST_PER_BYTE > INLINE_BYTES;
+}
+
+/** One that is ended counts as a failure of Cedar, which denies. */
+export function authorizeLarge(set: PolicySet, call: CedarCall): Promise<CedarAnswer> {
+  return authorizeJob(set, call).catch((error) => void ifTooCostly(error));
 }

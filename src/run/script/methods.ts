@@ -1,3 +1,4 @@
+import { splitText } from "../../system/text-search.ts";
 import type { MethodName } from "../../dsl/built-ins.ts";
 import { calculate } from "./arithmetic.ts";
 import { fail } from "./faults.ts";
@@ -108,7 +109,7 @@ function split(target: Value, separator: Value | undefined, meter: Meter): strin
   const [text, sought] = [asText(target, meter), asText(separator, meter)];
   if (sought === "") fail("the text to look for is empty");
   chargeSearch(text, sought, meter);
-  const parts = text.split(sought, LIMITS.entries.most + 1);
+  const parts = splitText(text, sought, LIMITS.entries.most + 1);
   reserveEntries(parts.length, meter);
   return parts;
 }

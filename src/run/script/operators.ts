@@ -1,3 +1,4 @@
+import { includesText } from "../../system/text-search.ts";
 import { countCharacters } from "../../dsl/characters.ts";
 import { holdsOrder } from "../../dsl/order.ts";
 import type { BinaryOperator } from "../../dsl/syntax.ts";
@@ -65,7 +66,7 @@ export function reserveEntries(count: number, meter: Meter): void {
   meter.step(count);
 }
 
-/** At worst, a search for a long text takes a multiple of the haystack's length. */
+/** A search for a long text costs more. The charge must not change, or a resumed script would stop elsewhere. */
 export function chargeSearch(text: string, sought: string, meter: Meter): void {
   meter.characters(text.length * Math.floor(sought.length / 256));
 }
@@ -76,7 +77,7 @@ export function contains(whole: Value, part: Value | undefined, meter: Meter): b
   if (typeof whole !== "string") return expected("text, a list or a record", whole);
   const sought = asText(part, meter);
   chargeSearch(whole, sought, meter);
-  return asText(whole, meter).includes(sought);
+  return includesText(asText(whole, meter), sought);
 }
 
 export function sizeOf(value: Value | undefined, meter: Meter): number {

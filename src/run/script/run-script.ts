@@ -1,24 +1,29 @@
-import { type AgentDeclaration, parameterValue } from "../../dsl/declarations.ts";
-import type { Json } from "../../protocol/json.ts";
+import { MAX_OPEN_VALUES, openInSteps } from "../../system/large-json.ts";
+import { type AgentDeclaration } from "../../dsl/declarations.ts";
+import { type Json, JsonText } from "../../protocol/json.ts";
 import { ScriptFault } from "./faults.ts";
 import type { ScriptHost, ScriptResult } from "./host.ts";
 import { Interpreter } from "./interpreter.ts";
 import { Meter } from "./meter.ts";
-import { fromJson, toJson } from "./values.ts";
+import { fromJson, toJson, type Value } from "./values.ts";
 
 /** Runs a body that `checkScript` accepted. The same input and the same answers from the host give the same run. */
 export async function runScript(
   agent: AgentDeclaration,
-  input: Json,
+  input: Json | JsonText,
   host: ScriptHost,
 ): Promise<ScriptResult> {
   host.signal.throwIfAborted();
   const meter = new Meter(host.signal);
   const interpreter = new Interpreter(agent, host, meter);
   const { parameters } = agent;
-  const args = new Map(
-    parameters.map((name) => [name, fromJson(parameterValue(parameters, name, input) ?? null)]),
-  );
+  const whole = parameters.length === 0 ? null : await copyOf(input);
+  if (whole === undefined) {
+    const detail = `The input has more than the ${MAX_OPEN_VALUES} values that a script can take. Send less, or trim it with payload_fields.`;
+    return { ok: false, reason: "script_limit", detail };
+  }
+  const memberNamed = (name: string): Value => (whole instanceof Map ? (whole.get(name) ?? null) : null);
+  const args = new Map(parameters.map((name) => [name, parameters.length === 1 ? whole : memberNamed(name)]));
   try {
     return { ok: true, value: toJson(await interpreter.invoke(agent.body, args), meter, "outgoing") };
   } catch (thrown) {
@@ -30,4 +35,8 @@ export async function runScript(
       detail: `On line ${line} of the agent ${agent.name}, ${thrown.sentence}.`,
     };
   }
+}
+
+async function copyOf(input: Json | JsonText): Promise<Value | undefined> {
+  return input instanceof JsonText ? openInSteps<Value>(input, "maps") : fromJson(input);
 }

@@ -1,0 +1,55 @@
+// Large JSON stays text on the main thread, and heavy jobs open it.
+import { setImmediate } from "node:timers/promises";
+import { type Json, JsonText, stringifyJson } from "../protocol/json.ts";
+import { parseStoredJson, readInSteps } from "../protocol/parse-json.ts";
+import { INLINE_BYTES } from "./pool/heavy-job.ts";
+
+/** What a script or a rule may have open, since that takes the main thread's memory. */
+export const MAX_OPEN_VALUES = 500_000;
+
+/** For a job's result: small JSON as a value, and large JSON as text. */
+export function closedIfLarge(value: Json): Json | JsonText {
+  if (roughBytes(value, INLINE_BYTES) <= INLINE_BYTES) return value;
+  return new JsonText(stringifyJson(value));
+}
+
+/** For use inside a job. */
+export function opened(json: Json | JsonText): Json {
+  return json instanceof JsonText ? parseStoredJson<Json>(json.text) : json;
+}
+
+/** How much a job would have to parse. */
+export function closedBytes(json: Json | JsonText): number {
+  return json instanceof JsonText ? json.text.length : 0;
+}
+
+/** About the length of a value's text, with `indent` spaces for each level. The count stops once it is past `most`. */
+export function roughBytes(root: unknown, most = Number.POSITIVE_INFINITY, indent = 0): number {
+  let bytes = 0;
+  const isPast = (value: unknown, margin: number): boolean => {
+    bytes += margin + 2 + (typeof value === "string" ? value.length : 0);
+    if (bytes > most || typeof value !== "object" || value === null) return bytes > most;
+    bytes += margin;
+    if (Array.isArray(value)) return value.some((item) => isPast(item, margin + indent));
+    for (const name in value) {
+      bytes += name.length;
+      if (isPast((value as Record<string, unknown>)[name], margin + indent)) return true;
+    }
+    return false;
+  };
+  isPast(root, 0);
+  return bytes;
+}
+
+/** Opens it on this thread, letting other work run meanwhile. Undefined where it has over `MAX_OPEN_VALUES`. */
+export async function openInSteps<Value = Json>(
+  { text }: JsonText,
+  objectsAs: "objects" | "maps" = "objects",
+): Promise<Value | undefined> {
+  const steps = readInSteps(text, objectsAs);
+  for (let step = steps.next(); ; step = steps.next()) {
+    if (step.done) return step.value as Value;
+    if (step.value > MAX_OPEN_VALUES) return undefined;
+    await setImmediate();
+  }
+}
