@@ -1,4 +1,3 @@
-import { authorizeLarge, isLargeCall } from "./policy/cedar/authorize.ts";
 import { EventEmitter } from "node:events";
 import { join } from "node:path";
 import { Tokens } from "./credentials/tokens.ts";
@@ -11,11 +10,12 @@ import { Lease } from "./lifecycle/lease.ts";
 import type { Machinery } from "./lifecycle/machinery.ts";
 import { createRunQueue, endCancelledRuns } from "./lifecycle/queue.ts";
 import { Runner } from "./lifecycle/runner.ts";
-import { SmallJobs } from "./lifecycle/small-jobs.ts";
 import { Signals } from "./lifecycle/signals.ts";
+import { SmallJobs } from "./lifecycle/small-jobs.ts";
 import { openStorage } from "./lifecycle/storage.ts";
 import { logRuns } from "./lifecycle/trace.ts";
 import { workerLedger } from "./lifecycle/worker-ledger.ts";
+import { authorizeLarge, isLargeCall } from "./policy/cedar/authorize.ts";
 import type { Project } from "./project/project.ts";
 import type { JsonObject } from "./protocol/json.ts";
 import type { RunServices } from "./run/context.ts";
@@ -123,7 +123,8 @@ async function assemble(project: Project, options: RuntimeOptions): Promise<Mach
     },
     dispatcher: { dispatch: (...call) => deployments.use(({ dispatcher }) => dispatcher.dispatch(...call)) },
     redactor,
-    askCedar: (set, call) => isLargeCall(call) ? authorizeLarge(set, call) : smallJobs.run("authorize", set, call),
+    askCedar: (set, call) =>
+      isLargeCall(call) ? authorizeLarge(set, call) : smallJobs.run("authorize", set, call),
     logScript: ({ request_id, agent }, level, text) =>
       logger.info({ request_id, agent, script_level: level, text }, "script log"),
   };

@@ -7,11 +7,11 @@ import type { Effects } from "../problems/problem.ts";
 import type { Failure } from "../problems/render.ts";
 import type { Agent } from "../project/agent.ts";
 import { candidatesOf } from "../project/providers.ts";
-import { canonicalJson } from "../protocol/json.ts";
+import { JsonText } from "../protocol/json.ts";
 import type { RunControl } from "../run/control.ts";
-import { callerSystemPrompt } from "../run/prompt.ts";
+import { callerSystemPrompt } from "../run/user-message.ts";
 import { StoreError } from "../store/store.ts";
-import { sha256 } from "../system/hash.ts";
+import { type ExaminedBody, examineBody, fingerprintOf } from "./large-body.ts";
 import { type Caller, newRun, QUEUE_FULL, queueLimitsOf, type RunRequest, threadIdOf } from "./new-run.ts";
 import { copyDiffers, NO_SUCH_RUN, problem, type Reply, replyToSpentKey, replyWithResult } from "./reply.ts";
 import { checkInputSchema } from "./validate-input.ts";
@@ -32,7 +32,7 @@ const UNCONFIRMED = problem({ code: "unavailable", detail: "The store did not co
 
 /** Runs a waiting call to its end, or gives what its key already holds. */
 export async function runCall(host: Host, call: DirectCall, control: RunControl): Promise<Reply> {
-  const request = requestOf(host, call);
+  const request = await requestOf(host, call);
   // Until the store has said that the key is unspent, an earlier request may have run it.
   let effects: Effects = "unknown";
   try {
@@ -40,7 +40,7 @@ export async function runCall(host: Host, call: DirectCall, control: RunControl)
       const answer = await answerWithoutRunning(host, request);
       if (answer) return answer;
       effects = "none";
-      run ??= admit(host, request);
+      run ??= await admit(host, request);
       const outcome = await host.runner.runNew(run, control);
       // The request that came first may have failed to spend the key, and then this one has its turn.
       if (outcome.kind === "spent") continue;
@@ -81,11 +81,11 @@ async function replyTo(host: Host, request: RunRequest, outcome: RunOutcome): Pr
 
 /** Queues a call durably. */
 export async function submitCall(host: Host, call: DirectCall): Promise<Reply> {
-  const request = requestOf(host, call);
+  const request = await requestOf(host, call);
   try {
     const answer = await answerWithoutRunning(host, request);
     if (answer) return answer;
-    const { stored } = admit(host, request);
+    const { stored } = await admit(host, request);
     const enqueue = (): Promise<string> => host.storage.store.enqueue(stored, queueLimitsOf(host));
     const outcome = await patiently(host.clock, PATIENCE_MS.waiting, enqueue);
     if (outcome === "spent") return (await answerWithoutRunning(host, request)) ?? UNCONFIRMED;
@@ -104,12 +104,21 @@ export async function pollCall(host: Host, key: string, caller: Caller, requestI
   }
 }
 
-function requestOf(
+type CallRequest = RunRequest & { examined?: ExaminedBody };
+
+async function requestOf(
   host: Host,
   { key, requestId, origin, caller, target, agent, input }: DirectCall,
-): RunRequest {
+): Promise<CallRequest> {
   const threadKey = input.thread ? [input.thread.key] : [];
-  const fingerprint = sha256(canonicalJson([target, agent.identity, input.payload, ...threadKey]));
+  const envelope = { target, identity: agent.identity, threadKey };
+  const { payload } = input;
+  const read =
+    payload instanceof JsonText
+      ? await examineBody(input, envelope, agent.inputSchema, host.deployments.redactor)
+      : { fingerprint: fingerprintOf(envelope, payload) };
+  const { fingerprint } = read;
+  const examined = "payload" in read ? read : undefined;
   const thread = input.thread && threadIdOf(host, agent, caller, threadKey);
   return {
     key,
@@ -119,7 +128,9 @@ function requestOf(
     caller,
     fingerprint,
     agent,
-    input,
+    input: examined ? { ...input, payload: examined.payload } : input,
+    examined,
+    description: examined?.description,
     thread,
   };
 }
@@ -127,11 +138,12 @@ function requestOf(
 /** A spent key is answered first, so a replay needs no slot, provider or sandbox. */
 async function answerWithoutRunning(
   { storage, project }: Host,
-  { key, caller, fingerprint, agent, input }: RunRequest,
+  { key, caller, fingerprint, agent, input, examined }: CallRequest,
 ): Promise<Reply | undefined> {
   const run = await reapAndReadRun(storage, key);
   if (run) return replyToSpentKey(storage, run, { callerId: caller.id, fingerprint });
-  const misfit = checkInputSchema(agent, input.payload);
+  const misfit =
+    input.payload instanceof JsonText ? examined?.misfit : checkInputSchema(agent, input.payload);
   if (misfit) return problem(misfit);
   const refusal = project.refusals.get(agent.name);
   if (refusal) return problem({ code: "agent_unavailable", detail: refusal });
@@ -140,9 +152,11 @@ async function answerWithoutRunning(
   return problem({ code: "provider_not_configured", detail });
 }
 
-function admit(host: Host, request: RunRequest): NewRun {
+async function admit(host: Host, request: CallRequest): Promise<NewRun> {
   const run = newRun(host, request);
-  const system_prompt = callerSystemPrompt(request.origin, run.input);
+  const system_prompt = request.examined
+    ? request.examined.systemPrompt
+    : await callerSystemPrompt(request.origin, run.input);
   if (system_prompt)
     host.logger.info({ request_id: request.requestId, system_prompt }, "caller added a system prompt");
   return run;

@@ -56,6 +56,7 @@ export const examineBody = heavyJob(
 
 export const redactBody = heavyJob(
   "admission/large-body#redactBody",
-  (payload: Json | JsonText, redactor: Redactor) => new JsonText(stringifyJson(redactor.json(opened(payload)))),
+  (payload: Json | JsonText, redactor: Redactor) =>
+    new JsonText(stringifyJson(redactor.json(opened(payload)))),
   (...[payload]) => closedBytes(payload),
 );

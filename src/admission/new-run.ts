@@ -7,6 +7,7 @@ import { newOrderedId } from "../protocol/ids.ts";
 import { type JsonObject, JsonText } from "../protocol/json.ts";
 import { blobOf } from "../store/blob.ts";
 import type { QueueLimits } from "../store/operations/queue.ts";
+import type { Description } from "../store/records.ts";
 import { describeInput } from "./summary.ts";
 
 export interface Caller {
@@ -25,6 +26,8 @@ export interface RunRequest {
   fingerprint: string;
   agent: Agent;
   input: RunInput;
+  /** From the job that read a large input. */
+  description?: Description;
   retryOf?: string;
   /** From `threadIdOf`. */
   thread?: string;
@@ -68,7 +71,7 @@ export function newRun({ deployments, storage }: Host, request: RunRequest): New
       input_bytes: Buffer.byteLength(input.body),
       retry_of: request.retryOf ?? null,
       thread: request.thread ?? null,
-      ...describeInput(request.origin, redacted),
+      ...(request.description ?? describeInput(request.origin, redacted)),
       session: request.session ?? null,
     },
   };

@@ -3,6 +3,7 @@ import type { Origin } from "../journal/events.ts";
 import { isJsonObject, type Json, memberOf } from "../protocol/json.ts";
 import { factTermOf } from "../store/operations/tags.ts";
 import type { Description } from "../store/records.ts";
+import { opened } from "../system/large-json.ts";
 
 const MAX_SUMMARY_LENGTH = 160;
 const MAX_VALUE_LENGTH = 48;
@@ -37,7 +38,9 @@ export function describeInput(origin: Origin, input: RunInput): Description {
   return { summary: summarize(origin, input), fact_terms: [...terms].join(" ") || null };
 }
 
-function summarize(origin: Origin, { payload, headers = {}, facts }: RunInput): string {
+function summarize(origin: Origin, input: RunInput): string {
+  const { headers = {}, facts } = input;
+  const payload = opened(input.payload);
   // A hook keeps only the headers that name its event.
   const kind = (origin === "hook" ? Object.values(headers)[0] : undefined) ?? textAt(payload, EVENT_PATHS);
   const event = [kind, textAt(payload, [["action"]])].flatMap((part) => part || []).join(".");

@@ -26,7 +26,10 @@ export function validateInput(payload: Json): Failure | undefined {
   };
 }
 
-export function checkInputSchema({ inputSchema }: Agent, payload: Json): Failure | undefined {
+export function checkInputSchema(
+  { inputSchema }: Pick<Agent, "inputSchema">,
+  payload: Json,
+): Failure | undefined {
   const errors = inputSchema?.check(payload) ?? [];
   if (errors.length === 0) return undefined;
   const detail = "The body does not fit the agent's input schema. Nothing ran, and the key is not spent.";

@@ -1,8 +1,8 @@
-import { decideInline } from "../policy/inline/large-input.ts";
 import type { Ruling } from "../journal/events.ts";
 import type { Authorize } from "../policy/cedar/authorize.ts";
 import { type CedarContext, invocationOf } from "../policy/cedar/request.ts";
 import type { InlineAction } from "../policy/inline/inline-policy.ts";
+import { decideInline } from "../policy/inline/large-input.ts";
 import type { Agent, Toolbox } from "../project/agent.ts";
 import { canonicalJson, type JsonObject, memberOf } from "../protocol/json.ts";
 import { bindArguments } from "./bind.ts";
@@ -113,11 +113,16 @@ async function checkInline(
     };
   }
   const invocation = subject.kind === "publish" ? { arguments: subject.arguments } : context.invocation;
-  const { allowed, rules, reason } = await decideInline(agent.inline, subject satisfies InlineAction, input.payload, {
-    principal: agent.name,
-    invocation: invocation as JsonObject | undefined,
-    context,
-  });
+  const { allowed, rules, reason } = await decideInline(
+    agent.inline,
+    subject satisfies InlineAction,
+    input.payload,
+    {
+      principal: agent.name,
+      invocation: invocation as JsonObject | undefined,
+      context,
+    },
+  );
   return { decision: allowed ? "allow" : "deny", policies: rules, reason };
 }
 

@@ -1,9 +1,10 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { type DirectCall, pollCall, runCall, submitCall } from "../admission/calls.ts";
 import { cancelRun } from "../admission/cancel.ts";
+import { redactBody } from "../admission/large-body.ts";
 import { problem, type Reply } from "../admission/reply.ts";
 import { validateInput } from "../admission/validate-input.ts";
-import { jsonTypeFailure, parseJsonBody, readBody } from "../http/body.ts";
+import { jsonTypeFailure, readBody } from "../http/body.ts";
 import { sendJson, sendProblem } from "../http/send.ts";
 import type { Host } from "../lifecycle/host.ts";
 import type { Attempt, Failure } from "../problems/render.ts";
@@ -11,7 +12,9 @@ import { onlyAgentOf } from "../project/load-routing.ts";
 import { parseKey } from "../protocol/ids.ts";
 import type { Json } from "../protocol/json.ts";
 import { traceContextIn } from "../protocol/trace-context.ts";
+import { ifTooCostly } from "../system/pool/heavy-job.ts";
 import { type Authenticate, type Authenticated, createAuthenticator } from "./authenticate.ts";
+import { type CallBody, readCallBody } from "./call-body.ts";
 import type { EventStreams } from "./events.ts";
 import { createRateLimiter } from "./rate-limit.ts";
 import { forwardedHeaders, mayCall, selectAgent } from "./routing.ts";
@@ -40,13 +43,19 @@ export class DirectRoutes {
   async call(request: FastifyRequest, reply: FastifyReply, path: string): Promise<FastifyReply> {
     const admitted = await this.#admit(request, reply, keyInHeader(request.headers["idempotency-key"]));
     if (!admitted.ok) return sendProblem(reply, admitted.failure);
-    const payload = await this.#readPayload(request);
+    const payload = await this.#readPayload(request).catch(
+      (error) => ({ ok: false, failure: tooLarge(error) }) as const,
+    );
     if (!payload.ok) return sendProblem(reply, payload.failure);
     const { key, caller } = admitted.value;
-    const answer = await this.#invoke(request, reply, path, { key, caller }, payload.value);
+    const answer = await this.#invoke(request, reply, path, { key, caller }, payload.value).catch((error) =>
+      problem(tooLarge(error)),
+    );
     const { project, deployments } = this.#host;
     if (answer.kind === "problem" && project.settings.http.response_control.echo_input_on_error) {
-      const members = { ...answer.failure.members, input: deployments.redactor.json(payload.value) };
+      // The reply's writer takes JSON text as it takes a value.
+      const input = (await redactBody(payload.value.payload, deployments.redactor)) as unknown as Json;
+      const members = { ...answer.failure.members, input };
       return sendProblem(reply, { ...answer.failure, members });
     }
     return sendReply(this.#host, reply, key, answer);
@@ -93,8 +102,8 @@ export class DirectRoutes {
     return typeof key === "string" ? { ok: true, value: { key, caller } } : { ok: false, failure: key };
   }
 
-  async #readPayload({ raw, headers, method, url }: FastifyRequest): Promise<Attempt<Json>> {
-    const { settings, credentials } = this.#host.project;
+  async #readPayload({ raw, headers, method, url }: FastifyRequest): Promise<Attempt<CallBody>> {
+    const { settings, credentials, routing } = this.#host.project;
     const wrongType = jsonTypeFailure(headers);
     if (wrongType) return { ok: false, failure: wrongType };
     const body = await readBody(raw, settings.http.max_body_bytes);
@@ -106,7 +115,11 @@ export class DirectRoutes {
       body: body.value,
       nowMs: Date.now(),
     });
-    return refused ? { ok: false, failure: refused } : parseJsonBody(body.value);
+    if (refused) return { ok: false, failure: refused };
+    return readCallBody(
+      body.value,
+      routing.rules.flatMap(({ json_field_equals }) => json_field_equals?.[0] ?? []),
+    );
   }
 
   async #invoke(
@@ -114,15 +127,15 @@ export class DirectRoutes {
     { raw: response }: FastifyReply,
     path: string,
     { key, caller }: { key: string; caller: Authenticated },
-    payload: Json,
+    { payload, outline }: CallBody,
   ): Promise<Reply> {
     const { project } = this.#host;
     const { routing } = project;
-    const invalid = validateInput(payload);
+    const invalid = validateInput(outline);
     if (invalid) return problem(invalid);
     const thread = threadNamedBy(raw);
     if (!thread.ok) return problem(thread.failure);
-    const agent = selectAgent(routing, path, headers, payload) ?? onlyAgentOf(project, caller.settings);
+    const agent = selectAgent(routing, path, headers, outline) ?? onlyAgentOf(project, caller.settings);
     if (!agent) {
       return problem({
         code: "agent_unavailable",
@@ -149,6 +162,11 @@ export class DirectRoutes {
     response.on("close", cancel);
     return runCall(this.#host, call, control).finally(() => response.off("close", cancel));
   }
+}
+
+/** Only a job that reads a body before its key is claimed is ended like this. */
+function tooLarge(error: unknown): Failure {
+  return { code: "payload_too_large", detail: `The body ${ifTooCostly(error).message}. Send fewer values.` };
 }
 
 function keyInHeader(header: string | string[] | undefined): string | Failure {

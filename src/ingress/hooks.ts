@@ -1,9 +1,8 @@
-import { type ReadEvent, readDelivery } from "../admission/read-delivery.ts";
-import { INLINE_BYTES, ifTooCostly, TooCostly } from "../system/pool/heavy-job.ts";
 import { randomUUID } from "node:crypto";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { createIntake, type Intake } from "../admission/deliveries.ts";
 import { newRun, QUEUE_FULL, threadIdOf } from "../admission/new-run.ts";
+import { type ReadEvent, readDelivery } from "../admission/read-delivery.ts";
 import { readBody } from "../http/body.ts";
 import { sendProblem } from "../http/send.ts";
 import type { Host } from "../lifecycle/host.ts";
@@ -13,6 +12,7 @@ import { uuidFromDigest } from "../protocol/ids.ts";
 import { type TraceContext, traceContextIn } from "../protocol/trace-context.ts";
 import type { Hook, HookReply, HookRequest, Refused } from "../senders/hook.ts";
 import type { Admission } from "../store/operations/deliveries.ts";
+import { INLINE_BYTES, ifTooCostly, TooCostly } from "../system/pool/heavy-job.ts";
 import { visible } from "../system/visible.ts";
 
 const UNVERIFIED_BYTES = 48 * 1024 * 1024;
@@ -95,6 +95,21 @@ export class HookRoutes {
     return body;
   }
 
+  async #read(hook: Hook, delivery: HookRequest): Promise<Attempt<Awaited<ReturnType<typeof readDelivery>>>> {
+    const bytes = delivery.body.length;
+    if (bytes * hook.costPerByte > INLINE_BYTES && this.#bytesAwaitingThreads > BYTES_AWAITING_THREADS)
+      return { ok: false, failure: OVER_BUDGET };
+    this.#bytesAwaitingThreads += bytes;
+    const value = await readDelivery(hook, this.#host.deployments.redactor, delivery)
+      .catch(ifTooCostly)
+      .finally(() => {
+        this.#bytesAwaitingThreads -= bytes;
+      });
+    if (!(value instanceof TooCostly)) return { ok: true, value };
+    const detail = `The body ${value.message}, so nothing was stored. Send fewer values, or simplify the hook's JSONPaths.`;
+    return { ok: false, failure: { code: "payload_too_large", detail } };
+  }
+
   /** Stores a delivery that has been verified. */
   async accept(
     { agent, settings }: MountedHook,
@@ -122,6 +137,7 @@ export class HookRoutes {
       fingerprint: marks[0]?.mark as string,
       agent,
       input: { payload, headers, facts, thread: threadKey && { key: threadKey.join(" "), history }, trace },
+      description: event.description,
       thread,
     });
     // A delivery must not replace the input of another thread's run.

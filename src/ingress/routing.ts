@@ -33,8 +33,12 @@ export function mayCall({ findAgent }: Project, { settings }: Authenticated, age
 }
 
 /** `name` is a member of the body or, failing that, a dotted path into it. */
+export function fieldOf(payload: Json, name: string): Json | undefined {
+  return memberOf(payload, name) ?? name.split(".").reduce<Json | undefined>(memberOf, payload);
+}
+
 function fieldEquals(payload: Json, name: string, expected: Json): boolean {
-  const found = memberOf(payload, name) ?? name.split(".").reduce<Json | undefined>(memberOf, payload);
+  const found = fieldOf(payload, name);
   return found !== undefined && canonicalJson(found) === canonicalJson(expected);
 }
 

@@ -7,8 +7,8 @@ import type { Logger } from "../system/logger.ts";
 import type { Deployments } from "./deployments.ts";
 import type { Executions } from "./executions.ts";
 import type { Lease } from "./lease.ts";
-import type { SmallJobs } from "./small-jobs.ts";
 import type { Signals } from "./signals.ts";
+import type { SmallJobs } from "./small-jobs.ts";
 import type { Storage } from "./storage.ts";
 
 /** Tells of each journal line once it is durable. */

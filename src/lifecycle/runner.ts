@@ -1,5 +1,5 @@
 // A run's whole life in one process, whether its caller waits or it comes from the queue. Start at `#live`.
-import { openInput } from "../run/stored-input.ts";
+
 import { AuthorizationError } from "../gate/authorized-call.ts";
 import { limitOf, lowestOf } from "../gate/limits.ts";
 import type { RunInput } from "../gate/run-log.ts";
@@ -14,6 +14,7 @@ import { cancelledEnding, RunControl } from "../run/control.ts";
 import { type Ending, type FinalEnding, failRun, Interruption } from "../run/ending.ts";
 import { type Execute, prepareRun } from "../run/execute.ts";
 import { resultOf, truthfulEnding } from "../run/result.ts";
+import { openInput } from "../run/stored-input.ts";
 import { blobOf, DamagedBlobError } from "../store/blob.ts";
 import type { QueuedRun, TakenRun } from "../store/operations/queue.ts";
 import type { ClaimRefusal, Room } from "../store/operations/runs.ts";

@@ -1,10 +1,11 @@
 // What a run learns of its thread from the store.
-import { parseInput } from "../run/stored-input.ts";
+
 import type { EarlierRun } from "../journal/events.ts";
 import { examineRun } from "../journal/evidence.ts";
 import type { Json } from "../protocol/json.ts";
 import { parseStoredJson } from "../protocol/parse-json.ts";
 import type { EarlierExchange, Thread } from "../run/context.ts";
+import { parseInput } from "../run/stored-input.ts";
 import type { StoredRun } from "../store/operations/runs.ts";
 import type { StoredExchange } from "../store/operations/threads.ts";
 import { sha256 } from "../system/hash.ts";
@@ -55,7 +56,10 @@ export async function rereadExchanges(
   return exchanges.filter((exchange) => exchange !== undefined);
 }
 
-async function openExchange(named: EarlierRun, stored: StoredExchange | undefined): Promise<EarlierExchange | undefined> {
+async function openExchange(
+  named: EarlierRun,
+  stored: StoredExchange | undefined,
+): Promise<EarlierExchange | undefined> {
   if (!stored?.input || sha256(stored.input) !== named.input) return undefined;
   const input = await parseInput(stored.input);
   if (named.result === undefined) return { named, input };

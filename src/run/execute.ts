@@ -1,17 +1,17 @@
-import { TooCostly } from "../system/pool/heavy-job.ts";
 import { Gate } from "../gate/gate.ts";
 import { limitOf } from "../gate/limits.ts";
 import type { Json } from "../protocol/json.ts";
+import { TooCostly } from "../system/pool/heavy-job.ts";
 import { confirm } from "./confirm.ts";
 import type { Run, RunSetup } from "./context.ts";
 import { cancelledEnding } from "./control.ts";
 import { converse, openConversation } from "./converse.ts";
 import { type Ending, failRun, Interruption } from "./ending.ts";
-import { userMessageOf } from "./user-message.ts";
 import { truthfulEnding } from "./result.ts";
 import { runScript } from "./script/run-script.ts";
 import { scriptHostOf } from "./script-host.ts";
 import { checkReturned, typedAnswer } from "./typed-answer.ts";
+import { userMessageOf } from "./user-message.ts";
 
 /** Runs an agent from where its journal stands. It rejects only for a fault of the store or of this program. */
 export type Execute = () => Promise<Ending>;

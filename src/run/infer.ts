@@ -1,4 +1,3 @@
-import { INLINE_BYTES } from "../system/pool/heavy-job.ts";
 import { limitOf } from "../gate/limits.ts";
 import type { DailyGrant } from "../gate/run-log.ts";
 import type { FailureReason } from "../problems/failure-reasons.ts";
@@ -17,12 +16,13 @@ import type {
   Provider,
   Usage,
 } from "../providers/provider.ts";
+import { INLINE_BYTES } from "../system/pool/heavy-job.ts";
 import type { Run } from "./context.ts";
 import type { Opening } from "./converse.ts";
 import { reserveForToday } from "./daily.ts";
 import { failRun, type Interruption } from "./ending.ts";
 import { askInTurn } from "./fallback.ts";
-import { estimateTokens } from "./prompt-size.ts";
+import { BYTES_PER_TOKEN, estimateTokens } from "./prompt-size.ts";
 import { askWithinWindow } from "./within-window.ts";
 
 const MAX_PROVIDER_MESSAGE_LENGTH = 500;

@@ -6,7 +6,7 @@ import type { Run } from "./context.ts";
 export type Prompt = Pick<ModelRequest, "system" | "user" | "tools" | "history">;
 
 /** Generous for English and about right for other scripts, so that an estimate errs on the high side. */
-const BYTES_PER_TOKEN = 3;
+export const BYTES_PER_TOKEN = 3;
 /** No tokeniser packs ordinary text tighter than this. */
 const MOST_CHARACTERS_PER_TOKEN = 6;
 /** The system prompt alone is longer, so a smaller count is a server's placeholder. */

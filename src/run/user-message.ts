@@ -31,7 +31,7 @@ export const writeMessage = heavyJob(
     if (Object.keys(headers).length > 0) parts.push(asData("The request had these headers", headers));
     return parts.join("\n\n");
   },
-  (origin, { payload }) => (origin === "hook" && isPastIndenting(payload) ? 0 : closedBytes(payload)),
+  (...[origin, { payload }]) => (origin === "hook" && isPastIndenting(payload) ? 0 : closedBytes(payload)),
 );
 
 function requestParts(payload: Json, takesFields: boolean): string[] {
@@ -39,7 +39,9 @@ function requestParts(payload: Json, takesFields: boolean): string[] {
   if (field === undefined || !isJsonObject(payload)) return [written(payload)];
   const { [field]: text, system_prompt: _, ...rest } = payload;
   const label = `The text above is the input's ${field}. These are its other fields`;
-  return takesFields && Object.keys(rest).length > 0 ? [text as string, asData(label, rest)] : [text as string];
+  return takesFields && Object.keys(rest).length > 0
+    ? [text as string, asData(label, rest)]
+    : [text as string];
 }
 
 /** JSON keeps line breaks inside its strings, so nothing in the data can pass for the end of it. */

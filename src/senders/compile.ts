@@ -1,6 +1,6 @@
+import type { Json } from "../protocol/json.ts";
 import { costOfPaths } from "../system/json-path.ts";
 import { portable } from "../system/pool/crossing.ts";
-import type { Json } from "../protocol/json.ts";
 import { readPayload } from "./body.ts";
 import { createProvider } from "./create-provider.ts";
 import { compileFacts } from "./facts.ts";

@@ -28,7 +28,7 @@ test("a busy server gives each run its own decision, signatures and copy", async
   const server = await up(project, { env: model.env });
   const holders = Array.from({ length: 8 }, () => server.call({ prompt: "hold" }));
   if (availableParallelism() > 1)
-    await until(() => server.logs.some(({ msg }) => msg.includes("side thread")));
+    await until(() => server.logs.some(({ msg }) => msg.includes("thread for small jobs")));
 
   const replies = await Promise.all(amounts.map((amount) => server.call({ prompt: String(amount) })));
   expect(replies.map(({ body }) => [body.response, body.tool_runs[0].outcome])).toEqual(

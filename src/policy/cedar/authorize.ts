@@ -1,7 +1,7 @@
-import { roughBytes } from "../../system/large-json.ts";
-import { heavyJob, INLINE_BYTES, ifTooCostly } from "../../system/pool/heavy-job.ts";
 import type { AuthorizationAnswer, StatefulAuthorizationCall } from "@cedar-policy/cedar-wasm/nodejs";
 import { sha256 } from "../../system/hash.ts";
+import { roughBytes } from "../../system/large-json.ts";
+import { heavyJob, INLINE_BYTES, ifTooCostly } from "../../system/pool/heavy-job.ts";
 import { withCedar } from "./wasm.ts";
 
 /** Policies as they were written. Cedar's answer names each by its position. */

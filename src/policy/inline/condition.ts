@@ -5,6 +5,7 @@ import type { Argument, Expression, ExpressionOf } from "../../dsl/syntax.ts";
 import { compareNumbers } from "../../protocol/decimal.ts";
 import { isJsonNumber, isJsonObject, type Json, memberOf } from "../../protocol/json.ts";
 import { didYouMean } from "../../protocol/suggest.ts";
+import { includesText } from "../../system/text-search.ts";
 import { isUnusableFact } from "../unusable-fact.ts";
 import type { InlineScope } from "./inline-policy.ts";
 
@@ -36,7 +37,7 @@ const CONTEXT_MEMBERS = [
   "invocation",
 ];
 const RUNTIME_NAMES = ["principal", "invocation", "context"];
-/** A search costs up to the product of both lengths, and the caller may supply both. */
+/** A search for a longer text cannot be evaluated. Raising this would change what rules decide. */
 const MAX_SOUGHT_LENGTH = 4096;
 
 type Builtin = (subject: Json | undefined, operand?: Json) => Json | undefined;
@@ -239,7 +240,7 @@ function onText(test: (text: string, part: string) => boolean): Builtin {
 
 function contains(whole: Json | undefined, part?: Json): boolean | undefined {
   if (typeof whole !== "string") return isAmong(part, whole);
-  return typeof part === "string" && part.length <= MAX_SOUGHT_LENGTH ? whole.includes(part) : undefined;
+  return typeof part === "string" && part.length <= MAX_SOUGHT_LENGTH ? includesText(whole, part) : undefined;
 }
 
 function has(owner: Json | undefined, name?: Json): boolean | undefined {

@@ -1,5 +1,5 @@
-import { splitText } from "../../system/text-search.ts";
 import type { MethodName } from "../../dsl/built-ins.ts";
+import { splitText } from "../../system/text-search.ts";
 import { calculate } from "./arithmetic.ts";
 import { fail } from "./faults.ts";
 import { LIMITS, type Meter, within } from "./meter.ts";

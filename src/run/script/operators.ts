@@ -1,7 +1,7 @@
-import { includesText } from "../../system/text-search.ts";
 import { countCharacters } from "../../dsl/characters.ts";
 import { holdsOrder } from "../../dsl/order.ts";
 import type { BinaryOperator } from "../../dsl/syntax.ts";
+import { includesText } from "../../system/text-search.ts";
 import { calculate } from "./arithmetic.ts";
 import { fail } from "./faults.ts";
 import { type Meter, within } from "./meter.ts";

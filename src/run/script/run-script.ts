@@ -1,6 +1,6 @@
-import { MAX_OPEN_VALUES, openInSteps } from "../../system/large-json.ts";
-import { type AgentDeclaration } from "../../dsl/declarations.ts";
+import type { AgentDeclaration } from "../../dsl/declarations.ts";
 import { type Json, JsonText } from "../../protocol/json.ts";
+import { MAX_OPEN_VALUES, openInSteps } from "../../system/large-json.ts";
 import { ScriptFault } from "./faults.ts";
 import type { ScriptHost, ScriptResult } from "./host.ts";
 import { Interpreter } from "./interpreter.ts";

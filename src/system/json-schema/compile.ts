@@ -1,8 +1,9 @@
 import type { CodeOptions, ErrorObject, ValidateFunction } from "ajv";
 import type { FieldError } from "../../problems/problem.ts";
-import { isJsonObject, type Json, type JsonObject } from "../../protocol/json.ts";
+import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../protocol/json.ts";
 import { parseJson } from "../../protocol/parse-json.ts";
 import { ajv2019, ajv2020, re2js } from "../libraries.ts";
+import { portable } from "../pool/crossing.ts";
 import { jsonFromToml } from "../toml-json.ts";
 import { fieldError, fieldErrorsOf } from "./errors.ts";
 import { type Budget, exactKeywords, OverBudget, PlainCopy } from "./exact.ts";
@@ -82,7 +83,15 @@ export function compileJsonSchema(written: unknown): Compilation {
     every ??= validatorOf(json, true, budget, new Set());
     return fieldErrorsOf(errorsBy(every) ?? errors, top);
   };
-  return { ok: true, schema: { json, warnings: [...warnings], check } };
+  const schema = { json, warnings: [...warnings], check };
+  return {
+    ok: true,
+    schema: portable(schema, "system/json-schema/compile#copyOfSchema", () => [stringifyJson(json)]),
+  };
+}
+
+export function copyOfSchema(text: string): JsonSchema {
+  return (compileJsonSchema(text) as { schema: JsonSchema }).schema;
 }
 
 function validatorOf(

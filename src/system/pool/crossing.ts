@@ -14,7 +14,11 @@ export interface Task {
 const recipes = new WeakMap<object, () => Task>();
 
 /** Lets `value`, which holds functions, be an argument of a job. The job's thread makes its own by calling `maker`. */
-export function portable<Value extends object>(value: Value, maker: ExportName, args: () => unknown[]): Value {
+export function portable<Value extends object>(
+  value: Value,
+  maker: ExportName,
+  args: () => unknown[],
+): Value {
   recipes.set(value, () => taskOf(maker, args()));
   return value;
 }

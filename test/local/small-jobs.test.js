@@ -5,7 +5,7 @@ import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { Signer } from "../../src/journal/keys.ts";
-import { SideThread } from "../../src/lifecycle/side-thread/side-thread.ts";
+import { SmallJobs } from "../../src/lifecycle/small-jobs.ts";
 import { onCleanup } from "../support/cleanup.js";
 import { temporaryFolder } from "../support/project.js";
 import { until } from "../support/until.js";
@@ -20,9 +20,9 @@ function outputOf(program, flags, env) {
   return spawnSync(process.execPath, args, { env, encoding: "utf8", timeout: 60_000 }).stdout;
 }
 
-async function readySideThread() {
+async function readySmallJobs() {
   const logger = { info: vi.fn(), warn: vi.fn() };
-  const side = new SideThread(signer.privateKey, { used: 64 }, logger);
+  const side = new SmallJobs(signer.privateKey, { used: 64 }, logger);
   onCleanup(() => side.close());
   const started = once(process, "worker");
   await side.run("sign", "first");
@@ -31,14 +31,14 @@ async function readySideThread() {
   return { thread, signAll: () => Promise.all(texts.map((text) => side.run("sign", text))) };
 }
 
-describe.runIf(availableParallelism() > 1)("the side thread", () => {
+describe.runIf(availableParallelism() > 1)("the thread for small jobs", () => {
   const signatures = texts.map((text) => signer.sign(text));
 
   test("does the jobs, and if it dies they are still done", async () => {
-    const { thread, signAll } = await readySideThread();
-    const sent = vi.spyOn(thread, "postMessage");
+    const { thread, signAll } = await readySmallJobs();
+    const sent = vi.spyOn(MessagePort.prototype, "postMessage");
     expect(await signAll()).toEqual(signatures);
-    expect(sent.mock.calls.flatMap(([batch]) => batch)).toHaveLength(texts.length);
+    expect(sent.mock.calls.flatMap(([message]) => message.task?.args[1] ?? [])).toHaveLength(texts.length);
 
     const underWay = signAll();
     await thread.terminate();
@@ -50,12 +50,12 @@ describe.runIf(availableParallelism() > 1)("the side thread", () => {
     const preload = join(temporaryFolder(), "swallow.cjs");
     writeFileSync(preload, 'process.on("uncaughtException", () => {});');
     const program = `
-      import { SideThread } from "${built("lifecycle/side-thread/side-thread.js")}";
+      import { SmallJobs } from "${built("lifecycle/small-jobs.js")}";
       import { Signer } from "${built("journal/keys.js")}";
       const signer = new Signer("07".repeat(32));
       let side;
       await new Promise((info) => {
-        side = new SideThread(signer.privateKey, { used: 64 }, { info, warn() {} });
+        side = new SmallJobs(signer.privateKey, { used: 64 }, { info, warn() {} });
         side.run("sign", "first");
       });
       const faulty = side.run("sign", 1).catch(() => "refused");
@@ -68,9 +68,9 @@ describe.runIf(availableParallelism() > 1)("the side thread", () => {
 
   test("leaves its jobs to the main thread where no thread may be started", () => {
     const program = `
-      import { SideThread } from "${built("lifecycle/side-thread/side-thread.js")}";
+      import { SmallJobs } from "${built("lifecycle/small-jobs.js")}";
       import { Signer } from "${built("journal/keys.js")}";
-      const side = new SideThread(new Signer("07".repeat(32)).privateKey, { used: 64 }, { warn() {} });
+      const side = new SmallJobs(new Signer("07".repeat(32)).privateKey, { used: 64 }, { warn() {} });
       console.log(await side.run("sign", "text"));`;
     const flag = ["--permission", "--experimental-permission"].find((name) =>
       process.allowedNodeEnvironmentFlags.has(name),
