@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { Tokens } from "./credentials/tokens.ts";
 import { createEgress } from "./egress/create-egress.ts";
 import type { Egress } from "./egress/egress.ts";
+import { Counters } from "./lifecycle/counters.ts";
 import { Deployments } from "./lifecycle/deployments.ts";
 import { Executions } from "./lifecycle/executions.ts";
 import type { Host } from "./lifecycle/host.ts";
@@ -143,6 +144,7 @@ async function assemble(project: Project, options: RuntimeOptions): Promise<Mach
     services,
     lines,
     tracer,
+    counters: new Counters(),
     clock,
     logger,
   };

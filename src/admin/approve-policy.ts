@@ -1,3 +1,4 @@
+import { basisOf } from "../gate/basis.ts";
 import type { RunInput } from "../gate/run-log.ts";
 import { examineContent, type Storage } from "../lifecycle/storage.ts";
 import { invocationOf } from "../policy/cedar/request.ts";
@@ -11,24 +12,26 @@ import { inspectRun } from "./inspect.ts";
 
 /**
  * Why today's policies do not let this operator approve this call, if they do not. The call and its context are
- * read from the run's signed journal.
+ * read from the run's signed journal, and what it shares with other runs as it is now.
  */
 export async function approveRefusal(
   storage: Storage,
-  { cedar, tools }: Toolbox,
+  toolbox: Toolbox,
   approval: Approval,
   approver: Operator,
 ): Promise<Failure | undefined> {
+  const { cedar, tools } = toolbox;
   if (!cedar.limitsApprovers) return undefined;
   const inspected = await inspectRun(storage, approval.invocation_id);
   if (!inspected.ok) return inspected.failure;
   const { evidence, run } = inspected.value;
-  const { started, calls } = evidence?.ok ? evidence.state : {};
+  const state = evidence?.ok ? evidence.state : undefined;
+  const { started, calls } = state ?? {};
   const decided = calls?.get(approval.call)?.decided;
   const input = started && (await examineContent<RunInput>(storage, run.invocation.id, started.input));
   const source =
     started && (await examineContent<AgentSource>(storage, run.invocation.id, started.definition.agent));
-  if (!started || decided?.fingerprint !== approval.fingerprint || !input?.ok || !source?.ok)
+  if (!state || !started || decided?.fingerprint !== approval.fingerprint || !input?.ok || !source?.ok)
     return {
       code: "audit_mismatch",
       detail: "The run's journal does not bear out this approval, so it cannot be judged.",
@@ -36,8 +39,28 @@ export async function approveRefusal(
 
   const tool = tools.get(decided.tool);
   const call = { arguments: decided.arguments, resolved: approval.resolved } as PreparedCall;
+  const action = { kind: "approve", tool: decided.tool, operator: approver.name } as const;
+  const proposed = tool && {
+    call: { name: tool.name, tool, arguments: decided.arguments },
+    idempotencyKey: calls?.get(approval.call)?.intent?.idempotency_key ?? "",
+  };
+  const basis = await basisOf(
+    {
+      agent: started.agent,
+      action,
+      proposed,
+      rules: [{ toolbox }],
+      state,
+      input: input.value,
+      hasInherited: false,
+    },
+    storage.store.readShared,
+  );
   const context = {
     ...decided.context,
+    labels: basis.labels,
+    day: basis.day,
+    run: started.session === undefined ? decided.context?.run : basis.run,
     caller: started.caller,
     event: input.value.facts ?? {},
     invocation: tool && invocationOf(tool, call, decided.fingerprint, sourceHashOf(source.value)),
@@ -45,7 +68,7 @@ export async function approveRefusal(
   };
   const { allowed, policies, errors } = await cedar.decide({
     agent: started.agent,
-    action: { kind: "approve", tool: decided.tool, operator: approver.name },
+    action,
     context: context as unknown as JsonObject,
   });
   if (allowed) return undefined;

@@ -45,6 +45,7 @@ export async function readRunDetail(storage: Storage, key: string): Promise<Atte
       user: open(user),
     })),
     lacking_history,
+    labels: [...(proven?.state.labels ?? [])].sort(),
     journal: (proven?.payloads ?? []).map(({ sequence, timestamp, events }) => ({
       sequence,
       timestamp,

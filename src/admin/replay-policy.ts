@@ -1,7 +1,10 @@
+import { labelsOf } from "../gate/basis.ts";
 import { type Circumstances, type Judgement, judge } from "../gate/judge.ts";
 import { prepare } from "../gate/prepare.ts";
 import type { RunInput } from "../gate/run-log.ts";
-import type { Decided, Ruling, Screened, Started } from "../journal/events.ts";
+import { tallyWith } from "../gate/tally.ts";
+import type { Decided, JournalEvent, Ruling, Screened, Started } from "../journal/events.ts";
+import { RunState } from "../journal/run-state.ts";
 import type { Agent } from "../project/agent.ts";
 import type { Json } from "../protocol/json.ts";
 import type { ProvenRun } from "./export-checker.ts";
@@ -34,17 +37,15 @@ export async function replayRun(
     input: run.open<RunInput>(started.input),
     rules: () => [{ toolbox: agent.toolbox, agent }],
   };
-  const decisions = run.payloads
-    .flatMap(({ events }) => events)
-    // A call with no context was refused before policy saw it, or by a person.
-    .filter(
-      (event): event is Screened | Decided =>
-        event.type === "screened" || (event.type === "decided" && event.context !== undefined),
-    );
+  const state = new RunState();
   const changes: Change[] = [];
-  for (const event of decisions) {
+  let decisions = 0;
+  for (const event of run.payloads.flatMap(({ events }) => events)) {
+    state.apply(event, 0);
+    if (!isByPolicy(event)) continue;
+    decisions++;
     const now = circumstances
-      ? await judgeAgain(event, circumstances)
+      ? await judgeAgain(event, state, { ...circumstances, labels: labelsOf(state, circumstances.rules()) })
       : refusal("The project no longer has this agent.");
     if (now.decision === event.decision) continue;
     const subject =
@@ -59,10 +60,19 @@ export async function replayRun(
     const was = { decision: event.decision, policies: event.policies };
     changes.push({ invocation_id: started.invocation_id, agent: started.agent, ...subject, was, now });
   }
-  return { decisions: decisions.length, changes };
+  return { decisions, changes };
 }
 
-async function judgeAgain(event: Screened | Decided, circumstances: Circumstances): Promise<Judgement> {
+/** A call with no context was refused before policy saw it, or by a person. */
+function isByPolicy(event: JournalEvent): event is Screened | Decided {
+  return event.type === "screened" || (event.type === "decided" && event.context !== undefined);
+}
+
+async function judgeAgain(
+  event: Screened | Decided,
+  state: RunState,
+  circumstances: Circumstances,
+): Promise<Judgement> {
   if (event.type === "screened") return judge({ kind: event.action }, circumstances, false);
   const call = prepare(
     circumstances.agent,
@@ -70,6 +80,9 @@ async function judgeAgain(event: Screened | Decided, circumstances: Circumstance
     circumstances.input.facts,
   );
   if (call.kind === "invalid") return refusal(call.problem.errors?.[0]?.message ?? call.problem.detail);
-  const { has_human_approval = false, run: tally = { calls: 1, totals: {} } } = event.context ?? {};
-  return judge(call.kind === "tool" ? { ...call, tally } : call, circumstances, has_human_approval);
+  const { has_human_approval = false, run, day } = event.context ?? {};
+  if (call.kind !== "tool") return judge(call, circumstances, has_human_approval);
+  // A total that no policy read was not recorded. The run's own calls are all that is known of it.
+  const tally = run ?? tallyWith(state, call, state.calls.get(event.call)?.intent?.idempotency_key ?? "");
+  return judge({ ...call, tally, day: day ?? tally }, circumstances, has_human_approval);
 }

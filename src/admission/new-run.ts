@@ -3,8 +3,10 @@ import type { Origin } from "../journal/events.ts";
 import type { Host } from "../lifecycle/host.ts";
 import type { NewRun } from "../lifecycle/runner.ts";
 import type { Agent } from "../project/agent.ts";
+import type { Project } from "../project/project.ts";
 import { newOrderedId } from "../protocol/ids.ts";
 import { type JsonObject, JsonText } from "../protocol/json.ts";
+import { defaultLabels } from "../protocol/labels.ts";
 import { blobOf } from "../store/blob.ts";
 import type { QueueLimits } from "../store/operations/queue.ts";
 import type { Description } from "../store/records.ts";
@@ -51,6 +53,7 @@ export function newRun({ deployments, storage }: Host, request: RunRequest): New
     facts: facts && (redact(facts) as JsonObject),
     thread: thread && { ...thread, key: deployments.redactor.text(thread.key) },
     trace: deployments.project.tracing && trace,
+    labels: labelsOnArrival(deployments.project, request),
   };
   const input = blobOf(redacted);
   const stored = {
@@ -76,6 +79,21 @@ export function newRun({ deployments, storage }: Host, request: RunRequest): New
     },
   };
   return { stored, agent, input: redacted };
+}
+
+/** Those of the run's hook or named caller, unless they are the default. A retry keeps those of its input too. */
+function labelsOnArrival(
+  project: Project,
+  { origin, caller, input, retryOf }: RunRequest,
+): string[] | undefined {
+  const usual = defaultLabels(origin);
+  const source =
+    origin === "hook"
+      ? project.hooks.find(({ settings }) => caller.name === `hook:${settings.name}`)
+      : project.credentials.callers.find(({ name }) => caller.name === `caller:${name}`);
+  const kept = retryOf === undefined ? [] : (input.labels ?? usual);
+  const labels = [...new Set([...(source?.settings.labels ?? usual), ...kept])].sort();
+  return labels.join() === usual.join() ? undefined : labels;
 }
 
 export function queueLimitsOf({ project }: Host): QueueLimits {

@@ -1,9 +1,10 @@
-import type { ApprovalDecided, JournalEvent } from "../journal/events.ts";
+import type { ApprovalDecided, Decided, Intent, JournalEvent } from "../journal/events.ts";
 import type { RunState } from "../journal/run-state.ts";
 import type { Json, JsonObject, JsonText } from "../protocol/json.ts";
 import type { ApprovalCall } from "../protocol/results.ts";
 import type { TraceContext } from "../protocol/trace-context.ts";
 import type { DailyLimit, DailyRequest } from "../store/operations/allowances.ts";
+import type { Count, Premise, Shared, SharedQuery } from "../store/operations/shared.ts";
 import type { Blob } from "../store/records.ts";
 
 /** What a run was asked, already redacted. */
@@ -15,6 +16,8 @@ export interface RunInput {
   thread?: { key: string; history: boolean };
   /** The caller's, where tracing is on. */
   trace?: TraceContext;
+  /** Those of its hook or caller when it arrived. Absent where they are the `defaultLabels`. */
+  labels?: string[];
 }
 
 /** A person's decision on a call, or that none came. */
@@ -44,6 +47,15 @@ export interface RunLog {
   checkApproval(id: string): Promise<Found<Verdict>>;
   /** Gives the name of the limit that has too little left, if one has. */
   reserveDailyTokens(request: DailyRequest): Promise<DailyGrant | DailyLimit>;
+  /** Adds to the totals of the day and the session. */
+  count(count: Count): void;
+  readShared(query: SharedQuery): Promise<Shared>;
+  /** Does `work` once this process's earlier calls that are checked against the same total have done theirs. */
+  inTurn<Result>(premise: Premise, work: (hasWaited: boolean) => Promise<Result>): Promise<Result>;
+  /** Records, counts and commits an intent. False, with none of that done, where `premise` no longer holds. */
+  commitIf(premise: Premise, intent: Intent, count: Count | undefined): Promise<boolean>;
+  /** Records a decision in place of an earlier one on the same call, or after it where that is already stored. */
+  revise(earlier: Decided, decided: Decided): void;
   /** Signs and stores one line, if anything was added. Once it has rejected, nothing more can be stored. */
   commit(): Promise<void>;
   /** Resolves once this process is known to own the run still, and gives the check to repeat at dispatch. */

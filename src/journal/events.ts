@@ -30,6 +30,8 @@ export interface Started {
   thread?: string;
   /** The id of the session that a gateway call belongs to. */
   session?: string;
+  /** Those of its hook or caller. Where this is absent, a hook's run has `untrusted` and any other none. */
+  labels?: string[];
   agent: string;
   agent_id: string;
   mode: "reason" | "script";
@@ -93,6 +95,9 @@ export interface Ruling {
   errors?: string[];
 }
 
+/** Some calls of one tool: how many, and the sum of each integer argument over them. */
+export type Tally = { calls: number; totals: Record<string, Json> };
+
 /** The gate's decision on a tool call, which is known by `<turn>.<position>`. */
 export interface Decided extends Ruling {
   type: "decided";
@@ -101,8 +106,11 @@ export interface Decided extends Ruling {
   /** Normalised, or as proposed where they were invalid. */
   arguments: Json;
   fingerprint: string;
-  /** What policy read beside the arguments. Absent where the call was refused before policy. */
-  context?: { has_human_approval: boolean; run?: { calls: number; totals: Record<string, Json> } };
+  /**
+   * What policy read beside the arguments. Absent where the call was refused before policy. It has `day`, and in a
+   * session `run`, only where a policy could read them, and `labels` only where there are any.
+   */
+  context?: { has_human_approval: boolean; run?: Tally; day?: Tally; labels?: string[] };
   problem?: ToolProblem;
 }
 
@@ -110,6 +118,8 @@ export interface Decided extends Ruling {
 export interface Screened extends Ruling {
   type: "screened";
   action: "llm" | "respond";
+  /** Those that an answer was judged with, if any. */
+  labels?: string[];
 }
 
 export interface ApprovalRequested {
@@ -137,6 +147,8 @@ export interface Intent {
   idempotency_key: string;
   /** The absent arguments whose members were left out of a JSON body. */
   left_out?: string[];
+  /** The labels that its outcome adds to the run. */
+  returns?: string[];
 }
 
 /** `content` is the result as the model sees it. `cut` describes the whole, where that was longer. */

@@ -1,4 +1,5 @@
 import type { Effects } from "../problems/problem.ts";
+import { defaultLabels } from "../protocol/labels.ts";
 import type { CallInDoubt } from "../protocol/operator.ts";
 import type { Author, ModelReply } from "../providers/provider.ts";
 import type {
@@ -53,6 +54,8 @@ export class RunState {
   readonly corrections = new Map<number, string>();
   readonly shortenings: Shortened[] = [];
   readonly clockReadings: string[] = [];
+  /** They are never removed. */
+  readonly labels = new Set<string>();
   readonly usage = noSpending();
   /** Executing time up to the last stored line. */
   executedMs = 0;
@@ -110,6 +113,7 @@ export class RunState {
       case "started":
         this.started = event;
         this.startedAtMs = atMs;
+        this.#label(event.labels ?? defaultLabels(event.origin));
         break;
       case "prompted":
         this.conversations.set(event.turn, event);
@@ -131,9 +135,11 @@ export class RunState {
         if (isKeyRefused(event)) this.#noteProvider(event, "credential_refused");
         break;
       case "screened":
+        this.#label(event.labels);
         if (event.decision !== "allow") this.#notePolicies(event);
         break;
       case "decided":
+        this.#label(event.context?.labels);
         this.#notePolicies(event);
         if (this.calls.has(event.call)) this.#update(event.call, { decided: event });
         else this.calls.set(event.call, { decided: event });
@@ -153,6 +159,7 @@ export class RunState {
         break;
       case "outcome":
         this.#update(event.call, { outcome: event, finishedAtMs: atMs });
+        this.#label(this.calls.get(event.call)?.intent?.returns);
         break;
       case "shortened":
         this.shortenings.push(event);
@@ -178,6 +185,10 @@ export class RunState {
 
   #notePolicies({ policies }: Ruling): void {
     for (const policy of policies) this.policies.add(policy);
+  }
+
+  #label(labels: readonly string[] = []): void {
+    for (const label of labels) this.labels.add(label);
   }
 
   #update(call: string, change: Partial<CallRecord>): void {

@@ -4,6 +4,7 @@ import type { RunServices } from "../run/context.ts";
 import type { Tracer } from "../run/trace.ts";
 import type { Clock } from "../system/clock.ts";
 import type { Logger } from "../system/logger.ts";
+import type { Counters } from "./counters.ts";
 import type { Deployments } from "./deployments.ts";
 import type { Executions } from "./executions.ts";
 import type { Lease } from "./lease.ts";
@@ -22,6 +23,7 @@ export interface Machinery {
   executions: Executions;
   signals: Signals;
   smallJobs: SmallJobs;
+  counters: Counters;
   services: RunServices;
   lines: LineEvents;
   /** Absent where tracing is off. */

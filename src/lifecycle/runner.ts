@@ -137,13 +137,14 @@ export class Runner {
     const { invocation } = isNew ? source.stored : source;
     const agent = isNew ? source.agent : await recoverAgent(invocation, log, deployments.project);
     const isResuming = log.state.started !== undefined;
-    if (!isResuming) log.record(startedEventOf(invocation, agent, detached));
+    const inputHash = log.state.started?.input ?? invocation.input_hash;
+    const input = isNew ? source.input : await openInput(inputHash, source.input);
+    if (!isResuming) log.record({ ...startedEventOf(invocation, agent, detached), labels: input.labels });
     if (isNew) {
       log.keep(source.stored.input, "own");
       for (const blob of source.stored.sources) log.keep(blob, "shared");
     }
     const { started } = log;
-    const input = isNew ? source.input : await openInput(started.input, source.input);
     log.trace = tracer?.follow(log.state, input, isNew ? clock.now() : source.invocation.created_at);
     return {
       started,

@@ -1,8 +1,8 @@
 import type { DailyGrant, Found, RunLog, Verdict } from "../gate/run-log.ts";
 import { activityOf } from "../journal/activity.ts";
-import type { JournalEvent, Started } from "../journal/events.ts";
+import type { Decided, Intent, JournalEvent, Started } from "../journal/events.ts";
 import { type ChainHead, joinLine, payloadText } from "../journal/line.ts";
-import type { RunState } from "../journal/run-state.ts";
+import type { CallRecord, RunState } from "../journal/run-state.ts";
 import { spendingIn } from "../journal/spending.ts";
 import { runUrl } from "../project/run-url.ts";
 import { newOrderedId } from "../protocol/ids.ts";
@@ -12,6 +12,7 @@ import type { RunTrace } from "../run/trace.ts";
 import { openBlob } from "../store/blob.ts";
 import type { DailyLimit, DailyRequest } from "../store/operations/allowances.ts";
 import type { ClaimRefusal, Room } from "../store/operations/runs.ts";
+import type { Count, Labelling, Premise, Shared, SharedQuery } from "../store/operations/shared.ts";
 import type { Blob, Hold, NewInvocation, Step } from "../store/records.ts";
 import { sha256 } from "../system/hash.ts";
 import { LeaseLostError, type Owner } from "./lease.ts";
@@ -28,7 +29,7 @@ export interface StoredJournal {
   head: ChainHead;
 }
 
-type Attachments = Pick<Step, "sources" | "payloads" | "messages" | "approval" | "dailyTokens">;
+type Attachments = Pick<Step, "sources" | "payloads" | "messages" | "approval" | "dailyTokens" | "counts">;
 const nothingAttached = (): Attachments => ({ sources: [], payloads: [], messages: [] });
 
 /** One run's journal in the store. Every store call that a run makes goes through here. */
@@ -46,6 +47,8 @@ export class StoredLog implements RunLog {
   #events: JournalEvent[] = [];
   #attached = nothingAttached();
   #fault: Error | undefined;
+  /** The labels that the run's thread or session is known to have. */
+  readonly #sharedLabels = new Set<string>();
 
   constructor(machinery: Machinery, owner: Owner, { hold, text, state, head }: StoredJournal) {
     this.#machinery = machinery;
@@ -135,6 +138,48 @@ export class StoredLog implements RunLog {
     return { tokens, settle };
   }
 
+  count(count: Count): void {
+    this.#attached.counts = [...(this.#attached.counts ?? []), count];
+  }
+
+  async readShared(query: SharedQuery): Promise<Shared> {
+    // What this run has added must be in the totals that it reads.
+    if (this.#attached.counts && (query.day || query.session)) await this.commit();
+    const shared = await this.patiently(() => this.#machinery.storage.store.readShared(query));
+    for (const label of shared.labels ?? []) this.#sharedLabels.add(label);
+    return shared;
+  }
+
+  inTurn<Result>({ query }: Premise, work: (hasWaited: boolean) => Promise<Result>): Promise<Result> {
+    const counter = query.day ?? query.session;
+    // A session has few labels and loses none, so a call that reads only those is seldom outdated.
+    return counter ? this.#machinery.counters.inTurn(JSON.stringify(counter), work) : work(false);
+  }
+
+  async commitIf(premise: Premise, intent: Intent, count: Count | undefined): Promise<boolean> {
+    if (this.#fault) throw this.#fault;
+    const [events, attached, mayHaveActed] = [this.#events, this.#attached, this.mayHaveActed];
+    const call = this.state.calls.get(intent.call) as CallRecord;
+    const before = { intent: call.intent, outcome: call.outcome, firstIntentAtMs: call.firstIntentAtMs };
+    [this.#events, this.#attached] = [[...events], { ...attached }];
+    this.record(intent);
+    if (count) this.count(count);
+    const isStored = await this.#write(undefined, async (step) => {
+      const appended = await this.#machinery.storage.store.appendIf(this.hold, step, premise);
+      if (!appended) throw new LeaseLostError("The run has changed hands.");
+      return appended !== "outdated";
+    });
+    if (isStored) return true;
+    [this.#events, this.#attached, this.mayHaveActed] = [events, attached, mayHaveActed];
+    Object.assign(call, before);
+    return false;
+  }
+
+  revise(earlier: Decided, decided: Decided): void {
+    this.#events = this.#events.filter((event) => event !== earlier);
+    this.record(decided);
+  }
+
   /** Spends the key, with all that has been recorded as the first line. Gives the reason where it could not. */
   async claim(invocation: NewInvocation, room: Room): Promise<ClaimRefusal | undefined> {
     let refusal: ClaimRefusal | undefined;
@@ -169,7 +214,7 @@ export class StoredLog implements RunLog {
   }
 
   /** Signs what has gathered as one line. `store` says whether it was stored. */
-  async #write(release: Step["release"], store: (step: Step) => Promise<boolean>): Promise<void> {
+  async #write(release: Step["release"], store: (step: Step) => Promise<boolean>): Promise<boolean> {
     const { storage, smallJobs, clock, lines } = this.#machinery;
     const [events, attached] = [this.#events, this.#attached];
     this.#events = [];
@@ -177,6 +222,7 @@ export class StoredLog implements RunLog {
     this.mayHaveActed ||= events.some(({ type }) => type === "intent");
     const isProgress = events.some(({ type }) => type === "model_replied" || type === "outcome");
     const activity = JSON.stringify(activityOf(this.state));
+    const labelling = this.#unsharedLabels();
     const { sequence } = this.#head;
     try {
       const { publicKey } = storage.signer;
@@ -188,10 +234,11 @@ export class StoredLog implements RunLog {
         release,
         isProgress,
         activity,
+        labelling,
         spending: spendingIn(events),
         ...attached,
       };
-      if (!(await this.patiently(() => store(step)))) return;
+      if (!(await this.patiently(() => store(step)))) return false;
       this.#head = { sequence: sequence + 1, previousHash: sha256(line) };
       this.text += line;
     } catch (error) {
@@ -199,6 +246,16 @@ export class StoredLog implements RunLog {
       throw error;
     }
     for (const { hash } of attached.sources) storage.storedSources.add(hash);
+    for (const label of labelling?.labels ?? []) this.#sharedLabels.add(label);
     lines.emit("stored", this.started, events);
+    return true;
+  }
+
+  /** They are stored with the line that gathers them, and so before anyone is shown what they describe. */
+  #unsharedLabels(): Labelling | undefined {
+    const scope = this.started.session ?? this.started.thread;
+    if (scope === undefined) return undefined;
+    const labels = [...this.state.labels].filter((label) => !this.#sharedLabels.has(label));
+    return labels.length > 0 ? { scope, labels } : undefined;
   }
 }

@@ -9,3 +9,8 @@ export const labelsSchema = z
 
 /** What a hook adds unless it says otherwise. */
 export const HOOK_LABELS: readonly string[] = ["untrusted"];
+
+/** What a run begins with where its input names no labels. */
+export function defaultLabels(origin: string): readonly string[] {
+  return origin === "hook" ? HOOK_LABELS : [];
+}

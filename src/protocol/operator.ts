@@ -96,6 +96,9 @@ export const runDetailSchema = z.object({
   lacking_history: z
     .array(z.guid())
     .describe("The earlier runs that its model was told of, and whose content is no longer stored."),
+  labels: z
+    .array(z.string())
+    .describe("What it has gathered from what it read. Empty where it has no journal."),
   journal: z.array(journalLineSchema).describe("Empty where the journal does not verify."),
   result: anyJson.describe("The stored result. Null until the run ends, and once it is pruned."),
   usage: z.object({

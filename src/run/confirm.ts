@@ -47,7 +47,9 @@ async function read(
   if (call.kind === "invalid") gate.refuse(id, call, call.problem);
   if (call.kind !== "tool" || !(await gate.admitWithoutAsking(id, call, newIdempotencyKey(run, id))))
     return undefined;
-  const outcome = await run.services.dispatcher.dispatch(await gate.authorize(id), run.control.toolSignal);
+  const authorized = await gate.authorize(id);
+  if (!authorized) return undefined;
+  const outcome = await run.services.dispatcher.dispatch(authorized, run.control.toolSignal);
   if (outcome.kind !== "ok") {
     log.record({ type: "outcome", call: id, result: "error", problem: outcome.problem });
     if (outcome.kind === "cleanup_failed") throw cleanupFailed(name);

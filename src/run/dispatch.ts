@@ -26,9 +26,11 @@ export async function dispatch(run: Run, id: string, call: ToolCall, maxResultBy
   const waitsMs = call.tool.effect === "idempotent" ? [...RESEND_WAITS_MS] : [];
   for (;;) {
     const isResend = isInDoubt(record);
-    (isResend ? control.toolSignal : control.signal).throwIfAborted();
+    const stop = isResend ? control.toolSignal : control.signal;
+    stop.throwIfAborted();
     if (isResend) requireKeyRemembered(run, call, record, 0);
-    const authorized = await run.gate.authorize(id);
+    const authorized = await run.gate.authorize(id, stop);
+    if (!authorized) return;
     // Storing the intent can take long where the store is away.
     if (isResend) requireKeyRemembered(run, call, record, 0);
     const signal = isRead ? control.signal : control.toolSignal;
@@ -93,6 +95,7 @@ export function recordSuccess(
 ): void {
   const fitted = fitResult(run, id, stringifyJson(output), maxBytes);
   run.log.record({ type: "outcome", call: id, result: "ok", ...fitted, confirmed_by: confirmedBy });
+  run.gate.countSuccess(id);
 }
 
 function unsuccessful(id: string, problem: ToolProblem, doubted: boolean): Outcome {

@@ -45,8 +45,9 @@ import {
   pruneRuns,
   runsWith,
 } from "./operations/retention.ts";
-import { append, claim, readBlob, readRun, reconcile } from "./operations/runs.ts";
+import { append, appendIf, claim, readBlob, readRun, reconcile } from "./operations/runs.ts";
 import { endSession, listSessions, openSession, readSession } from "./operations/sessions.ts";
+import { readShared } from "./operations/shared.ts";
 import {
   cancelRun,
   listPauses,
@@ -96,6 +97,7 @@ const READS = {
   readRun,
   readRunRecords,
   readSession,
+  readShared,
   readSignals,
   readUndescribedRuns,
   readUnresolvedIn,
@@ -111,6 +113,7 @@ const WRITES = {
   acquireWorker,
   advanceCursor,
   append,
+  appendIf,
   cancelRun,
   checkApproval,
   claim,

@@ -2,6 +2,7 @@ import type { Origin } from "../journal/events.ts";
 import type { Spending } from "../journal/spending.ts";
 import type { Effects } from "../problems/problem.ts";
 import type { APPROVAL_STATES, InvocationState, Transition } from "../protocol/states.ts";
+import type { Count, Labelling } from "./operations/shared.ts";
 
 /** Text stored under its SHA-256. It is always JSON, which keeps NUL and lone surrogates out of the database. */
 export interface Blob {
@@ -188,6 +189,10 @@ export interface Step {
   approval?: NewApproval;
   /** Corrects what was reserved of an agent's daily allowance, now that the spending is known. */
   dailyTokens?: { agent: string; day: number; tokens: number; nanoUsd: number };
+  /** What its intent, or the success of a call with a negative amount, adds to the totals. */
+  counts?: Count[];
+  /** The labels that the run's thread or session may not have yet. */
+  labelling?: Labelling;
   /** What the model calls in its line used. */
   spending?: Spending;
   /** `Activity`, as JSON, with this line included. */

@@ -179,6 +179,13 @@ function migrations(dialect: Dialect): string[] {
     CREATE INDEX run_tags_by_run ON run_tags (invocation)`,
 
     "CREATE INDEX approvals_by_expiry ON approvals (state, expires_at, id)",
+
+    `CREATE TABLE totals (
+      agent TEXT NOT NULL, tool TEXT NOT NULL, period TEXT NOT NULL, name TEXT NOT NULL,
+      high BIGINT NOT NULL, low BIGINT NOT NULL,
+      PRIMARY KEY (agent, tool, period, name)
+    );
+    CREATE TABLE labels (scope TEXT NOT NULL, label TEXT NOT NULL, PRIMARY KEY (scope, label))`,
   ];
 }
 

@@ -53,12 +53,13 @@ export function gatedRun(tools, { timeoutMs = 100_000, tier = "tier1", leaseHold
   const log = {
     state,
     record: (event) => state.apply(event, Date.now()),
+    count: () => undefined,
     commit: async () => undefined,
     confirmLease: async () => () => leaseHolds,
   };
   // No policy judges it, and the agent's own limits hold.
   const allowing = { inline: { decide: () => ({ allowed: true, rules: [] }) }, ...agent };
-  const cedar = { decide: () => ({ allowed: true, policies: [], errors: [] }) };
+  const cedar = { decide: () => ({ allowed: true, policies: [], errors: [] }), reads: () => false };
   const rules = () => [{ agent: allowing, toolbox: { tools: new Map(), cedar } }];
   return { agent, log, rules, gate: new Gate({ agent, caller: "tests", input: {}, rules }, log) };
 }

@@ -3,6 +3,7 @@ import type { Blob, Hold, InvocationRow, NewInvocation, NewMessage, Step } from 
 import { all, first, type Operation, run, wakeNodes } from "../sql.ts";
 import { addDailyTokens } from "./allowances.ts";
 import { addCosts } from "./costs.ts";
+import { addShared, holds, type Premise } from "./shared.ts";
 import { insertRun, transition } from "./transition.ts";
 import { hasRoom, isThreadBusy, lockThread, lockThreadOf } from "./turns.ts";
 
@@ -97,6 +98,23 @@ function* crowdingOf(agent: string, { isFull, concurrency }: Room): Operation<Cl
  * when its answer was lost.
  */
 export function* append(hold: Hold, step: Step): Operation<boolean> {
+  return (yield* appendOnce(hold, step)) !== "lost";
+}
+
+/**
+ * As `append`, but it stores nothing where another run has made `premise` untrue. Adding to a total locks it until
+ * the commit, so the step is stored first and checked second.
+ */
+export function* appendIf(hold: Hold, step: Step, premise: Premise): Operation<boolean | "outdated"> {
+  yield* run("SAVEPOINT unchecked");
+  const appended = yield* appendOnce(hold, step);
+  const isOutdated = appended === "stored" && !(yield* holds(premise));
+  if (isOutdated) yield* run("ROLLBACK TO unchecked");
+  yield* run("RELEASE unchecked");
+  return isOutdated ? "outdated" : appended !== "lost";
+}
+
+function* appendOnce(hold: Hold, step: Step): Operation<"stored" | "repeated" | "lost"> {
   if (step.release && isSettled(step.release.state)) yield* lockThreadOf(hold.id);
   const held = yield* first(
     `UPDATE invocations SET line_count = ?, stepped_at = now_ms(), losses = losses * ?,
@@ -111,12 +129,14 @@ export function* append(hold: Hold, step: Step): Operation<boolean> {
     hold.epoch,
     step.sequence,
   );
-  if (!held) {
-    const sql = "SELECT 1 FROM lines WHERE invocation = ? AND sequence = ? AND line = ?";
-    return (yield* first(sql, hold.id, step.sequence, step.line)) !== undefined;
-  }
+  if (!held) return (yield* hasLine(hold, step)) ? "repeated" : "lost";
   yield* storeStep(hold, step);
-  return true;
+  return "stored";
+}
+
+function* hasLine({ id }: Hold, { sequence, line }: Step): Operation<boolean> {
+  const sql = "SELECT 1 FROM lines WHERE invocation = ? AND sequence = ? AND line = ?";
+  return (yield* first(sql, id, sequence, line)) !== undefined;
 }
 
 const RELEASES = {
@@ -147,6 +167,7 @@ function* storeStep(hold: Hold, step: Step): Operation<void> {
   }
   if (dailyTokens) yield* addDailyTokens(dailyTokens.agent, dailyTokens);
   if (step.spending) yield* addCosts(id, step.spending);
+  yield* addShared([step]);
   if (release) {
     const { state, ...changes } = release;
     yield* transition(RELEASES[state], hold, changes);

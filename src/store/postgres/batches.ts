@@ -1,6 +1,7 @@
 import { TRANSITIONS } from "../../protocol/states.ts";
 import { addingCosts, SPENDING_COLUMNS } from "../operations/costs.ts";
 import type { Room } from "../operations/runs.ts";
+import { addShared } from "../operations/shared.ts";
 import { CLAIM_COLUMNS } from "../operations/transition.ts";
 import { changeOf, type Performed } from "../operations.ts";
 import type { Hold, NewInvocation, Step } from "../records.ts";
@@ -31,11 +32,9 @@ const STORE_STEPS = `
     ON CONFLICT DO NOTHING)
   SELECT * FROM stored`;
 
-function* storeSteps(
-  sql: string,
-  rows: object[],
-  steps: Step[],
-): Operation<{ id: number; key: string; state: string; position: number }[]> {
+type StoredStep = { id: number; key: string; state: string; position: number };
+
+function* storeSteps(sql: string, rows: object[], steps: Step[]): Operation<StoredStep[]> {
   const described = steps.map(({ sequence, line, isProgress, activity }, position) => ({
     isProgress,
     activity,
@@ -45,7 +44,9 @@ function* storeSteps(
     ...rows[position],
   }));
   const payloads = steps.flatMap((step, position) => step.payloads.map((blob) => ({ position, ...blob })));
-  return yield* all(sql, JSON.stringify(described), JSON.stringify(payloads));
+  const stored = yield* all<StoredStep>(sql, JSON.stringify(described), JSON.stringify(payloads));
+  yield* addShared(stored.map(({ position }) => steps[position] as Step));
+  return stored;
 }
 
 const unspentKeys: Batch<[key: string]> = {

@@ -32,6 +32,11 @@ export function RunFacts({ run }: { run: RunDetail }): VNode {
             {run.awaits_turn && <span class="hint">awaits its turn</span>}
           </Fact>
         )}
+        {run.labels.length > 0 && (
+          <Fact name="Labels">
+            <Text>{run.labels.join(", ")}</Text>
+          </Fact>
+        )}
         <Fact name="Created">{formatDate(createdMs)}</Fact>
         {run.settled_at && <Fact name="Took">{formatDuration(Date.parse(run.settled_at) - createdMs)}</Fact>}
         <Fact name="Effects">
