@@ -11,6 +11,7 @@ const SLOW = [
   "test/exposure/{command,never-understates}.test.js",
   "test/import/{gitea,github,mcp-filesystem}.test.js",
   "test/local/{backup,bound-arguments,check,disk}.test.js",
+  "test/mcp/*.test.js",
   "test/nodes/*.test.js",
   "test/providers/real-servers.test.js",
   "test/sandbox/podman.test.js",

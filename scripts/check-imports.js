@@ -8,7 +8,7 @@ const LAYERS = [
   ["server.ts"],
   ["runtime.ts"],
   ["ingress", "operator", "testing"],
-  ["http", "openapi"],
+  ["http", "mcp", "openapi"],
   ["admin", "import", "exposure"],
   ["admission", "outbox"],
   ["lifecycle", "tracing"],

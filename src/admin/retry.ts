@@ -28,6 +28,8 @@ export async function retryRun(host: Host, key: string, newKey = randomUUID()): 
       "wrong_state",
       "This was a waiting call, whose caller was told and may have sent it again.",
     );
+  if (run.invocation.origin === "mcp")
+    return refusal("wrong_state", "This call came through MCP, and its client may have sent it again.");
   if (state !== "failed" && resolution?.outcome !== "no_effects") {
     const found = resolution ? `reconciled as ${resolution.outcome}` : state;
     const detail = `Only a failed run, or one reconciled as no_effects, can be retried, and this one is ${found}.`;

@@ -49,13 +49,17 @@ async function ofThread(storage: Storage, named: string): Promise<Attempt<Select
   const value = await search(
     storage,
     "thread",
-    ({ thread, agent, caller_id }, input) =>
-      thread === named ||
+    ({ thread, session, agent, caller_id }, input) =>
+      (thread ?? session) === named ||
       input?.thread?.key === named ||
       thread === storage.digest("thread", agent, caller_id, named),
   );
   const threads = new Map(
-    value.runs.map((row) => [row.thread, `${row.thread} (${row.caller}, ${row.agent})`]),
+    // One caller's sessions under one key follow each other, and count as one thread.
+    value.runs.map(({ thread, session, caller, caller_id, agent }) => [
+      thread ?? `${agent} ${caller_id}`,
+      `${thread ?? session} (${caller}, ${agent})`,
+    ]),
   );
   if (threads.size <= 1) return { ok: true, value };
   const detail = `${threads.size} threads have this key.`;

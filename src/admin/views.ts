@@ -4,7 +4,7 @@ import type { Cancellation } from "../journal/events.ts";
 import { openContent } from "../lifecycle/thread.ts";
 import type { Json } from "../protocol/json.ts";
 import { toUsd } from "../protocol/money.ts";
-import type { RunSummary, ThreadEntry } from "../protocol/operator.ts";
+import type { RunSummary, SessionEntry, ThreadEntry } from "../protocol/operator.ts";
 import type { Approval, Delivery, Message } from "../protocol/operator-records.ts";
 import type { DailyCost } from "../protocol/operator-status.ts";
 import { parseStoredJson } from "../protocol/parse-json.ts";
@@ -25,6 +25,7 @@ export function summaryOf(row: InvocationRow): RunSummary {
     caller: row.caller,
     detached: row.detached === 1,
     thread: row.thread,
+    session: row.session,
     awaits_turn: row.awaits === "turn",
     state: row.state,
     reason: row.reason,
@@ -42,6 +43,11 @@ export function summaryOf(row: InvocationRow): RunSummary {
     dismissed_at: isoTime(row.dismissed_at),
     pruned_at: isoTime(row.pruned_at),
   };
+}
+
+export function sessionEntryOf(row: ThreadRow): SessionEntry {
+  const problem = openContent<{ problem?: Json }>(row.result_hash, row.result)?.problem ?? null;
+  return { ...threadEntryOf(row), problem };
 }
 
 export function threadEntryOf(row: ThreadRow): ThreadEntry {

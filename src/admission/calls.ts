@@ -6,6 +6,7 @@ import { reapAndReadRun } from "../lifecycle/storage.ts";
 import type { Effects } from "../problems/problem.ts";
 import type { Failure } from "../problems/render.ts";
 import type { Agent } from "../project/agent.ts";
+import type { Project } from "../project/project.ts";
 import { candidatesOf } from "../project/providers.ts";
 import { JsonText } from "../protocol/json.ts";
 import type { RunControl } from "../run/control.ts";
@@ -13,7 +14,15 @@ import { callerSystemPrompt } from "../run/user-message.ts";
 import { StoreError } from "../store/store.ts";
 import { type ExaminedBody, examineBody, fingerprintOf } from "./large-body.ts";
 import { type Caller, newRun, QUEUE_FULL, queueLimitsOf, type RunRequest, threadIdOf } from "./new-run.ts";
-import { copyDiffers, NO_SUCH_RUN, problem, type Reply, replyToSpentKey, replyWithResult } from "./reply.ts";
+import {
+  copyDiffers,
+  NO_SUCH_RUN,
+  problem,
+  type Reply,
+  type RunReply,
+  replyToSpentKey,
+  replyWithResult,
+} from "./reply.ts";
 import { checkInputSchema } from "./validate-input.ts";
 
 export interface DirectCall {
@@ -28,7 +37,10 @@ export interface DirectCall {
 }
 
 export const NO_SUCH_KEY = problem(NO_SUCH_RUN.failure);
-const UNCONFIRMED = problem({ code: "unavailable", detail: "The store did not confirm this key's claim." });
+export const UNCONFIRMED = problem({
+  code: "unavailable",
+  detail: "The store did not confirm this key's claim.",
+});
 
 /** Runs a waiting call to its end, or gives what its key already holds. */
 export async function runCall(host: Host, call: DirectCall, control: RunControl): Promise<Reply> {
@@ -144,12 +156,17 @@ async function answerWithoutRunning(
   if (run) return replyToSpentKey(storage, run, { callerId: caller.id, fingerprint });
   const misfit =
     input.payload instanceof JsonText ? examined?.misfit : checkInputSchema(agent, input.payload);
-  if (misfit) return problem(misfit);
+  const refusal = misfit ?? refusalToRun(project, agent);
+  return refusal && problem(refusal);
+}
+
+/** Why the agent can take no new run, whatever its input. */
+export function refusalToRun(project: Project, agent: Agent): Failure | undefined {
   const refusal = project.refusals.get(agent.name);
-  if (refusal) return problem({ code: "agent_unavailable", detail: refusal });
-  if (agent.settings.mode === "script" || candidatesOf(project, agent.settings).length > 0) return undefined;
+  if (refusal) return { code: "agent_unavailable", detail: refusal };
+  if (agent.settings.mode !== "reason" || candidatesOf(project, agent.settings).length > 0) return undefined;
   const detail = `The agent ${agent.name} needs a model, and the server has no provider key.`;
-  return problem({ code: "provider_not_configured", detail });
+  return { code: "provider_not_configured", detail };
 }
 
 async function admit(host: Host, request: CallRequest): Promise<NewRun> {
@@ -157,12 +174,19 @@ async function admit(host: Host, request: CallRequest): Promise<NewRun> {
   const system_prompt = request.examined
     ? request.examined.systemPrompt
     : await callerSystemPrompt(request.origin, run.input);
-  if (system_prompt)
-    host.logger.info({ request_id: request.requestId, system_prompt }, "caller added a system prompt");
+  logSystemPrompt(host, request.requestId, system_prompt);
   return run;
 }
 
-function storeFailed({ logger }: Host, error: unknown, requestId: string, effects: Effects): Reply {
+export function logSystemPrompt(
+  { logger }: Host,
+  request_id: string,
+  system_prompt: string | undefined,
+): void {
+  if (system_prompt) logger.info({ request_id, system_prompt }, "caller added a system prompt");
+}
+
+export function storeFailed({ logger }: Host, error: unknown, requestId: string, effects: Effects): RunReply {
   if (!(error instanceof StoreError)) throw error;
   logger.error({ request_id: requestId, error: error.message }, "the store failed");
   return problem(storeUnavailable(effects));

@@ -33,7 +33,6 @@ export interface RunRequest {
   retryOf?: string;
   /** From `threadIdOf`. */
   thread?: string;
-  session?: string;
 }
 
 /** Each caller has its own threads with each agent, so no key can reach another's. */
@@ -75,7 +74,6 @@ export function newRun({ deployments, storage }: Host, request: RunRequest): New
       retry_of: request.retryOf ?? null,
       thread: request.thread ?? null,
       ...(request.description ?? describeInput(request.origin, redacted)),
-      session: request.session ?? null,
     },
   };
   return { stored, agent, input: redacted };

@@ -104,8 +104,8 @@ export function replyWithResult(result: RunResult, audit: AuditReference, replay
   const { status: code, detail, effects, invocation_id, tool_runs } = result;
   const members = { invocation_id, audit, tool_runs };
   if (result.status === "unresolved") return problem({ code, detail, effects, members });
-  const { reason, cause } = result;
-  return problem({ code, detail, effects, cause, members: { ...members, reason, replayed } });
+  const { reason, cause, problem: toolProblem } = result;
+  return problem({ code, detail, effects, cause, toolProblem, members: { ...members, reason, replayed } });
 }
 
 export function copyDiffers(invocation_id: string): RunReply {

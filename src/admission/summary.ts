@@ -41,6 +41,8 @@ export function describeInput(origin: Origin, input: RunInput): Description {
 function summarize(origin: Origin, input: RunInput): string {
   const { headers = {}, facts } = input;
   const payload = opened(input.payload);
+  const tool = origin === "mcp" && textAt(payload, [["tool"]]);
+  if (tool) return oneLine(`${tool} ${fieldsOf(memberOf(payload, "arguments"))}`, MAX_SUMMARY_LENGTH);
   // A hook keeps only the headers that name its event.
   const kind = (origin === "hook" ? Object.values(headers)[0] : undefined) ?? textAt(payload, EVENT_PATHS);
   const event = [kind, textAt(payload, [["action"]])].flatMap((part) => part || []).join(".");

@@ -29,6 +29,8 @@ export function run(
         `No agent is named "${name}".${didYouMean(name, project.agents.keys()) || " sekisho check --json lists them."}`,
       );
     }
+    if (agent.settings.mode === "gateway")
+      throw new SetupError(`${name} is a gateway agent, which takes only MCP calls. See sekisho mcp --help.`);
     const control = host.runner.newControl();
     void nextStopSignal().then(() => control.cancel({ cause: "caller", by: operatorName() }));
     const caller = { name: "cli", id: storage.digest("caller", "cli") };

@@ -12,6 +12,11 @@ declare module "fastify" {
 
 const STRICT = /application\/problem\+json(?!\s*;\s*q=0(?:\.0*)?\s*(?:,|$))/i;
 
+export const SHUTTING_DOWN: Failure = {
+  code: "unavailable",
+  detail: "The server is shutting down, and takes no new work.",
+};
+
 export function problemFor(
   { id, headers }: FastifyRequest,
   failure: Failure,

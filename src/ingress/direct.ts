@@ -13,10 +13,10 @@ import { parseKey } from "../protocol/ids.ts";
 import type { Json } from "../protocol/json.ts";
 import { traceContextIn } from "../protocol/trace-context.ts";
 import { ifTooCostly } from "../system/pool/heavy-job.ts";
-import { type Authenticate, type Authenticated, createAuthenticator } from "./authenticate.ts";
+import type { Authenticate, Authenticated } from "./authenticate.ts";
 import { type CallBody, readCallBody } from "./call-body.ts";
 import type { EventStreams } from "./events.ts";
-import { createRateLimiter } from "./rate-limit.ts";
+import type { createRateLimiter } from "./rate-limit.ts";
 import { forwardedHeaders, mayCall, selectAgent } from "./routing.ts";
 import { sendReply } from "./send-reply.ts";
 import { threadNamedBy } from "./thread-key.ts";
@@ -27,17 +27,22 @@ const NO_KEY_IN_PATH: Failure = {
   detail: "The path must name the run by its Idempotency-Key, a UUID.",
 };
 
+/** What direct calls and MCP share, so that a caller has one rate limit. */
+export interface Door {
+  authenticate: Authenticate;
+  limitRate: ReturnType<typeof createRateLimiter>;
+}
+
 /** The routes of callers that have a credential and a key. */
 export class DirectRoutes {
   readonly #host: Host;
   readonly #streams: EventStreams;
-  readonly #authenticate: Authenticate;
-  readonly #limitRate = createRateLimiter();
+  readonly #door: Door;
 
-  constructor(host: Host, streams: EventStreams) {
+  constructor(host: Host, door: Door, streams: EventStreams) {
     this.#host = host;
     this.#streams = streams;
-    this.#authenticate = createAuthenticator(host);
+    this.#door = door;
   }
 
   async call(request: FastifyRequest, reply: FastifyReply, path: string): Promise<FastifyReply> {
@@ -94,10 +99,10 @@ export class DirectRoutes {
     key: string | Failure,
   ): Promise<Attempt<{ key: string; caller: Authenticated }>> {
     const { project } = this.#host;
-    const caller = await this.#authenticate(request.headers.authorization);
+    const caller = await this.#door.authenticate(request.headers.authorization);
     if ("code" in caller) return { ok: false, failure: caller };
     if (typeof key === "string") reply.header("idempotency-key", key);
-    const limited = this.#limitRate(caller, project.settings.http.rate_limit);
+    const limited = this.#door.limitRate(caller, project.settings.http.rate_limit);
     if (limited) return { ok: false, failure: limited };
     return typeof key === "string" ? { ok: true, value: { key, caller } } : { ok: false, failure: key };
   }

@@ -1,24 +1,23 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { createApp } from "../http/app.ts";
-import { methodNotAllowed, sendProblem } from "../http/send.ts";
+import { methodNotAllowed, SHUTTING_DOWN, sendProblem } from "../http/send.ts";
 import type { Host } from "../lifecycle/host.ts";
 import { perProject } from "../project/per-project.ts";
 import type { Project } from "../project/project.ts";
 import { isUnder } from "../protocol/paths.ts";
 import { SetupError } from "../system/setup-error.ts";
+import { createAuthenticator } from "./authenticate.ts";
 import { applyCors } from "./cors.ts";
 import { DirectRoutes } from "./direct.ts";
 import { EventStreams } from "./events.ts";
 import { HookRoutes } from "./hooks.ts";
+import { McpRoutes } from "./mcp.ts";
+import { createRateLimiter } from "./rate-limit.ts";
 import { plainPath } from "./routing.ts";
 import { SlackClicks } from "./slack-clicks.ts";
 
 const RUN_PATH = /^\/invocations\/([^/]+)$/;
 const EVENTS_PATH = /^\/invocations\/([^/]+)\/events$/;
-const SHUTTING_DOWN = {
-  code: "unavailable",
-  detail: "The server is shutting down, and takes no new work.",
-} as const;
 
 interface Route {
   methods: readonly string[];
@@ -28,8 +27,10 @@ interface Route {
 /** The listener that outside systems call. `isDraining` says that the server has begun to shut down. */
 export function createIngress(host: Host, isDraining: () => boolean): FastifyInstance {
   const streams = new EventStreams(host);
-  const [direct, hooks] = [new DirectRoutes(host, streams), new HookRoutes(host)];
+  const door = { authenticate: createAuthenticator(host), limitRate: createRateLimiter() };
+  const [direct, hooks] = [new DirectRoutes(host, door, streams), new HookRoutes(host)];
   const clicks = new SlackClicks(host, hooks);
+  const mcp = new McpRoutes(host, door, isDraining);
   const routerOf = perProject((project) => createRouter(project, direct, hooks, clicks));
   const app = createApp(
     host.logger,
@@ -40,7 +41,9 @@ export function createIngress(host: Host, isDraining: () => boolean): FastifyIns
   // Paths are matched as they were sent. A router that decodes them could disagree with the routing rules.
   async function dispatch(request: FastifyRequest, reply: FastifyReply): Promise<FastifyReply> {
     const { project } = host;
-    const routes = routerOf(project)(pathOf(request));
+    const path = pathOf(request);
+    if (mcp.serves(path)) return mcp.handle(request, reply, path);
+    const routes = routerOf(project)(path);
     if (applyCors(project.settings.http, request, reply) && routes.length > 0) return reply.code(204).send();
     if (isDraining()) return sendProblem(reply, SHUTTING_DOWN);
     const route = routes.find(({ methods }) => methods.includes(request.method));
@@ -54,6 +57,8 @@ export function createIngress(host: Host, isDraining: () => boolean): FastifyIns
   app.addHook("onReady", async () => streams.start());
   // A stream may never end by itself, and its reader can resume it on another node.
   app.addHook("preClose", () => streams.close());
+  app.addHook("preClose", async () => mcp.drain());
+  app.addHook("onClose", () => mcp.close());
   app.addHook("onClose", () => clicks.finish());
   app.addHook("onSend", (_request, reply, _payload, done) => {
     if (isDraining()) reply.header("connection", "close");

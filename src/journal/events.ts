@@ -11,7 +11,7 @@ export interface DefinitionHashes {
   policies: string;
 }
 
-export type Origin = "direct" | "hook" | "schedule" | "cli";
+export type Origin = "direct" | "hook" | "schedule" | "cli" | "mcp";
 
 export interface Started {
   type: "started";
@@ -34,7 +34,7 @@ export interface Started {
   labels?: string[];
   agent: string;
   agent_id: string;
-  mode: "reason" | "script";
+  mode: "reason" | "script" | "gateway";
   input: string;
   definition: DefinitionHashes;
 }

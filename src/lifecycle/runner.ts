@@ -1,5 +1,6 @@
 // A run's whole life in one process, whether its caller waits or it comes from the queue. Start at `#live`.
 
+import { EventEmitter } from "node:events";
 import { AuthorizationError } from "../gate/authorized-call.ts";
 import { limitOf, lowestOf } from "../gate/limits.ts";
 import type { RunInput } from "../gate/run-log.ts";
@@ -29,7 +30,7 @@ import { emptyJournal, recoverAgent, recoverJournal, UnknownKeyError } from "./r
 import { followRules } from "./rules.ts";
 import type { Signals } from "./signals.ts";
 import { StoredLog } from "./stored-log.ts";
-import { openThread } from "./thread.ts";
+import { openSession, openThread } from "./thread.ts";
 import { awaitTurn, concurrencyOf } from "./turn.ts";
 import { holding, parking } from "./waits.ts";
 
@@ -47,9 +48,12 @@ export interface NewRun {
 type Source = NewRun | TakenRun;
 type Setup = RunSetup & { log: StoredLog };
 
-/** How a run's stretch in this process ended. Without an `audit`, the journal's copy on disk differs. */
+/** Without an `audit`, the journal's copy on disk differs. */
+export type SettledOutcome = { kind: "settled"; result: RunResult; audit: AuditReference | undefined };
+
+/** How a run's stretch in this process ended. */
 export type RunOutcome =
-  | { kind: "settled"; result: RunResult; audit: AuditReference | undefined }
+  | SettledOutcome
   | { kind: "store_failed"; effects: Effects }
   | { kind: "suspended" | "stopped" | ClaimRefusal };
 
@@ -57,6 +61,8 @@ export class Runner {
   readonly executions: Executions;
   readonly signals: Signals;
   readonly lines: LineEvents;
+  /** Tells of each detached run that this process settles, by its key. */
+  readonly endings = new EventEmitter<{ settled: [string, SettledOutcome] }>();
   readonly #machinery: Machinery;
 
   constructor(machinery: Machinery) {
@@ -88,7 +94,10 @@ export class Runner {
     try {
       if (cancellation) execution.control.cancel(JSON.parse(cancellation) as Cancellation);
       const seat = await this.executions.enterTaken(execution);
-      await this.#live(run, execution, seat).catch((error) => this.#setAside(run.invocation, error));
+      const outcome = await this.#live(run, execution, seat).catch((error) =>
+        this.#setAside(run.invocation, error),
+      );
+      if (outcome?.kind === "settled") this.endings.emit("settled", key, outcome);
     } catch (error) {
       const fields = { request_id, error: (error as Error).message };
       this.#machinery.logger.error(fields, "a detached run was interrupted, and will resume");
@@ -154,6 +163,7 @@ export class Runner {
       rules: followRules(agent, log, deployments, isResuming),
       waits: (detached ? parking : holding)({ agent, log, control, signals, clock }),
       thread: started.thread === undefined ? undefined : openThread(storage, log, started.thread),
+      session: started.session === undefined ? undefined : openSession(storage, log, started.session),
       log,
       control,
       clock,

@@ -1,10 +1,10 @@
-// What a run learns of its thread from the store.
+// What a run learns of its thread or its session from the store.
 
 import type { EarlierRun } from "../journal/events.ts";
 import { examineRun } from "../journal/evidence.ts";
 import type { Json } from "../protocol/json.ts";
 import { parseStoredJson } from "../protocol/parse-json.ts";
-import type { EarlierExchange, Thread } from "../run/context.ts";
+import type { Doubts, EarlierExchange, Thread } from "../run/context.ts";
 import { parseInput } from "../run/stored-input.ts";
 import type { StoredRun } from "../store/operations/runs.ts";
 import type { StoredExchange } from "../store/operations/threads.ts";
@@ -36,13 +36,26 @@ export function openThread(storage: Storage, log: StoredLog, thread: string): Th
       }
     },
     reread: (named) => log.patiently(() => rereadExchanges(storage, named)),
-    async doubtAbout({ name, isRead }) {
+    async doubtAbout(tool) {
       if (isFreeOfDoubt) return undefined;
       const unresolved = await log.patiently(() => store.readUnresolvedIn(thread));
       isFreeOfDoubt = unresolved.length === 0;
-      return unresolved.find((run) => toolsInDoubt(storage, run)?.includes(name) ?? !isRead)?.invocation.key;
+      return keyInDoubt(storage, unresolved, tool);
     },
   };
+}
+
+export function openSession(storage: Storage, log: StoredLog, session: string): Doubts {
+  const readUnresolved = (): Promise<StoredRun[]> => storage.store.readUnresolvedIn(session, "session");
+  return { doubtAbout: async (tool) => keyInDoubt(storage, await log.patiently(readUnresolved), tool) };
+}
+
+function keyInDoubt(
+  storage: Storage,
+  unresolved: StoredRun[],
+  { name, isRead }: Parameters<Doubts["doubtAbout"]>[0],
+): string | undefined {
+  return unresolved.find((run) => toolsInDoubt(storage, run)?.includes(name) ?? !isRead)?.invocation.key;
 }
 
 /** Those of `named` whose content is stored as it was signed, in the same order. */

@@ -61,7 +61,7 @@ export function openApiDocument(input: {
           tags: [tag],
           servers,
           ...describeRequest(operation, schemas),
-          responses: { ...describeSuccesses(operation, schemas), ...errors.of(operation, errorStatus) },
+          responses: { ...errors.of(operation, errorStatus), ...describeSuccesses(operation, schemas) },
         },
       };
     }
@@ -108,7 +108,8 @@ function describeRequest(operation: RouteSpec, schemas: Schemas): Part {
   };
 }
 
-function describeSuccesses({ successes }: RouteSpec, schemas: Schemas): Record<number, Part> {
+function describeSuccesses(operation: RouteSpec, schemas: Schemas): Record<number, Part> {
+  const successes = [...operation.successes, ...(operation.refusals ?? [])];
   const statuses = new Set(successes.map(({ status }) => status));
   return Object.fromEntries(
     Array.from(statuses, (status) => [

@@ -5,9 +5,10 @@ import type { HttpSettings } from "../project/settings.ts";
 import { MAX_THREAD_KEY_BYTES } from "../protocol/ids.ts";
 import { acceptedSchema, anyJson, cancellingSchema, completedSchema } from "../protocol/results.ts";
 import { AgentSchemas } from "./agent-schemas.ts";
+import { mcpOperations } from "./mcp-operations.ts";
 import type { RouteSpec, Success } from "./route-spec.ts";
 
-export type IngressFacts = Pick<Project, "settings" | "credentials" | "hooks" | "routing">;
+export type IngressFacts = Pick<Project, "settings" | "credentials" | "hooks" | "routing" | "mcpEndpoints">;
 
 const OF_A_KEY: ProblemCode[] = [
   "failed",
@@ -72,6 +73,7 @@ export function ingressOperations({
   credentials,
   hooks,
   routing,
+  mcpEndpoints,
 }: IngressFacts): RouteSpec[] {
   const { takesCalls } = credentials;
   const paths = new Set([http.path, ...http.routing_rules.flatMap((rule) => rule.path_prefix ?? [])]);
@@ -83,7 +85,12 @@ export function ingressOperations({
     EVENTS,
   ];
   const clicks = approvals.slack ? [slackClick(approvals.slack.path)] : [];
-  return [...(takesCalls ? direct : []), ...hooks.flatMap(deliveries), ...clicks];
+  return [
+    ...(takesCalls ? direct : []),
+    ...hooks.flatMap(deliveries),
+    ...clicks,
+    ...mcpOperations(mcpEndpoints),
+  ];
 }
 
 function slackClick(path: string): RouteSpec {

@@ -28,6 +28,8 @@ export interface RouteSpec {
    * `internal`, `unauthorized` for `security`, `validation_failed` for `query`, and those of reading a `body`.
    */
   problems: readonly ProblemCode[];
+  /** Replaces the usual error replies, for a route whose protocol has its own form for them. */
+  refusals?: readonly Success[];
   /** The same operation is served at every path below this one. */
   servesBelow?: true;
 }

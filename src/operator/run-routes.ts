@@ -3,12 +3,13 @@ import { readRunDetail } from "../admin/detail.ts";
 import { dismissRun } from "../admin/dismiss.ts";
 import { EXAMPLE_REVIEW, reconcileRun } from "../admin/reconcile.ts";
 import { retryRun } from "../admin/retry.ts";
-import { summaryOf, threadEntryOf } from "../admin/views.ts";
+import { sessionEntryOf, summaryOf, threadEntryOf } from "../admin/views.ts";
 import {
   invocationStateSchema,
   retrySchema,
   runDetailSchema,
   runSummarySchema,
+  sessionEntrySchema,
   threadEntrySchema,
 } from "../protocol/operator.ts";
 import { resolutionSchema, reviewSchema } from "../protocol/results.ts";
@@ -69,6 +70,25 @@ export const RUN_ROUTES: Route[] = [
         query.limit,
         (limit) => host.storage.store.listThread(parameter, { limit, cursor: numericCursor(query.cursor) }),
         threadEntryOf,
+      ),
+  }),
+  route({
+    id: "readSession",
+    method: "GET",
+    path: "/api/v1/sessions/:id",
+    summary: "Read the calls of a gateway agent's session",
+    security: "operator",
+    parameters: { id: "The session member of one of its runs." },
+    query: z.strictObject(BY_NUMBER),
+    exampleQuery: EXAMPLE_PAGE,
+    successes: gives(z.array(sessionEntrySchema), "A page of its runs that are not pruned, newest first."),
+    problems: ["unavailable"],
+    answer: ({ host, query, parameter }) =>
+      pageOf(
+        query.limit,
+        (limit) =>
+          host.storage.store.listThread(parameter, { limit, cursor: numericCursor(query.cursor) }, "session"),
+        sessionEntryOf,
       ),
   }),
   {

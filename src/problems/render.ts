@@ -3,6 +3,7 @@ import type { AuditReference, Resolution, ToolRun } from "../protocol/results.ts
 import { CATALOGUE, type CatalogueEntry, type ProblemCode } from "./catalogue.ts";
 import { CANCEL_CAUSES, type CancelCause, FAILURE_REASONS, type FailureReason } from "./failure-reasons.ts";
 import { type CompactProblem, type Effects, type Fault, type FieldError, listErrors } from "./problem.ts";
+import type { ToolProblem } from "./tool-problems.ts";
 
 /** What a problem says of the run that it is about. */
 export interface RunMembers {
@@ -25,6 +26,8 @@ export interface Failure {
   cause?: CancelCause;
   errors?: readonly FieldError[];
   members?: RunMembers;
+  /** Why a gateway's call failed. Only MCP shows it. */
+  toolProblem?: ToolProblem;
   headers?: Record<string, string>;
 }
 

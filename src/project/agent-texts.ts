@@ -37,14 +37,15 @@ export function declarationOfInstructions(name: string, file: string): AgentDecl
   return { name, file, line: 1, parameters: ["input"], ...nothing };
 }
 
-/** Declares each agent that has `instructions` and is in no agent file. */
+/** Declares each agent that has `instructions` or is a gateway, and is in no agent file. */
 export function declareFromSettings(
   { site, findings, placeOf }: Loading,
   agentFiles: readonly AgentFile[],
 ): AgentDeclaration[] {
   const inFiles = agentFiles.flatMap(({ agents }) => agents);
   return Object.entries(site.settings.agents).flatMap(([name, { instructions, mode }]) => {
-    if (instructions === undefined || inFiles.some((agent) => agent.name === name)) return [];
+    const file = mode === "gateway" ? placeOf(["agents", name]).file : instructions;
+    if (file === undefined || inFiles.some((agent) => agent.name === name)) return [];
     const refuse = (message: string): void =>
       findings.error(placeOf(["agents", name]), "invalid_value", message);
     if (!AGENT_NAME.test(name))
@@ -52,12 +53,12 @@ export function declareFromSettings(
     if (mode === "script")
       refuse(`mode = "script" runs an agent's body, and no file in agents/ declares ${name}. Add one.`);
     // A route may name an agent by its file. A new agent of that name would take the route, without the file's rules.
-    const namesake = inFiles.find(({ file }) => parse(file).name === name);
+    const namesake = inFiles.find((agent) => parse(agent.file).name === name);
     if (namesake) {
       refuse(
         `${namesake.file} declares ${namesake.name}, and not ${name}. Write [agents.${namesake.name}], or choose another name.`,
       );
     }
-    return declarationOfInstructions(name, instructions);
+    return declarationOfInstructions(name, file);
   });
 }

@@ -5,6 +5,7 @@ import type { Place } from "./findings.ts";
 import type { CallerSettings } from "./identity-settings.ts";
 import type { LoadedAgents } from "./load-agents.ts";
 import type { DeclaredHook } from "./load-hooks.ts";
+import { isGateway, MCP_PATH } from "./load-mcp.ts";
 import type { Layout, Project } from "./project.ts";
 import type { Loading } from "./site.ts";
 
@@ -38,21 +39,29 @@ export function loadRoutes(
       didYouMean(name, agents.keys()) || " Declare it in agents/, give it instructions, or correct the name.";
     findings.error(place, "unknown_agent", `No agent is named "${name}".${advice}`);
   };
-  const bind = (name: string, place: Place): Agent[] => {
+  const reach = (name: string, place: Place): Agent[] => {
     const agent = findAgent(name);
     if (agent) reachable.add(agent);
     else unknown(name, place);
     return agent ? [agent] : [];
   };
+  const bind = (name: string, place: Place): Agent[] => {
+    const found = reach(name, place);
+    if (!found.some(isGateway)) return found;
+    const message = `${name} is a gateway agent, which takes only MCP calls at ${MCP_PATH}/${name}. Name another agent.`;
+    findings.error(place, "invalid_value", message);
+    return [];
+  };
   for (const name of Object.keys(site.settings.agents))
     if (!agents.has(name)) unknown(name, placeOf(["agents", name]));
 
   for (const [caller, settings] of Object.entries(site.settings.callers))
-    for (const name of settings.agents) bind(name, placeOf(["callers", caller, "agents"]));
+    for (const name of settings.agents) reach(name, placeOf(["callers", caller, "agents"]));
 
-  const defaultName = http.agent ?? (agents.size === 1 ? [...agents.keys()][0] : undefined);
+  const callable = [...agents.values()].filter((agent) => !isGateway(agent));
+  const defaultName = http.agent ?? (callable.length === 1 ? callable[0]?.name : undefined);
   const [defaultAgent] = defaultName === undefined ? [] : bind(defaultName, placeOf(["http", "agent"]));
-  if (defaultName === undefined && agents.size > 1 && (http.auth_header ?? http.jwt_public_key_path)) {
+  if (defaultName === undefined && callable.length > 1 && (http.auth_header ?? http.jwt_public_key_path)) {
     const message =
       "There are several agents, so a direct call that matches no rule is refused. Set [http] agent.";
     findings.warn(placeOf(["http"]), "no_default_agent", message);
@@ -77,7 +86,8 @@ export function loadRoutes(
 
 /** Where no rule matches and there is no default, a caller that may call only one agent means that one. */
 export function onlyAgentOf({ findAgent }: Project, caller: CallerSettings | undefined): Agent | undefined {
-  return caller?.agents.length === 1 ? findAgent(caller.agents[0] as string) : undefined;
+  const callable = caller?.agents.map(findAgent).filter((agent) => agent && !isGateway(agent));
+  return callable?.length === 1 ? callable[0] : undefined;
 }
 
 function enabledSchedules(

@@ -5,6 +5,7 @@ import type { Tool } from "../toolclad/tool.ts";
 import { type LoadedAgents, loadAgents, parseAgentFiles } from "./load-agents.ts";
 import { loadCredentials } from "./load-credentials.ts";
 import { loadDestinations, loadHooks } from "./load-hooks.ts";
+import { loadMcpEndpoints } from "./load-mcp.ts";
 import { checkPrices, checkProviders, loadProviders } from "./load-providers.ts";
 import { loadRefusals } from "./load-refusals.ts";
 import { loadRoutes } from "./load-routing.ts";
@@ -74,6 +75,8 @@ export async function examineProject(options: ProjectOptions): Promise<Examinati
   const schedules = agentFiles.flatMap((file) => file.schedules);
   await checkSchedules(schedules, findings);
   const { reachable, boundHooks, ...routes } = loadRoutes(loading, loaded, { hooks, schedules });
+  const mcpEndpoints = loadMcpEndpoints(loading, loaded, { hooks: routes.hooks, credentials });
+  for (const agent of [...mcpEndpoints.values()].flatMap(({ agents }) => agents)) reachable.add(agent);
   const tiers = new TierProbes(site.settings.sandbox);
   const refusals = await loadRefusals(loading, loaded, reachable, tiers);
   checkWhole(loading, loaded);
@@ -91,6 +94,7 @@ export async function examineProject(options: ProjectOptions): Promise<Examinati
     credentials,
     destinations,
     ...providers,
+    mcpEndpoints,
     mcpServers,
     toolSecret,
     toolCredentials,

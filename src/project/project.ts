@@ -68,6 +68,12 @@ export type Layout = Pick<Project, "settings" | "agents" | "findAgent" | "routin
   hooks: Omit<MountedHook, "hook">[];
 };
 
+/** One path of the ingress that speaks MCP. It serves a gateway agent's tools, or else each agent as a tool. */
+export interface McpEndpoint {
+  agents: Agent[];
+  gateway?: Agent;
+}
+
 /** A project that loaded without errors. Nothing in it changes: a reload makes another. */
 export interface Project extends Site, Providers {
   agents: ReadonlyMap<string, Agent>;
@@ -85,6 +91,8 @@ export interface Project extends Site, Providers {
   disabledSchedules: ScheduleDeclaration[];
   /** By `topic:<name>`, `hook:<name>`, `approvals` or `slack`. */
   destinations: ReadonlyMap<string, Destination>;
+  /** By path. */
+  mcpEndpoints: ReadonlyMap<string, McpEndpoint>;
   mcpServers: ReadonlyMap<string, McpServer>;
   toolSecret(name: string): string | undefined;
   /** The `[credentials]` tables, from which tokens are minted. */

@@ -104,7 +104,7 @@ const http = httpKeys.superRefine((settings, context) => {
 });
 
 export const agentSettingsSchema = z.strictObject({
-  mode: z.enum(["reason", "script"]).default("reason"),
+  mode: z.enum(["reason", "script", "gateway"]).default("reason"),
   instructions: projectFile.optional(),
   input_schema: projectFile.optional(),
   output_schema: projectFile.optional(),
@@ -163,6 +163,19 @@ export const settingsSchema = z.strictObject({
         .positive()
         .max(30 * DAY_SECONDS)
         .default(DAY_SECONDS),
+    })
+    .prefault({}),
+  mcp: z
+    .strictObject({
+      agents: z.array(text).default([]),
+      wait_seconds: seconds.default(25),
+      repeat_seconds: seconds.default(120),
+      session_idle_seconds: z
+        .number()
+        .positive()
+        .max(30 * DAY_SECONDS)
+        .default(3600),
+      public_url: httpUrlSchema.regex(/^[^?#]*$/, "must have no query and no fragment").optional(),
     })
     .prefault({}),
   queue: z

@@ -22,6 +22,11 @@ export function newRequestId(key?: string): string {
   return `req_${crypto.randomUUID().slice(-12)}${key?.replaceAll("-", "") ?? ""}`;
 }
 
+/** The same request's id, ending in `key`. An MCP request's run is known only once the request has been read. */
+export function requestIdFor(requestId: string, key: string | undefined): string {
+  return key === undefined ? requestId : requestId.slice(0, "req_".length + 12) + key.replaceAll("-", "");
+}
+
 export function keyOfRequestId(requestId: string): string | undefined {
   const hex = REQUEST_ID_WITH_KEY.exec(requestId)?.[1];
   return hex && hyphenate(hex);

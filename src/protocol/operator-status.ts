@@ -44,7 +44,7 @@ export const agentSchema = z.object({
   id: z.uuid(),
   name: z.string(),
   file: z.string(),
-  mode: z.enum(["reason", "script"]),
+  mode: z.enum(["reason", "script", "gateway"]),
   model: z.string().nullable().describe("Null where no provider is configured."),
   providers: z.array(z.string()).describe("In the order in which they are tried."),
   daily_usd: z.number().optional(),

@@ -46,6 +46,7 @@ export const runSummarySchema = z.object({
   caller: z.string(),
   detached: z.boolean(),
   thread: z.string().nullable().describe("The id of its thread."),
+  session: z.string().nullable().describe("The id of its session, for a gateway agent's call."),
   awaits_turn: z.boolean().describe("An earlier run of its thread has yet to settle."),
   state: invocationStateSchema,
   reason: z.string().nullable(),
@@ -121,6 +122,12 @@ export const threadEntrySchema = z.object({
   response: anyJson.describe("Its answer. Null unless it completed."),
 });
 export type ThreadEntry = z.infer<typeof threadEntrySchema>;
+
+/** GET /api/v1/sessions/:id gives a page of these, newest first. */
+export const sessionEntrySchema = threadEntrySchema.extend({
+  problem: anyJson.describe("Why its call was refused or failed, as the client was told. Otherwise null."),
+});
+export type SessionEntry = z.infer<typeof sessionEntrySchema>;
 
 /** POST /api/v1/invocations/:id/retry. Dismissing gives the run's summary, and reconciling its resolution. */
 export const retrySchema = z.object({ invocation_id: z.guid(), retry_of: z.guid() });

@@ -63,7 +63,7 @@ async function attempt(run: Run, id: string, proposal: Proposal, maxResultBytes:
   const previous = recorded ? undefined : lastAttemptAt(run, call);
   const refusal =
     (previous && (await repeatRefusal(run, previous))) ??
-    (call.kind === "invalid" ? call.problem : !recorded && (await doubtRefusal(run, call)));
+    (call.kind === "invalid" ? call.problem : !recorded?.intent && (await doubtRefusal(run, call)));
   if (refusal) refuse(run, id, call, refusal);
   else if (call.kind !== "invalid" && (await run.gate.admit(id, call, idempotencyKeyOf(run, id, call)))) {
     await (call.kind === "publish" ? run.gate.publish(id) : dispatch(run, id, call, maxResultBytes));
@@ -111,11 +111,12 @@ async function repeatRefusal(run: Run, previous: CallRecord): Promise<ToolProble
   return undefined;
 }
 
-async function doubtRefusal({ thread }: Run, call: Prepared): Promise<ToolProblem | undefined> {
+/** A call that has waited for a person is checked again, since a session's other calls went on meanwhile. */
+async function doubtRefusal({ thread, session }: Run, call: Prepared): Promise<ToolProblem | undefined> {
   if (call.kind !== "tool") return undefined;
-  const key = await thread?.doubtAbout({ name: call.name, isRead: call.tool.effect === "read" });
+  const key = await (thread ?? session)?.doubtAbout({ name: call.name, isRead: call.tool.effect === "read" });
   if (key === undefined) return undefined;
-  const detail = `A call of this tool by the thread's earlier run ${key} is in doubt, so this one was not run.`;
+  const detail = `A call of this tool by the ${thread ? "thread" : "session"}'s earlier run ${key} is in doubt, so this one was not run.`;
   return toolProblem("earlier_call_in_doubt", detail);
 }
 

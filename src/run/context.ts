@@ -56,14 +56,18 @@ export interface EarlierExchange {
   answer?: Json;
 }
 
+/** The other runs of a thread or a session. */
+export interface Doubts {
+  /** The key of a run whose call of `tool` may be in doubt, and that nobody has reconciled. */
+  doubtAbout(tool: { name: string; isRead: boolean }): Promise<string | undefined>;
+}
+
 /** The runs before this one in its thread. They have all settled. */
-export interface Thread {
+export interface Thread extends Doubts {
   /** Newest first. */
   exchanges(): AsyncIterable<EarlierExchange>;
   /** Those of `named` whose content is still stored. */
   reread(named: readonly EarlierRun[]): Promise<EarlierExchange[]>;
-  /** The key of a run whose call of `tool` may be in doubt, and that nobody has reconciled. */
-  doubtAbout(tool: { name: string; isRead: boolean }): Promise<string | undefined>;
 }
 
 export interface RunSetup {
@@ -77,6 +81,7 @@ export interface RunSetup {
   waits: Waits;
   thread?: Thread;
   trace?: RunTrace;
+  session?: Doubts;
   clock: Clock;
   services: RunServices;
 }

@@ -1,10 +1,11 @@
 import type { SuspensionCause } from "../journal/events.ts";
 import type { CancelCause, FailureReason } from "../problems/failure-reasons.ts";
+import type { ToolProblem } from "../problems/tool-problems.ts";
 import type { Json } from "../protocol/json.ts";
 
 export type FinalEnding =
   | { kind: "completed"; response: Json }
-  | { kind: "failed"; reason: FailureReason; detail: string; cause?: CancelCause }
+  | { kind: "failed"; reason: FailureReason; detail: string; cause?: CancelCause; problem?: ToolProblem }
   | { kind: "unresolved"; reason: "effect_in_doubt" | "cleanup_failed" | "crash_loop"; detail: string };
 
 /** How one stretch of execution ends. A suspended run goes back to the queue, and resumes from its journal. */

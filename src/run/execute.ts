@@ -7,6 +7,7 @@ import type { Run, RunSetup } from "./context.ts";
 import { cancelledEnding } from "./control.ts";
 import { converse, openConversation } from "./converse.ts";
 import { type Ending, failRun, Interruption } from "./ending.ts";
+import { relay } from "./relay.ts";
 import { truthfulEnding } from "./result.ts";
 import { runScript } from "./script/run-script.ts";
 import { scriptHostOf } from "./script-host.ts";
@@ -26,6 +27,7 @@ export async function prepareRun(setup: RunSetup): Promise<Execute> {
   const { cancellation } = run.control;
   if (cancellation) return () => stopped(run, cancelledEnding(cancellation));
   if (agent.settings.mode === "script") return () => execute(run, () => interpret(run));
+  if (agent.settings.mode === "gateway") return () => execute(run, () => relay(run));
   const open = (): ReturnType<typeof openConversation> =>
     openConversation(run, 1, () => userMessageOf(agent, started.origin, input));
   const opening = log.state.replies.size === 0 ? open() : undefined;

@@ -16,7 +16,7 @@ interface Briefing {
   tools: Stored<ToolSchema[]>;
 }
 
-const ROLES = {
+const ROLES: Record<string, string> = {
   reason:
     "Do for the request what the definition describes, using the tools that you are given, then answer.",
   script:

@@ -21,6 +21,7 @@ import {
   readWholeRun,
   walkRuns,
 } from "./operations/listings.ts";
+import { admitMcpCall, markSent, settledAmong } from "./operations/mcp-calls.ts";
 import { advanceCursor, join, lockMeta, ping, setMeta } from "./operations/meta.ts";
 import { markDelivered, markShown, postponeMessage, readOutbox, takeMessages } from "./operations/outbox.ts";
 import { abandonRun, heldRuns, reap, registerOwner, renewOwner, retireOwner } from "./operations/owners.ts";
@@ -103,6 +104,7 @@ const READS = {
   readUnresolvedIn,
   readWholeRun,
   runsWith,
+  settledAmong,
   walkRuns,
 };
 
@@ -111,6 +113,7 @@ const WRITES = {
   abandonRun,
   acceptDelivery,
   acquireWorker,
+  admitMcpCall,
   advanceCursor,
   append,
   appendIf,
@@ -130,6 +133,7 @@ const WRITES = {
   join,
   lockMeta,
   markDelivered,
+  markSent,
   markShown,
   openSession,
   pauseAgent,

@@ -25,7 +25,7 @@ export interface NewInvocation extends Description {
   request_id: string;
   agent: string;
   origin: Origin;
-  /** `direct:<agent>`, `hook:<name>`, `schedule:<name>` or `cli:<agent>`. The queue is fair between routes. */
+  /** `direct:<agent>`, `hook:<name>`, `schedule:<name>`, `mcp:<agent>` or `cli:<agent>`. The queue is fair between routes. */
   route: string;
   caller: string;
   caller_id: string;
@@ -39,6 +39,8 @@ export interface NewInvocation extends Description {
   thread?: string | null;
   /** The id of the session that a gateway call belongs to. */
   session?: string | null;
+  /** Set on a write through MCP, for as long as an equal call could be this one sent again. */
+  joins_as?: string | null;
 }
 
 /** Times are milliseconds since the epoch, on the database's clock. */

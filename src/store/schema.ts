@@ -186,6 +186,15 @@ function migrations(dialect: Dialect): string[] {
       PRIMARY KEY (agent, tool, period, name)
     );
     CREATE TABLE labels (scope TEXT NOT NULL, label TEXT NOT NULL, PRIMARY KEY (scope, label))`,
+
+    `CREATE TABLE gateway_sessions (scope TEXT PRIMARY KEY, session TEXT NOT NULL, used_at BIGINT NOT NULL);
+    ALTER TABLE invocations ADD COLUMN joins_as TEXT;
+    ALTER TABLE invocations ADD COLUMN sent_at BIGINT;
+    ALTER TABLE invocations ADD COLUMN reconciled_at BIGINT;
+    CREATE INDEX invocations_joinable ON invocations (joins_as) WHERE joins_as IS NOT NULL;
+    CREATE INDEX invocations_by_session ON invocations (session, (id + 0)) WHERE session IS NOT NULL;
+    CREATE INDEX invocations_doubted_in_session ON invocations (state, session)
+      WHERE session IS NOT NULL AND state = 'unresolved'`,
   ];
 }
 

@@ -40,6 +40,7 @@ const ADMITS = {
   listInvocations: VIEWERS,
   listTopicMessages: VIEWERS,
   listCosts: VIEWERS,
+  readSession: VIEWERS,
   readThread: VIEWERS,
   approveCall: APPROVERS,
   denyCall: APPROVERS,

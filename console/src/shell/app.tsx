@@ -18,11 +18,17 @@ import { InboxView, OVERVIEW_LENGTH } from "../views/inbox/inbox.tsx";
 import { ReconcileView } from "../views/inbox/reconcile.tsx";
 import { RunView } from "../views/run/run.tsx";
 import { RunsView } from "../views/runs.tsx";
+import { SessionView } from "../views/session.tsx";
 import { ThreadView } from "../views/thread.tsx";
 import { Dialogs } from "./dialogs.tsx";
 import { Header, VIEWS } from "./header.tsx";
 import { Notice } from "./notice.tsx";
 import { SignIn } from "./sign-in.tsx";
+
+const UNLISTED_VIEWS = new Map([
+  ["threads", "Thread"],
+  ["sessions", "Session"],
+]);
 
 export function App(): VNode {
   const { credential, refusal } = useCell(session);
@@ -72,7 +78,7 @@ function Console(): VNode {
   }, [isLost]);
   useEffect(() => {
     const flag = isLost ? "(not live) " : waiting > 0 ? `(${waiting}) ` : "";
-    document.title = `${flag}${VIEWS.get(at.view) ?? (at.view === "threads" ? "Thread" : "Not found")} · Sekisho`;
+    document.title = `${flag}${VIEWS.get(at.view) ?? UNLISTED_VIEWS.get(at.view) ?? "Not found"} · Sekisho`;
   }, [isLost, waiting, at.view]);
   useLayoutEffect(() => {
     if (!main.current?.contains(document.activeElement)) main.current?.focus({ preventScroll: true });
@@ -104,6 +110,8 @@ function Page({ at: { view, id, query }, inbox }: { at: Route; inbox: Live<Inbox
       return id ? <ReconcileView id={id} /> : <InboxView live={inbox} query={query} />;
     case "runs":
       return id ? <RunView id={id} /> : <RunsView query={query} />;
+    case "sessions":
+      return id ? <SessionView id={id} query={query} /> : <RunsView query={query} />;
     case "threads":
       return id ? <ThreadView id={id} query={query} /> : <RunsView query={query} />;
     case "deliveries":

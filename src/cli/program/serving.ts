@@ -33,6 +33,15 @@ export function declareServing(program: Command): void {
     .action(runs(async () => (await import("../up.ts")).up));
 
   program
+    .command("mcp [agent]")
+    .description(
+      "bridge a stdio MCP client to a gateway agent of a running server, as the caller of SEKISHO_TOKEN",
+    )
+    .requiredOption("--url <url>", "the ingress's address; without an agent, its /mcp is bridged")
+    .option("--thread-key <key>", "keeps this client's session apart from the caller's others")
+    .action(runs(async () => (await import("../mcp.ts")).mcp));
+
+  program
     .command("run <agent>")
     .description(
       "do one governed run; exits 0 completed, 1 failed, 2 in progress or unresolved, 3 reconciled",

@@ -80,9 +80,12 @@ export function* eraseRuns(runs: Pick<InvocationRow, "id" | "key" | "resolution"
 
 export type RunWithInput = InvocationRow & { input: string | null };
 
-const SEARCHED = { thread: "thread IS NOT NULL", fact: "origin = 'hook' AND pruned_at IS NULL" };
+const SEARCHED = {
+  thread: "coalesce(thread, session) IS NOT NULL",
+  fact: "origin = 'hook' AND pruned_at IS NULL",
+};
 
-/** A batch of the runs that can have a thread, or facts. Only a hook's come with their input. */
+/** A batch of the runs that can have a thread or a session, or facts. Only a hook's and a session's come with their input. */
 export function* runsWith(
   what: keyof typeof SEARCHED,
   after: number,
@@ -90,7 +93,7 @@ export function* runsWith(
 ): Operation<RunWithInput[]> {
   return yield* all<RunWithInput>(
     `SELECT *, (
-       SELECT body FROM payloads WHERE origin = 'hook' AND invocation = invocations.id AND hash = input_hash
+       SELECT body FROM payloads WHERE (origin = 'hook' OR session IS NOT NULL) AND invocation = invocations.id AND hash = input_hash
      ) AS input FROM invocations WHERE id > ? AND ${SEARCHED[what]} ORDER BY id LIMIT ?`,
     after,
     size,

@@ -22,11 +22,18 @@ export function* readExchanges(keys: string[]): Operation<StoredExchange[]> {
 
 export type ThreadRow = InvocationRow & StoredExchange;
 
-/** A thread's runs that are not pruned, newest first. */
-export function* listThread(thread: string, page: PageRequest<number>): Operation<ThreadRow[]> {
+/** The two kinds of related runs, each named as its column is. */
+export type RunGroup = "thread" | "session";
+
+/** The runs of a thread or a session that are not pruned, newest first. */
+export function* listThread(
+  id: string,
+  page: PageRequest<number>,
+  group: RunGroup = "thread",
+): Operation<ThreadRow[]> {
   const rows = yield* all<InvocationRow>(
-    "SELECT * FROM invocations WHERE thread = ? AND pruned_at IS NULL AND id + 0 < ? ORDER BY id + 0 DESC LIMIT ?",
-    thread,
+    `SELECT * FROM invocations WHERE ${group} = ? AND pruned_at IS NULL AND id + 0 < ? ORDER BY id + 0 DESC LIMIT ?`,
+    id,
     page.cursor ?? Number.MAX_SAFE_INTEGER,
     page.limit,
   );
@@ -36,11 +43,10 @@ export function* listThread(thread: string, page: PageRequest<number>): Operatio
   return rows.map((row) => ({ ...row, ...(exchanges.get(row.key) as StoredExchange) }));
 }
 
-/** The thread's runs that nobody has reconciled yet. */
-export function* readUnresolvedIn(thread: string): Operation<StoredRun[]> {
-  const sql = "SELECT key FROM invocations WHERE state = 'unresolved' AND thread = ?";
+/** The runs of a thread or a session that nobody has reconciled yet. */
+export function* readUnresolvedIn(id: string, group: RunGroup = "thread"): Operation<StoredRun[]> {
+  const sql = `SELECT key FROM invocations WHERE state = 'unresolved' AND ${group} = ?`;
   const runs: StoredRun[] = [];
-  for (const { key } of yield* all<{ key: string }>(sql, thread))
-    runs.push((yield* readRun(key)) as StoredRun);
+  for (const { key } of yield* all<{ key: string }>(sql, id)) runs.push((yield* readRun(key)) as StoredRun);
   return runs;
 }

@@ -46,7 +46,7 @@ const isWaiting = (state: InvocationState): boolean => state === "queued" || sta
 
 function assignmentsFor(state: InvocationState): string[] {
   if (isWaiting(state)) return ["owner = NULL", "not_before = coalesce(now_ms() + ?, created_at)"];
-  if (state === "reconciled") return [];
+  if (state === "reconciled") return ["reconciled_at = now_ms()"];
   const outOfTheQueue = ["not_before = NULL", "coalesce_key = NULL"];
   // A new epoch fences out every earlier owner.
   if (state === "running") return [...outOfTheQueue, "epoch = epoch + 1", "stepped_at = now_ms()"];
@@ -55,13 +55,14 @@ function assignmentsFor(state: InvocationState): string[] {
 
 /** Gives back what a run held until it settled. */
 function* release(row: InvocationRow): Operation<void> {
-  const { id, key, state, reason, effects, detached, route, input_bytes, thread } = row;
+  const { id, key, state, reason, effects, detached, origin, route, input_bytes, thread } = row;
   if (state !== "completed") yield* cancelApprovals(key);
   if (thread) yield* passTurn(thread);
   if (!detached) return;
   yield* addToBacklog(route, -1, -input_bytes);
-  // Somebody meant it to end, so it needs attention only if it had done part of its work.
-  if ((reason === "cancelled" || reason === "superseded") && effects === "none")
+  // Somebody meant it to end, or its client can call again, so it needs attention only if it did part of its work.
+  const isExpected = reason === "cancelled" || reason === "superseded" || origin === "mcp";
+  if (isExpected && state === "failed" && effects === "none")
     yield* run("UPDATE invocations SET dismissed_at = now_ms() WHERE id = ?", id);
 }
 
@@ -98,8 +99,8 @@ export const CLAIM_COLUMNS = [
 ] as const satisfies (keyof NewInvocation)[];
 
 const insertWith = (name: "claim" | "enqueue", columns: string, values: string, condition: string): string =>
-  `INSERT INTO invocations (${CLAIM_COLUMNS.join(", ")}, thread, session, awaits, created_at, state, ${columns})
-   SELECT ${placeholders(CLAIM_COLUMNS)}, ?, ?, ?, now_ms(), '${TRANSITIONS[name].to}', ${values} WHERE ${condition}
+  `INSERT INTO invocations (${CLAIM_COLUMNS.join(", ")}, thread, session, joins_as, awaits, created_at, state, ${columns})
+   SELECT ${placeholders(CLAIM_COLUMNS)}, ?, ?, ?, ?, now_ms(), '${TRANSITIONS[name].to}', ${values} WHERE ${condition}
    ON CONFLICT (key) DO NOTHING RETURNING id, key, request_id, agent, route, reason, effects`;
 const CLAIM = insertWith(
   "claim",
@@ -122,8 +123,8 @@ export function* insertRun(
   start: { owner: string } | { delayMs: number; coalesceKey: string | null },
   awaits: InvocationRow["awaits"],
 ): Operation<number | undefined> {
-  const { key, agent, thread = null, session = null } = invocation;
-  const values = [...CLAIM_COLUMNS.map((column) => invocation[column]), thread, session, awaits];
+  const { key, agent, thread = null, session = null, joins_as = null } = invocation;
+  const values = [...CLAIM_COLUMNS.map((column) => invocation[column]), thread, session, joins_as, awaits];
   const row = yield* "owner" in start
     ? changing<{ id: number }>("claim", CLAIM, ...values, start.owner, start.owner, agent)
     : changing<{ id: number }>("enqueue", ENQUEUE, ...values, start.delayMs, start.coalesceKey, key);

@@ -26,6 +26,11 @@ export function RunFacts({ run }: { run: RunDetail }): VNode {
         <Fact name="Caller">
           <Text>{run.caller}</Text>
         </Fact>
+        {run.session && (
+          <Fact name="Session">
+            <a href={linkTo(`sessions/${run.session}`)}>See all its calls</a>
+          </Fact>
+        )}
         {run.thread && (
           <Fact name="Thread">
             <a href={linkTo(`threads/${run.thread}`)}>Read the conversation</a>{" "}

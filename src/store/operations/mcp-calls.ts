@@ -1,0 +1,109 @@
+// Whether a call through MCP is a new one or an earlier one sent again, and which session it belongs to.
+import { readReceipt } from "../../journal/receipt.ts";
+import type { InvocationRow } from "../records.ts";
+import { all, first, inChunks, type Operation, placeholders, run } from "../sql.ts";
+import { enqueueWithin, lockRoute, type QueuedRun, type QueueLimits } from "./queue.ts";
+import { lockThread } from "./turns.ts";
+
+/** How long an ending is kept for a client that has never been sent it. */
+const UNSENT_MS = 86_400_000;
+
+export interface McpArrival extends QueuedRun {
+  /** Set on a write that has no key of its own: how long an ending is given again once it has been sent. */
+  repeatMs?: number;
+  /** `scope` stands for the caller, the agent and any Thread-Key. `newId` is used if their last session has ended. */
+  session?: { scope: string; newId: string; idleMs: number };
+}
+
+/** `key` is that of the run that answers the call. */
+export type McpAdmission = { key: string; isNew: boolean } | "full";
+
+/**
+ * Queues the call's run, unless an earlier run answers it. Equal calls have one route, so its lock lets only one
+ * of them find nothing. Safe to repeat when its answer was lost.
+ */
+export function* admitMcpCall(arrival: McpArrival, limits: QueueLimits): Operation<McpAdmission> {
+  const { invocation, repeatMs } = arrival;
+  const { key, route, thread, joins_as } = invocation;
+  yield* lockThread(thread);
+  const room = yield* lockRoute(route, limits);
+  const session = arrival.session && (yield* enterSession(arrival.session));
+  const earlier = joins_as && repeatMs !== undefined && (yield* findSameCall(joins_as, repeatMs));
+  if (earlier) return { key: earlier, isNew: earlier === key };
+  const outcome = yield* enqueueWithin({ ...arrival, invocation: { ...invocation, session } }, room);
+  return outcome === "full" ? outcome : { key, isNew: outcome === "queued" };
+}
+
+/** A session is not idle while one of its runs is unsettled or unresolved, and only begins to be when that ends. */
+function* enterSession({ scope, newId, idleMs }: NonNullable<McpArrival["session"]>): Operation<string> {
+  const row = yield* first<{ session: string }>(
+    `INSERT INTO gateway_sessions VALUES (?, ?, now_ms()) ON CONFLICT (scope) DO UPDATE SET used_at = now_ms(),
+       session = CASE
+         WHEN gateway_sessions.used_at > now_ms() - ? THEN gateway_sessions.session
+         WHEN EXISTS (
+           SELECT 1 FROM invocations WHERE invocations.session = gateway_sessions.session
+             AND (settled_at IS NULL OR state = 'unresolved' OR coalesce(reconciled_at, settled_at) > now_ms() - ?)
+         ) THEN gateway_sessions.session
+         ELSE excluded.session END
+     RETURNING session`,
+    scope,
+    newId,
+    idleMs,
+    idleMs,
+  );
+  return (row as { session: string }).session;
+}
+
+type Candidate = Pick<InvocationRow, "key" | "state" | "effects" | "resolution"> & {
+  /** Null while it is unsettled. */
+  ended_ms_ago: number | null;
+  sent_ms_ago: number | null;
+};
+
+/** Several can stand where callers gave keys. A doubt then comes first, and next a run that has yet to end. */
+function* findSameCall(joinsAs: string, repeatMs: number): Operation<string | undefined> {
+  const candidates = yield* all<Candidate>(
+    `SELECT key, state, effects, resolution, now_ms() - sent_at AS sent_ms_ago,
+       now_ms() - coalesce(reconciled_at, settled_at) AS ended_ms_ago
+     FROM invocations WHERE joins_as = ? ORDER BY id + 0 DESC`,
+    joinsAs,
+  );
+  const standing =
+    candidates.find(({ state }) => state === "unresolved") ??
+    candidates.find(({ ended_ms_ago }) => ended_ms_ago === null) ??
+    candidates.find((each) => isGivenAgain(each, repeatMs));
+  // None of them can stand again, so a call that is made daily never has a long list to read.
+  if (!standing && candidates.length > 0)
+    yield* run("UPDATE invocations SET joins_as = NULL WHERE joins_as = ?", joinsAs);
+  return standing?.key;
+}
+
+function isGivenAgain(
+  { effects, resolution, ended_ms_ago, sent_ms_ago }: Candidate,
+  repeatMs: number,
+): boolean {
+  const didNothing =
+    resolution === null ? effects === "none" : readReceipt(resolution)?.outcome === "no_effects";
+  if (didNothing) return false;
+  return sent_ms_ago === null ? (ended_ms_ago as number) < UNSENT_MS : sent_ms_ago < repeatMs;
+}
+
+/** Notes that these runs' endings have been sent to a client. The first time stands. */
+export function* markSent(keys: string[]): Operation<void> {
+  yield* inChunks(keys, (some) =>
+    all(
+      `UPDATE invocations SET sent_at = now_ms() WHERE key IN (${placeholders(some)}) AND sent_at IS NULL RETURNING id`,
+      ...some,
+    ),
+  );
+}
+
+export function* settledAmong(keys: string[]): Operation<string[]> {
+  const rows = yield* inChunks(keys, (some) =>
+    all<{ key: string }>(
+      `SELECT key FROM invocations WHERE key IN (${placeholders(some)}) AND settled_at IS NOT NULL`,
+      ...some,
+    ),
+  );
+  return rows.map(({ key }) => key);
+}
