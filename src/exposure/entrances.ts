@@ -1,4 +1,6 @@
 import type { Agent } from "../project/agent.ts";
+import { isGateway } from "../project/load-mcp.ts";
+import { onlyAgentOf } from "../project/load-routing.ts";
 import type { Layout } from "../project/project.ts";
 import type { FactsSettings } from "../senders/setting-parts.ts";
 
@@ -18,12 +20,12 @@ export const ANY_JWT = "jwt:*";
 interface KnownCaller {
   caller: string;
   labels: readonly string[];
-  /** It may call no other agent. */
+  /** A direct call that no rule routes can mean only this agent. */
   isExclusive?: boolean;
 }
 
 export function entrancesOf(layout: Layout, agent: Agent): Entrance[] {
-  const { routing, hooks, schedules } = layout;
+  const { settings, findAgent, routing, hooks, schedules } = layout;
   const callers = callersOf(layout, agent);
   const isRouted = routing.defaultAgent === agent || routing.rules.some((rule) => rule.agent === agent);
   const direct = callers.filter(({ isExclusive }) => isRouted || (isExclusive && !routing.defaultAgent));
@@ -32,8 +34,11 @@ export function entrancesOf(layout: Layout, agent: Agent): Entrance[] {
     labels,
     carriesLabels: true,
   });
+  const overMcp = callers.map((caller) => through("mcp", caller));
+  if (isGateway(agent)) return overMcp;
   return [
     ...direct.map((caller) => through("direct", caller)),
+    ...(settings.mcp.agents.some((name) => findAgent(name) === agent) ? overMcp : []),
     ...hooks
       .filter((hook) => hook.agent === agent)
       .map(({ settings: { name, labels, facts, thread } }) => ({
@@ -52,17 +57,18 @@ function plain(route: string, caller = route): Entrance {
 }
 
 /** Whoever has a credential that is good for this agent. */
-function callersOf({ settings, findAgent }: Layout, agent: Agent): KnownCaller[] {
+function callersOf(layout: Layout, agent: Agent): KnownCaller[] {
+  const { settings, findAgent } = layout;
   const { auth_header, jwt_public_key_path } = settings.http;
   return [
     ...(auth_header === undefined ? [] : [{ caller: "token", labels: [] }]),
     ...(jwt_public_key_path === undefined ? [] : [{ caller: ANY_JWT, labels: [] }]),
     ...Object.entries(settings.callers)
       .filter(([, { agents }]) => agents.some((name) => findAgent(name) === agent))
-      .map(([name, { agents, labels }]) => ({
+      .map(([name, named]) => ({
         caller: `caller:${name}`,
-        labels,
-        isExclusive: agents.length === 1,
+        labels: named.labels,
+        isExclusive: onlyAgentOf(layout, named) === agent,
       })),
   ];
 }

@@ -1,6 +1,7 @@
 import type { ScheduleDeclaration } from "../dsl/declarations.ts";
 import { entrancesOf } from "../exposure/entrances.ts";
 import type { Agent } from "../project/agent.ts";
+import { onlyAgentOf } from "../project/load-routing.ts";
 import type { Project, Routing } from "../project/project.ts";
 import { listed } from "../protocol/exposure-text.ts";
 import type { AgentSummary } from "../protocol/operator-status.ts";
@@ -9,9 +10,12 @@ import type { EventTest } from "../senders/setting-parts.ts";
 type Route = AgentSummary["routes"][number];
 
 export function routesTo(agent: Agent, project: Project): Route[] {
-  const { hooks, schedules, disabledSchedules, findAgent } = project;
+  const { hooks, schedules, disabledSchedules, mcpEndpoints, findAgent } = project;
   return [
     ...directPathsTo(agent, project).map((path) => routeOf("direct", agent.name, `POST ${path}`)),
+    ...[...mcpEndpoints]
+      .filter(([, { agents }]) => agents.includes(agent) && isOpen(project, agent, "mcp"))
+      .map(([path]) => routeOf("mcp", agent.name, `MCP at ${path}`)),
     ...hooks
       .filter((hook) => hook.agent === agent)
       .map(({ settings: { name, path, provider, filter = [], ignore = [] } }) => ({
@@ -33,17 +37,18 @@ function scheduleRoute({ name, cron, at, timezone, enabled }: ScheduleDeclaratio
   return { ...routeOf("schedule", name, at ?? `${cron} (${timezone})`), enabled };
 }
 
-/** None where no caller's credential is good for this agent. */
+/** Whether some caller's credential is good for this route. */
+function isOpen(project: Project, agent: Agent, kind: "direct" | "mcp"): boolean {
+  return entrancesOf(project, agent).some(({ route }) => route === `${kind}:${agent.name}`);
+}
+
 function directPathsTo(agent: Agent, project: Project): string[] {
+  if (!isOpen(project, agent, "direct")) return [];
   const { routing, settings } = project;
   const { path } = settings.http;
-  const callers = entrancesOf(project, agent).flatMap(({ route, caller }) =>
-    route === `direct:${agent.name}` ? caller : [],
+  const exclusive = Object.entries(settings.callers).flatMap(([name, caller]) =>
+    onlyAgentOf(project, caller) === agent ? name : [],
   );
-  const exclusive = Object.entries(settings.callers).flatMap(([name, { agents }]) =>
-    agents.length === 1 && callers.includes(`caller:${name}`) ? name : [],
-  );
-  if (callers.length === 0) return [];
   return [
     ...routing.rules.filter((rule) => rule.agent === agent).map((rule) => conditionOf(rule, path)),
     ...(routing.defaultAgent === agent ? [path] : []),

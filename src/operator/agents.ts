@@ -4,6 +4,7 @@ import { exposureOfAgent } from "../exposure/exposure.ts";
 import { TOPIC_PREFIX } from "../gate/prepare.ts";
 import type { Agent } from "../project/agent.ts";
 import { bindingsOf } from "../project/bindings.ts";
+import { isGateway } from "../project/load-mcp.ts";
 import type { Project } from "../project/project.ts";
 import { candidatesOf } from "../project/providers.ts";
 import type { ApprovalNeed } from "../protocol/exposure.ts";
@@ -18,7 +19,7 @@ export function describeAgents(project: Project, pauses: readonly PauseRow[]): A
   return agents.map((agent) => {
     const files = new Set(filesOf(agent));
     const pause = pauses.find((each) => each.agent === agent.name);
-    const candidates = candidatesOf(project, agent.settings);
+    const candidates = isGateway(agent) ? [] : candidatesOf(project, agent.settings);
     const needs = approvalNeedsOf(agent, project);
     const offered = [...agent.tools.values()];
     return {

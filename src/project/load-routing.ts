@@ -85,7 +85,7 @@ export function loadRoutes(
 }
 
 /** Where no rule matches and there is no default, a caller that may call only one agent means that one. */
-export function onlyAgentOf({ findAgent }: Project, caller: CallerSettings | undefined): Agent | undefined {
+export function onlyAgentOf({ findAgent }: Layout, caller: CallerSettings | undefined): Agent | undefined {
   const callable = caller?.agents.map(findAgent).filter((agent) => agent && !isGateway(agent));
   return callable?.length === 1 ? callable[0] : undefined;
 }

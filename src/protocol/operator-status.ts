@@ -52,7 +52,7 @@ export const agentSchema = z.object({
   routes: z.array(
     z.object({
       route: z.string().describe("As a run's route names it."),
-      kind: z.enum(["direct", "hook", "schedule"]),
+      kind: z.enum(["direct", "mcp", "hook", "schedule"]),
       detail: z.string().describe("The path, routing condition or timetable."),
       enabled: z.boolean().describe("False for a schedule that is switched off."),
       filter: z.array(z.string()).describe("A hook starts a run only where all of these hold."),

@@ -19,6 +19,7 @@ const HOOK = {
   agent: "clerk",
   facts: { sender: { json_path: "$.sender", type: "string" } },
 };
+const SECRETS = { HOOK_SECRET: "a-long-enough-secret", STAFF: "a-long-enough-token" };
 const reader = (name, returns, more) => httpTool(name, URL, {}, { effect: "read", returns, ...more });
 
 function write({ policy = "", inline, settings, files }) {
@@ -140,6 +141,34 @@ test("a bound argument is the route's fact, or a value that policy is shown", as
   });
 });
 
+test("a gateway's session pools what its parallel calls read, where a lone run cannot", async () => {
+  const apart = (tool, label) =>
+    `forbid (principal, action == Action::"tool_call::${tool}", resource) when { context.labels.contains("${label}") };`;
+  const dir = write({
+    settings: {
+      callers: { staff: { token: "env://STAFF", agents: ["clerk", "desktop"] } },
+      agents: { desktop: { mode: "gateway" } },
+      mcp: { agents: ["clerk"] },
+    },
+    policy: apart("lookup", "untrusted") + apart("fetch", "private"),
+    files: reader("fetch", ["untrusted"]),
+  });
+  const { project } = await examineProject({ dir, env: SECRETS });
+  const exposed = exposureOf(project).agents.flatMap(({ routes }) =>
+    routes.map(({ route, meeting }) => [route, meeting !== null]),
+  );
+  expect(Object.fromEntries(exposed)).toEqual({
+    "direct:clerk": true,
+    "mcp:clerk": true,
+    "hook:tickets": false,
+    "cli:clerk": false,
+    "mcp:desktop": true,
+  });
+  expect(describeAgents(project, [])[1].routes).toMatchObject([
+    { kind: "mcp", detail: "MCP at /mcp/desktop" },
+  ]);
+});
+
 test("the list of agents says what the gate does", async () => {
   const dir = write({
     settings: {
@@ -163,10 +192,7 @@ test("the list of agents says what the gate does", async () => {
         schedule nightly { cron: "0 3 * * *", agent: "clerk", enabled: false }`,
     },
   });
-  const { project } = await examineProject({
-    dir,
-    env: { HOOK_SECRET: "a-long-enough-secret", STAFF: "a-long-enough-token" },
-  });
+  const { project } = await examineProject({ dir, env: SECRETS });
   const [clerk, strict] = agentSchema.array().parse(describeAgents(project, []));
   expect(clerk).toMatchObject({
     refusal: null,

@@ -101,7 +101,7 @@ function Agent({ agent, warnings, routes }: AgentProps): VNode {
           <Text>{agent.file}</Text>
         </Fact>
         <Fact name="Mode">{agent.mode}</Fact>
-        <Fact name="Model">{agent.model ?? "No provider"}</Fact>
+        {agent.mode !== "gateway" && <Fact name="Model">{agent.model ?? "No provider"}</Fact>}
         {agent.providers.length > 0 && (
           <Fact name="Providers">
             <Text>{agent.providers.join(", then ")}</Text>
@@ -110,7 +110,7 @@ function Agent({ agent, warnings, routes }: AgentProps): VNode {
         <Fact name="Sandbox">{agent.sandbox}</Fact>
       </dl>
       <div class="agent-parts">
-        <Routes routes={agent.routes} />
+        <Routes {...agent} />
         <Tools {...agent} />
       </div>
       {routes && routes.length > 0 && <Exposure routes={routes} />}
@@ -119,16 +119,20 @@ function Agent({ agent, warnings, routes }: AgentProps): VNode {
   );
 }
 
-function Routes({ routes }: Pick<AgentSummary, "routes">): VNode {
+function Routes({ routes, mode }: Pick<AgentSummary, "routes" | "mode">): VNode {
   return (
     <section>
       <h3>Routes</h3>
       <ul class="entries">
         {routes.length === 0 && (
           <li class="hint">
-            <p>
-              None. Only <code>sekisho run</code> starts it.
-            </p>
+            {mode === "gateway" ? (
+              <p>None. No caller may use it.</p>
+            ) : (
+              <p>
+                None. Only <code>sekisho run</code> starts it.
+              </p>
+            )}
           </li>
         )}
         {routes.map(({ route, detail, enabled, filter, ignore }) => (
