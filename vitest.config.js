@@ -16,6 +16,7 @@ const SLOW = [
   "test/providers/real-servers.test.js",
   "test/sandbox/podman.test.js",
   "test/secrets/vault-proxy.test.js",
+  "test/tools/large-outputs.test.js",
   "test/store/{move,postgres,postgres-tls}.test.js",
   "test/tracing/spans.test.js",
 ];

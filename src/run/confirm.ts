@@ -2,7 +2,8 @@ import { confirmingCallOf } from "../gate/gate.ts";
 import { prepare } from "../gate/prepare.ts";
 import type { Intent } from "../journal/events.ts";
 import type { CallRecord } from "../journal/run-state.ts";
-import { type Json, type JsonObject, memberOf } from "../protocol/json.ts";
+import { type Json, type JsonObject, JsonText, memberOf } from "../protocol/json.ts";
+import { openInSteps } from "../system/large-json.ts";
 import type { Run } from "./context.ts";
 import { cleanupFailed, newIdempotencyKey, recordSuccess } from "./dispatch.ts";
 
@@ -30,7 +31,7 @@ export async function confirm(run: Run, doubted: CallRecord, maxResultBytes: num
     detail: `The call took effect, but its answer was lost. results is what ${plan.tool} shows of it.`,
     results: found,
   };
-  recordSuccess(run, decided.call, write.output.envelope ? envelope : found, maxResultBytes, id);
+  await recordSuccess(run, decided.call, write.output.envelope ? envelope : found, maxResultBytes, id);
   return true;
 }
 
@@ -55,8 +56,9 @@ async function read(
     if (outcome.kind === "cleanup_failed") throw cleanupFailed(name);
     return undefined;
   }
-  recordSuccess(run, id, outcome.output, maxResultBytes);
-  return call.tool.output.envelope ? memberOf(outcome.output, "results") : outcome.output;
+  await recordSuccess(run, id, outcome.output, maxResultBytes);
+  const output = outcome.output instanceof JsonText ? await openInSteps(outcome.output) : outcome.output;
+  return call.tool.output.envelope ? memberOf(output, "results") : output;
 }
 
 /** A manifest serves every agent, so it may name an argument that this one's settings bind. The binding holds. */

@@ -1,10 +1,14 @@
 // A result that is too long for a model is kept whole with its run, and the model can read it in pieces.
+
 import { nameOfKept, READ_CUT_RESULT, type Reading } from "../gate/reading.ts";
 import type { Outcome } from "../journal/events.ts";
 import type { RunState } from "../journal/run-state.ts";
+import { type Json, type JsonText, stringifyJson } from "../protocol/json.ts";
 import type { ToolSchema } from "../providers/provider.ts";
 import { blobOf } from "../store/blob.ts";
 import { sha256 } from "../system/hash.ts";
+import { roughBytes } from "../system/large-json.ts";
+import { heavyJob } from "../system/pool/heavy-job.ts";
 import type { Run } from "./context.ts";
 import { cutText } from "./feedback.ts";
 import { briefingOf, type Stored, stored } from "./prompt.ts";
@@ -46,22 +50,33 @@ export function offeredTools(
 }
 
 /** What the journal holds of the result of call `id`. The whole is stored in the same step, if a model can read it. */
-export function fitResult(
+export async function fitResult(
   { log }: Run,
   id: string,
-  whole: string,
+  output: Json | JsonText,
   maxBytes: number,
-): Pick<Outcome & { result: "ok" }, "content" | "cut"> {
-  const bytes = Buffer.byteLength(whole);
-  if (bytes <= maxBytes) return { content: whole };
-  const content = cutText(whole, maxBytes);
-  const cut = { bytes, sha256: sha256(whole) };
-  if (!isForReader(log.state, id) || keptBytes(log.state) + bytes > MAX_KEPT_BYTES) return { content, cut };
-  const blob = blobOf(whole);
+): Promise<Pick<Outcome & { result: "ok" }, "content" | "cut">> {
+  const room = isForReader(log.state, id) ? MAX_KEPT_BYTES - keptBytes(log.state) : 0;
+  const { content, cut, blob } = await cutResult(output, maxBytes, room);
+  if (!cut || !blob) return cut ? { content, cut } : { content };
   log.keep(blob, "own");
   const shownBytes = Buffer.byteLength(content.slice(0, content.lastIndexOf("\n")));
   return { content: `${content}\n${howToReadOn(blob.hash, shownBytes)}`, cut: { ...cut, kept: blob.hash } };
 }
+
+/** The whole is made a blob only where it fits `room`. */
+export const cutResult = heavyJob(
+  "run/cut-results#cutResult",
+  (output: Json | JsonText, maxBytes: number, room: number) => {
+    const whole = stringifyJson(output);
+    const bytes = Buffer.byteLength(whole);
+    if (bytes <= maxBytes) return { content: whole };
+    const cut = { bytes, sha256: sha256(whole) };
+    return { content: cutText(whole, maxBytes), cut, blob: bytes <= room ? blobOf(whole) : undefined };
+  },
+  // Writing and hashing text costs less than parsing it.
+  (...[output]) => roughBytes(output) / 8,
+);
 
 /** From the character that holds byte `offset`, as many whole characters as fit. */
 export async function readPiece(run: Run, { kept, offset }: Reading, maxBytes: number): Promise<string> {

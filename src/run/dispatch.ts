@@ -3,7 +3,7 @@ import type { Outcome } from "../journal/events.ts";
 import { type CallRecord, isInDoubt } from "../journal/run-state.ts";
 import { type ToolProblem, toolProblem, withEffects } from "../problems/tool-problems.ts";
 import { uuidFromDigest } from "../protocol/ids.ts";
-import { type Json, stringifyJson } from "../protocol/json.ts";
+import type { Json, JsonText } from "../protocol/json.ts";
 import { sleep } from "../system/clock.ts";
 import { sha256 } from "../system/hash.ts";
 import type { ToolOutcome } from "../tools/effects.ts";
@@ -86,14 +86,14 @@ function requireKeyRemembered(run: Run, call: ToolCall, record: CallRecord, afte
   );
 }
 
-export function recordSuccess(
+export async function recordSuccess(
   run: Run,
   id: string,
-  output: Json,
+  output: Json | JsonText,
   maxBytes: number,
   confirmedBy?: string,
-): void {
-  const fitted = fitResult(run, id, stringifyJson(output), maxBytes);
+): Promise<void> {
+  const fitted = await fitResult(run, id, output, maxBytes);
   run.log.record({ type: "outcome", call: id, result: "ok", ...fitted, confirmed_by: confirmedBy });
   run.gate.countSuccess(id);
 }

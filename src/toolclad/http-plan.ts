@@ -1,6 +1,7 @@
 import { canonicalJson, type Json, numberFromDigits } from "../protocol/json.ts";
 import { didYouMean } from "../protocol/suggest.ts";
-import { compileJsonPath } from "../system/json-path.ts";
+import { compileJsonPath, costOfPaths } from "../system/json-path.ts";
+import { portable } from "../system/pool/crossing.ts";
 import type { KeyPath } from "../system/toml-lines.ts";
 import { type ArgumentSpec, isStructured } from "./argument-types.ts";
 import type { Findings } from "./findings.ts";
@@ -171,11 +172,7 @@ function compileSuccessWhen({ success_when: test }: HttpTable, findings: Finding
   const { json_path: jsonPath, equals } = test;
   const expected = canonicalJson(typeof equals === "bigint" ? numberFromDigits(String(equals)) : equals);
   try {
-    const query = compileJsonPath(jsonPath);
-    return (body: Json): boolean => {
-      const found = query(body);
-      return found.length > 0 && found.every(({ value }) => canonicalJson(value) === expected);
-    };
+    return successTest(jsonPath, expected);
   } catch {
     findings.error(
       ["http", "success_when", "json_path"],
@@ -184,4 +181,14 @@ function compileSuccessWhen({ success_when: test }: HttpTable, findings: Finding
     );
     return undefined;
   }
+}
+
+export function successTest(jsonPath: string, expected: string): HttpPlan["successWhen"] {
+  const query = compileJsonPath(jsonPath);
+  const test = (body: Json): boolean => {
+    const found = query(body);
+    return found.length > 0 && found.every(({ value }) => canonicalJson(value) === expected);
+  };
+  const costed = Object.assign(test, { costPerByte: costOfPaths([jsonPath]) });
+  return portable(costed, "toolclad/http-plan#successTest", () => [jsonPath, expected]);
 }

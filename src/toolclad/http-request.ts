@@ -31,7 +31,7 @@ export interface HttpPlan {
   /** `[http] send_omitted` */
   sendsOmitted: boolean;
   isSuccess(status: number): boolean;
-  successWhen?(body: Json): boolean;
+  successWhen?: ((body: Json) => boolean) & { costPerByte: number };
 }
 
 export function percentEncode(text: string): string {

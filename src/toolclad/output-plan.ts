@@ -1,8 +1,9 @@
-import type { AnySchemaObject } from "ajv";
-import type { Json } from "../protocol/json.ts";
+import type { AnySchemaObject, KeywordDefinition } from "ajv";
+import { canonicalJson, type Json } from "../protocol/json.ts";
 import { linearRegExp } from "../system/json-schema/compile.ts";
 import { ajv } from "../system/libraries.ts";
 import { withPlainNumbers } from "../system/plain-numbers.ts";
+import { portable } from "../system/pool/crossing.ts";
 import type { Findings } from "./findings.ts";
 import type { Manifest } from "./manifest.ts";
 
@@ -17,7 +18,7 @@ export interface OutputPlan {
   envelope: boolean;
   maxBytes: number;
   /** The rule of the schema that results break, in the manifest's own words. */
-  brokenRule?(results: Json): string | undefined;
+  brokenRule?: ((results: Json) => string | undefined) & { costPerByte: number };
   /** Where a call's evidence goes under the evidence folder. It holds `{scan_id}`. */
   evidenceFolder: string;
   capture: boolean;
@@ -59,23 +60,48 @@ function compileSchema(schema: Record<string, unknown>, findings: Findings): Out
     findings.warn(path, "ignored_key", `is not enforced in full (${message}). Correct or remove that part.`);
   };
   try {
-    const validate = new (ajv().Ajv)({
-      meta: false,
-      validateSchema: false,
-      strict: false,
-      strictSchema: "log",
-      validateFormats: false,
-      ownProperties: true,
-      logger: { log: warn, warn, error: () => undefined },
-      code: { regExp: linearRegExp },
-    }).compile({ ...(withPlainNumbers(schema) as AnySchemaObject), $async: false });
-    return (results) => {
-      if (validate(withPlainNumbers(results))) return undefined;
-      // The place in the schema, unlike the place in the results, holds none of the tool's text.
-      return `${validate.errors?.[0]?.schemaPath} (${validate.errors?.[0]?.message})`;
-    };
+    return outputRule(withPlainNumbers(schema) as AnySchemaObject, warn);
   } catch (error) {
     findings.error(path, "invalid_schema", `is not a valid JSON Schema: ${(error as Error).message}.`);
     return undefined;
   }
 }
+
+export function outputRule(
+  schema: AnySchemaObject,
+  warn = (_message: unknown): void => {},
+): OutputPlan["brokenRule"] {
+  const validate = new (ajv().Ajv)({
+    meta: false,
+    validateSchema: false,
+    strict: false,
+    strictSchema: "log",
+    validateFormats: false,
+    ownProperties: true,
+    logger: { log: warn, warn, error: () => undefined },
+    code: { regExp: linearRegExp },
+  })
+    .removeKeyword("uniqueItems")
+    .addKeyword(UNIQUE_ITEMS)
+    .compile({ ...schema, $async: false });
+  const rule = (results: Json): string | undefined => {
+    if (validate(withPlainNumbers(results))) return undefined;
+    // The place in the schema, unlike the place in the results, holds none of the tool's text.
+    return `${validate.errors?.[0]?.schemaPath} (${validate.errors?.[0]?.message})`;
+  };
+  // Alternatives that refer to themselves double the work at each level, so no output is too small to be costly.
+  const text = JSON.stringify(schema);
+  const costPerByte = text.includes('"$ref"') && /"(any|one|all)Of"/.test(text) ? 1000 : 4;
+  return portable(Object.assign(rule, { costPerByte }), "toolclad/output-plan#outputRule", () => [schema]);
+}
+
+/** Ajv's own compares every item with every other. */
+const UNIQUE_ITEMS: KeywordDefinition = {
+  keyword: "uniqueItems",
+  type: "array",
+  schemaType: "boolean",
+  errors: false,
+  error: { message: "must NOT have duplicate items" },
+  validate: (isOn: boolean, items: Json[]) =>
+    !isOn || new Set(items.map(canonicalJson)).size === items.length,
+};

@@ -5,7 +5,9 @@ import type { JsonObject } from "../protocol/json.ts";
 import type { TraceContext } from "../protocol/trace-context.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { Clock } from "../system/clock.ts";
+import { portable } from "../system/pool/crossing.ts";
 import type { McpServer } from "../toolclad/mcp-config.ts";
+import type { OutputPlan } from "../toolclad/output-plan.ts";
 import { type Failure, failed, type Particulars } from "./report.ts";
 
 /** An in-process tool. What it returns must be JSON. */
@@ -39,6 +41,25 @@ export interface Call {
   /** Aborts at the call's deadline, or when its run is cancelled. */
   signal: AbortSignal;
   timedOut: boolean;
+}
+
+/** All that a job needs of a call in order to read its output. */
+export interface Reader {
+  host: Pick<DispatcherOptions, "redact">;
+  order: { tool: { output: Pick<OutputPlan, "maxBytes" | "format"> } };
+}
+
+/** Lets a call be given to a job that takes a `Reader`. */
+export function readable(call: Call): Call {
+  const { maxBytes, format } = call.order.tool.output;
+  return portable(call, "tools/call#copyOfReader", () => [call.host.redact, { maxBytes, format }]);
+}
+
+export function copyOfReader(
+  redact: Reader["host"]["redact"],
+  output: Reader["order"]["tool"]["output"],
+): Reader {
+  return { host: { redact }, order: { tool: { output } } };
 }
 
 /** The report on a call whose signal aborted after it had begun to act. */

@@ -2,7 +2,7 @@ import { type Json, type JsonObject, stringifyJson } from "../protocol/json.ts";
 import { parseStoredJson } from "../protocol/parse-json.ts";
 import { ToolError } from "../protocol/tool-error.ts";
 import { type Call, interrupted, untilAborted } from "./call.ts";
-import { quoted, rawOutput } from "./raw-output.ts";
+import { quoted, readOutput } from "./raw-output.ts";
 import { type Failure, failed, type Report } from "./report.ts";
 import { succeed } from "./results.ts";
 
@@ -38,7 +38,7 @@ export async function callCallback(call: Call): Promise<Report> {
     const detail = "The tool succeeded, but its function returned something that is not JSON.";
     return failed("succeeded", "tool_output_invalid", detail);
   }
-  return succeed(call, { raw: rawOutput(call, text, false), announcedJson: !isText });
+  return succeed(call, { raw: await readOutput(call, text, false), announcedJson: !isText });
 }
 
 function statedFailure(

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { AuthorizedCall } from "../gate/gate.ts";
 import type { TraceContext } from "../protocol/trace-context.ts";
-import { type Call, type DispatcherOptions, neverBegan } from "./call.ts";
+import { type Call, type DispatcherOptions, neverBegan, readable } from "./call.ts";
 import { callCallback } from "./callback.ts";
 import { callCommand } from "./command.ts";
 import { outcomeOf, type ToolOutcome } from "./effects.ts";
@@ -37,7 +37,7 @@ export function createDispatcher(host: DispatcherOptions): Dispatcher {
         cancel();
       });
       signal.addEventListener("abort", cancel);
-      const report = withTokens(call, () => act(call, sessions)).catch(unexpected);
+      const report = withTokens(readable(call), () => act(call, sessions)).catch(unexpected);
       underWay.set(cancel, report);
       try {
         return outcomeOf(await report, order.tool.effect);

@@ -1,10 +1,10 @@
 import { type ToolProblem, toolProblem } from "../problems/tool-problems.ts";
-import type { Json } from "../protocol/json.ts";
+import type { Json, JsonText } from "../protocol/json.ts";
 import type { ToolEffect } from "../toolclad/tool.ts";
 import { type Failure, failed, type Observation, type Report } from "./report.ts";
 
 export type ToolOutcome =
-  | { kind: "ok"; output: Json }
+  | { kind: "ok"; output: Json | JsonText }
   | {
       /**
        * An `error` goes to the model. `in_doubt` never does: only a success under the same key can clear it.

@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { buffer } from "node:stream/consumers";
 import type { Call } from "./call.ts";
-import { type RawOutput, rawOutput, readLimit } from "./raw-output.ts";
+import { type RawOutput, readLimit, readOutput } from "./raw-output.ts";
 
 const MAX_EVIDENCE_FILES = 100;
 /** In the folder that bears a call's scan id. It is how an erasure finds a run's evidence. */
@@ -41,7 +41,7 @@ async function readLeftFile(path: string, maxBytes: number): Promise<Buffer | un
 
 export async function readOutputFile(call: Call, scratch: string): Promise<RawOutput | undefined> {
   const bytes = await readLeftFile(join(scratch, outputFileName(call)), readLimit(call));
-  return bytes && rawOutput(call, bytes, bytes.length > readLimit(call));
+  return bytes && readOutput(call, bytes, bytes.length > readLimit(call));
 }
 
 async function save(call: Call, name: string, content: string | Buffer): Promise<string> {

@@ -1,9 +1,11 @@
+import type { ResponseHeaders } from "../egress/egress.ts";
 import { spentRateLimit } from "../egress/rate-limit.ts";
 import type { Effects, FieldError } from "../problems/problem.ts";
 import type { ToolProblemCode } from "../problems/tool-problems.ts";
 import { isJsonNumber, isJsonObject, type Json, memberOf, stringifyJson } from "../protocol/json.ts";
 import { parseRetryAfter } from "../protocol/retry-after.ts";
-import type { Call } from "./call.ts";
+import { heavyJob, INLINE_BYTES, ifTooCostly } from "../system/pool/heavy-job.ts";
+import type { Call, Reader } from "./call.ts";
 import { EFFECTS_WARNING } from "./http-answer.ts";
 import { readJson } from "./parse-output.ts";
 import { quoted, type RawOutput, shorten } from "./raw-output.ts";
@@ -11,7 +13,7 @@ import { claimIn, type Failure, failed } from "./report.ts";
 
 interface HttpReply {
   status: number;
-  header(name: string): string | undefined;
+  headers: ResponseHeaders;
   raw: RawOutput;
   /** The headers that the model is given. */
   shown?: Record<string, string>;
@@ -25,14 +27,16 @@ const RETRY_HEADER = new Map<string | undefined, boolean>([
 ]);
 const ERROR_LISTS = ["errors", "invalid-params", "invalid_params"];
 const MAX_FIELD_TEXT = 200;
+const MAX_FIELD_ERRORS = 10_000;
 
 /**
  * The report on a reply that is no success. The body may set flags and numbers, but its words appear only
  * under a label.
  */
-export function httpProblem(call: Call, { status, header, raw, shown }: HttpReply): Failure {
+export function httpProblem(call: Reader, { status, headers, raw, shown }: HttpReply): Failure {
+  const header = (name: string): string | undefined => [headers[name]].flat()[0];
   const body = readJson(call, raw.text);
-  const errors = fieldErrors(body);
+  const errors = fieldErrors(body).slice(0, MAX_FIELD_ERRORS);
   const claim = body === undefined ? claimInBrokenBody(raw) : claimIn(body);
   const shouldRetry = RETRY_HEADER.get(header("stripe-should-retry")) ?? flagIn(body, "retryable");
   const limit = status === 403 || status === 429 ? spentRateLimit(header) : undefined;
@@ -50,6 +54,25 @@ export function httpProblem(call: Call, { status, header, raw, shown }: HttpRepl
     toolOutput: quoted(body === undefined ? raw.text : errors.length > 0 ? withoutErrorLists(body) : body),
   });
   return { ...failure, claim, shouldRetry };
+}
+
+export const httpProblemJob = heavyJob(
+  "tools/http-problem#httpProblemJob",
+  httpProblem,
+  (_call, { raw }) => raw.text.length,
+);
+
+/** `httpProblem` for a body of any size. One that cannot be read in time counts as cut short. */
+export function readHttpProblem(call: Call, reply: HttpReply): Promise<Failure> {
+  return httpProblemJob.until(call.signal, call, reply).catch((error) => {
+    ifTooCostly(error);
+    return httpProblem(call, { ...reply, raw: beginningOf(reply.raw) });
+  });
+}
+
+/** As much of a body as the main thread may read. */
+export function beginningOf(raw: RawOutput): RawOutput {
+  return raw.text.length <= INLINE_BYTES ? raw : { text: raw.text.slice(0, INLINE_BYTES), truncated: true };
 }
 
 /** Damage to a body, or a cut at `max_bytes`, must not turn a service's warning into a plain refusal. */

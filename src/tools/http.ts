@@ -1,4 +1,5 @@
 import type { OutboundFailure } from "../egress/failure.ts";
+import { ifTooCostly, TooCostly } from "../system/pool/heavy-job.ts";
 import {
   HEADER_VALUE,
   type HttpPlan,
@@ -8,12 +9,11 @@ import {
 } from "../toolclad/http-request.ts";
 import type { Fill } from "../toolclad/template.ts";
 import { type Call, interrupted, neverBegan } from "./call.ts";
-import { claimInUnreadBody, rawAnswer } from "./http-answer.ts";
+import { claimInUnreadBody, judgeBody, rawAnswer } from "./http-answer.ts";
 import { shownHeaders } from "./http-headers.ts";
-import { httpProblem } from "./http-problem.ts";
-import { readJson } from "./parse-output.ts";
-import { quoted, readLimit, shorten } from "./raw-output.ts";
-import { claimIn, type Failure, failed, type Report } from "./report.ts";
+import { readHttpProblem } from "./http-problem.ts";
+import { quoted, readLimit, shorten, unread } from "./raw-output.ts";
+import { type Failure, failed, type Report } from "./report.ts";
 import { succeed } from "./results.ts";
 
 const MAX_SHOWN_URL_LENGTH = 500;
@@ -43,17 +43,25 @@ export async function callHttp(call: Call, plan: HttpPlan): Promise<Report> {
   if (result.kind !== "response") return noReply(call, result);
 
   const { status } = result;
-  const raw = rawAnswer(call, result);
+  const raw = await rawAnswer(call, result);
   const hiddenClaim = claimInUnreadBody(result, raw);
-  const header = (name: string): string | undefined => [result.headers[name]].flat()[0];
   const shown = shownHeaders(call, plan.responseHeaders, result.headers);
-  const refusal = (): Failure => ({
-    ...httpProblem(call, { status, header, raw, shown }),
+  const refusal = async (): Promise<Failure> => ({
+    ...(await readHttpProblem(call, { status, headers: result.headers, raw, shown })),
     ...(hiddenClaim && { claim: hiddenClaim }),
   });
   if (!plan.isSuccess(status)) return refusal();
   const needsBody = plan.successWhen !== undefined || raw.text.includes('"effects"');
-  const body = needsBody && !raw.truncated && !raw.notText ? readJson(call, raw.text) : undefined;
+  const body =
+    needsBody && !raw.truncated && !raw.notText
+      ? await judgeBody.until(call.signal, call, raw.text, plan.successWhen).catch(ifTooCostly)
+      : undefined;
+  if (body instanceof TooCostly) {
+    const lost = unread(body);
+    const detail = `The service answered with HTTP ${status}, but its body ${body.message}.`;
+    const failure = failed(plan.successWhen ? "cut_off" : "succeeded", lost.fault.code, detail);
+    return { ...failure, claim: claimInUnreadBody(result, lost) };
+  }
   if (plan.successWhen) {
     if (body === undefined) {
       const detail = `The service answered with HTTP ${status}, but with no whole JSON body to show whether it succeeded.`;
@@ -63,7 +71,7 @@ export async function callHttp(call: Call, plan: HttpPlan): Promise<Report> {
         claim: hiddenClaim,
       };
     }
-    if (!plan.successWhen(body)) return refusal();
+    if (!body.isSuccess) return refusal();
   }
   const url = "http_url" in prepared.resolved ? call.host.redact(prepared.resolved.http_url) : "";
   const report = await succeed(call, {
@@ -76,7 +84,7 @@ export async function callHttp(call: Call, plan: HttpPlan): Promise<Report> {
       ...(shown && { http_headers: shown }),
     },
   });
-  return { ...report, claim: hiddenClaim ?? claimIn(body) };
+  return { ...report, claim: hiddenClaim ?? body?.claim };
 }
 
 /** The report on a request that got no reply. */

@@ -1,7 +1,8 @@
 import { isJsonObject, memberOf } from "../protocol/json.ts";
+import { INLINE_BYTES } from "../system/pool/heavy-job.ts";
 import { type Call, interrupted, neverBegan } from "./call.ts";
 import { noReply } from "./http.ts";
-import { httpProblem } from "./http-problem.ts";
+import { beginningOf, httpProblem } from "./http-problem.ts";
 import type { Breakage } from "./mcp-link.ts";
 import { readJson } from "./parse-output.ts";
 import { quoted, rawOutput, shorten } from "./raw-output.ts";
@@ -80,8 +81,10 @@ function failureOf(call: Call, breakage: Breakage | undefined): Failure {
 
 function refusal(call: Call, refused: Refusal): Failure {
   const { status, headers, text, requestId } = refused;
-  const raw = rawOutput(call, text ?? "", false);
-  const failure = httpProblem(call, { status, header: (name) => headers.get(name) ?? undefined, raw });
+  const raw = beginningOf(
+    rawOutput(call, text?.slice(0, 2 * INLINE_BYTES) ?? "", (text?.length ?? 0) > 2 * INLINE_BYTES),
+  );
+  const failure = httpProblem(call, { status, headers: Object.fromEntries(headers), raw });
   if (text === undefined) return { ...failure, saw: "cut_off" };
   if (status < 400) return { ...failure, problem: { ...failure.problem, ...redirection(call, refused) } };
   const body = readJson(call, raw.text);

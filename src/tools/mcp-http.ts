@@ -1,9 +1,18 @@
 import type { JSONRPCRequest, StreamableHTTPClientTransport, Transport } from "@modelcontextprotocol/client";
 import type { Egress } from "../egress/egress.ts";
 import { EgressError, UnpackError } from "../egress/failure.ts";
-import { type JsonObject, stringifyJson } from "../protocol/json.ts";
+import { stringifyJson } from "../protocol/json.ts";
 import type { McpServer } from "../toolclad/mcp-config.ts";
-import { type Breakage, isRequest, type McpLink, responseIn, type Sdk, type Terms } from "./mcp-link.ts";
+import { forEachLine, outlineOf } from "./mcp-framing.ts";
+import {
+  type Answer,
+  type Breakage,
+  isRequest,
+  type McpLink,
+  responseIn,
+  type Sdk,
+  type Terms,
+} from "./mcp-link.ts";
 
 type HttpServer = Extract<McpServer, { transport: "http" }>;
 
@@ -14,10 +23,10 @@ const STREAM_GRACE_MS = 1000;
 /** One request, and all that arrived for it. */
 interface Exchange {
   request: JSONRPCRequest;
-  bodies: { isEventStream: boolean; chunks: Uint8Array[] }[];
+  isEventStream?: boolean;
   hangUp: AbortController;
   status?: number;
-  answer?: JsonObject;
+  answer?: Answer;
   breakage?: Breakage;
 }
 
@@ -49,7 +58,7 @@ export class HttpLink implements McpLink {
       const exchange = this.#begin(message);
       const onRequestStreamEnd = (): void => void setImmediate(() => this.#giveUpUnlessAnswered(exchange));
       await send(message, { ...options, onRequestStreamEnd });
-      if (exchange.status === 202 || !exchange.bodies[0]?.isEventStream) onRequestStreamEnd();
+      if (exchange.status === 202 || !exchange.isEventStream) onRequestStreamEnd();
     };
     this.#transport = transport;
     return transport;
@@ -59,13 +68,8 @@ export class HttpLink implements McpLink {
     this.#terms = { ...terms };
   }
 
-  answer(): JsonObject | undefined {
-    const exchange = this.#exchange;
-    if (!exchange || exchange.answer) return exchange?.answer;
-    for (const text of exchange.bodies.flatMap(messagesIn).toReversed()) {
-      exchange.answer ??= responseIn(text, exchange.request.id);
-    }
-    return exchange.answer;
+  answer(): Answer | undefined {
+    return this.#exchange?.answer;
   }
 
   async close(): Promise<Breakage | undefined> {
@@ -79,7 +83,7 @@ export class HttpLink implements McpLink {
   #begin(request: JSONRPCRequest): Exchange {
     const earlier = this.#exchange?.hangUp;
     if (earlier) setTimeout(() => earlier.abort(), STREAM_GRACE_MS).unref();
-    this.#exchange = { request, bodies: [], hangUp: new AbortController() };
+    this.#exchange = { request, hangUp: new AbortController() };
     return this.#exchange;
   }
 
@@ -136,9 +140,8 @@ export class HttpLink implements McpLink {
 
   #watch(exchange: Exchange, response: Response): Response {
     const terms = this.#terms;
-    const chunks: Uint8Array[] = [];
     const isEventStream = /^text\/event-stream/i.test(response.headers.get("content-type") ?? "");
-    exchange.bodies.push({ isEventStream, chunks });
+    exchange.isEventStream ??= isEventStream;
     const meter = new TransformStream<Uint8Array, Uint8Array>({
       transform: (chunk, stream) => {
         terms.maxBytes -= chunk.length;
@@ -146,7 +149,6 @@ export class HttpLink implements McpLink {
           exchange.breakage ??= { kind: "too_large" };
           throw new Error("too large");
         }
-        chunks.push(chunk);
         stream.enqueue(chunk);
       },
     });
@@ -156,19 +158,51 @@ export class HttpLink implements McpLink {
         exchange.breakage ??= { kind: "no_reply", failure: error.failure };
       return meter.writable.abort(error).catch(() => undefined);
     });
-    return new Response(response.body && meter.readable, response);
+    if (!response.body || !response.ok) return new Response(response.body && meter.readable, response);
+    const body = new ReadableStream<Uint8Array>({
+      start(stream) {
+        const pass = (text: string): void => stream.enqueue(Buffer.from(text));
+        // It is not awaited, since the SDK reads while the server sends.
+        (isEventStream ? passEvents : passWhole)(exchange, meter.readable, pass)
+          .then(() => stream.close())
+          .catch((error) => stream.error(error));
+      },
+    });
+    return new Response(body, response);
   }
 }
 
-function messagesIn({ isEventStream, chunks }: Exchange["bodies"][number]): string[] {
-  const text = new TextDecoder().decode(Buffer.concat(chunks));
-  return isEventStream ? text.replace(/\r\n?/g, "\n").split("\n\n").map(eventData) : [text];
+type Pass = (text: string) => void;
+
+/** Keeps a message that answers the request, and gives what the SDK is to see of it. */
+async function noted(exchange: Exchange, text: string): Promise<string> {
+  const outline = await outlineOf(text);
+  const requestId = exchange.request.id;
+  // One that we cannot read exactly, such as one that repeats a name, is no answer.
+  if (responseIn({ text: outline, requestId })) exchange.answer = { text, requestId };
+  return outline;
 }
 
-function eventData(event: string): string {
-  return event
-    .split("\n")
-    .filter((line) => line.startsWith("data:"))
-    .map((line) => line.slice("data:".length))
-    .join("\n");
+async function passWhole(exchange: Exchange, body: ReadableStream<Uint8Array>, pass: Pass): Promise<void> {
+  pass(await noted(exchange, await new Response(body).text()));
+}
+
+async function passEvents(exchange: Exchange, body: ReadableStream<Uint8Array>, pass: Pass): Promise<void> {
+  const fields = new Map<string, string>();
+  let data: string | undefined;
+  const endEvent = async (): Promise<void> => {
+    const lines = [...fields.values()];
+    // A line break in JSON is only spacing, so the data passes as one line.
+    if (data !== undefined) lines.push(`data:${(await noted(exchange, data)).replaceAll("\n", " ")}`);
+    fields.clear();
+    data = undefined;
+    pass(`${lines.join("\n")}\n\n`);
+  };
+  await forEachLine(body, (line) => {
+    if (line === "") return data === undefined && fields.size === 0 ? undefined : endEvent();
+    const name = /^(data|id|event|retry):/.exec(line)?.[1];
+    if (name === "data") data = (data === undefined ? "" : `${data}\n`) + line.slice("data:".length);
+    else if (name) fields.set(name, line);
+    return undefined;
+  });
 }

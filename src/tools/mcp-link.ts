@@ -23,6 +23,11 @@ export interface Terms {
   idempotencyKey?: string;
 }
 
+export interface Answer {
+  text: string;
+  requestId: unknown;
+}
+
 /** The way to one MCP server. It carries one request at a time. */
 export interface McpLink {
   /** Whether the server can say that its tools changed while no request is under way. */
@@ -31,8 +36,8 @@ export interface McpLink {
   /** The SDK closes a transport whose handshake fails, so each handshake has its own. */
   newTransport(): Transport;
   setTerms(terms: Terms): void;
-  /** The response to the last request, read from its text, since the SDK's own parsing rounds long numbers. */
-  answer(): JsonObject | undefined;
+  /** The response to the last request as it was sent, since the SDK's own parsing rounds long numbers. */
+  answer(): Answer | undefined;
   /** Never rejects. With `atOnce`, a program gets no time to exit by itself. */
   close(atOnce: boolean): Promise<Breakage | undefined>;
 }
@@ -41,7 +46,7 @@ export function isRequest(message: JSONRPCMessage): message is JSONRPCRequest {
   return "method" in message && "id" in message;
 }
 
-export function responseIn(text: string, requestId: unknown): JsonObject | undefined {
+export function responseIn({ text, requestId }: Answer): JsonObject | undefined {
   const parsed = parseJson(text);
   const messages = parsed.ok ? [parsed.value].flat().filter(isJsonObject) : [];
   return messages.find(({ id, method }) => method === undefined && String(id) === String(requestId));

@@ -1,3 +1,4 @@
+import type { Effects } from "../problems/problem.ts";
 import {
   canonicalJson,
   isJsonObject,
@@ -8,16 +9,41 @@ import {
 } from "../protocol/json.ts";
 import { parseJson } from "../protocol/parse-json.ts";
 import { sha256 } from "../system/hash.ts";
+import { heavyJob, ifTooCostly, TooCostly } from "../system/pool/heavy-job.ts";
 import type { McpPlan } from "../toolclad/mcp-plan.ts";
-import type { Call } from "./call.ts";
+import type { Call, Reader } from "./call.ts";
+import { EFFECTS_WARNING } from "./http-answer.ts";
+import { type Answer, responseIn } from "./mcp-link.ts";
 import { readJson } from "./parse-output.ts";
-import { quoted, type RawOutput, rawOutput } from "./raw-output.ts";
-import { claimIn, failed, type Report } from "./report.ts";
-import { succeed } from "./results.ts";
+import { quoted, type RawOutput, rawOutput, unread } from "./raw-output.ts";
+import { claimIn, type Failure, failed, type Report } from "./report.ts";
+import { type Success, succeed } from "./results.ts";
 
 /** The report on a call that the server answered with a result. */
-export async function reportOn(call: Call, plan: McpPlan, result: JsonObject | undefined): Promise<Report> {
-  if (!result) {
+export async function reportOn(call: Call, plan: McpPlan, answer: Answer | undefined): Promise<Report> {
+  const read = await readAnswer.until(call.signal, call, answer).catch(ifTooCostly);
+  if (read instanceof TooCostly) {
+    const failure = failed(
+      "unreadable_reply",
+      unread(read).fault.code,
+      `The MCP server's answer ${read.message}.`,
+    );
+    return { ...failure, claim: EFFECTS_WARNING.test(answer?.text ?? "") ? "unknown" : undefined };
+  }
+  if ("problem" in read) return read;
+  const facts = { mcp_server: plan.server, mcp_tool: plan.tool, ...read.facts };
+  return { ...(await succeed(call, { ...read, facts })), claim: read.claim };
+}
+
+export const readAnswer = heavyJob(
+  "tools/mcp-result#readAnswer",
+  readResult,
+  (_call, answer) => answer?.text.length ?? 0,
+);
+
+function readResult(call: Reader, answer: Answer | undefined): Failure | (Success & { claim?: Effects }) {
+  const result = answer && responseIn(answer)?.result;
+  if (!isJsonObject(result)) {
     const detail = "The MCP server's answer repeats a name or nests too deeply.";
     return failed("unreadable_reply", "tool_output_invalid", detail);
   }
@@ -25,10 +51,10 @@ export async function reportOn(call: Call, plan: McpPlan, result: JsonObject | u
     const detail = "The MCP tool stopped to ask its client for more input, which Sekisho does not give.";
     return failed("failure_reported", "tool_failed", detail);
   }
-  return { ...(await reportOnContent(call, plan, result)), claim: claimIn(result.structuredContent) };
+  return { ...readContent(call, result), claim: claimIn(result.structuredContent) };
 }
 
-async function reportOnContent(call: Call, plan: McpPlan, result: JsonObject): Promise<Report> {
+function readContent(call: Reader, result: JsonObject): Failure | Success {
   const { content, structuredContent: structured } = withoutBytes(result);
   const blocks = Array.isArray(content) ? content.filter(isJsonObject) : [];
   const text = blocks.map(textOf).join("\n");
@@ -48,8 +74,7 @@ async function reportOnContent(call: Call, plan: McpPlan, result: JsonObject): P
   const others = useStructured
     ? blocks.filter(addsTo(structured))
     : blocks.filter(({ type }) => type !== "text").map(withoutText);
-  const facts = { mcp_server: plan.server, mcp_tool: plan.tool, ...contentFacts(call, others, raw) };
-  return succeed(call, { raw, announcedJson: useStructured, facts });
+  return { raw, announcedJson: useStructured, facts: contentFacts(call, others, raw) };
 }
 
 /** Models here read only text, so bytes are named by size and hash, also where structured content repeats them. */
@@ -99,7 +124,7 @@ function addsTo(structured: Json): (block: JsonObject) => boolean {
 }
 
 /** The blocks that the results leave out, redacted, in the room that the results leave. */
-function contentFacts(call: Call, blocks: JsonObject[], results: RawOutput): JsonObject {
+function contentFacts(call: Reader, blocks: JsonObject[], results: RawOutput): JsonObject {
   if (blocks.length === 0) return {};
   const room = call.order.tool.output.maxBytes - Buffer.byteLength(results.text);
   const { text, truncated } = rawOutput(call, stringifyJson(blocks), false, room);

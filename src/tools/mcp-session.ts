@@ -3,7 +3,7 @@ import { z } from "zod";
 import { canonicalJson, isJsonObject, type JsonObject, memberOf } from "../protocol/json.ts";
 import type { TraceContext } from "../protocol/trace-context.ts";
 import { sha256 } from "../system/hash.ts";
-import type { Breakage, McpLink, Sdk, Terms } from "./mcp-link.ts";
+import { type Answer, type Breakage, type McpLink, responseIn, type Sdk, type Terms } from "./mcp-link.ts";
 
 /** A tool as its server lists it. */
 export interface ListedTool {
@@ -69,7 +69,8 @@ export class McpSession {
     for (let page = 0; page < MAX_LIST_PAGES; page++) {
       // The SDK's own `listTools` refuses the whole list for one tool's odd schema.
       await this.#client?.request({ method: "tools/list", params }, z.unknown(), until(signal));
-      const result = this.#link.answer()?.result;
+      const answer = this.#link.answer();
+      const result = answer && responseIn(answer)?.result;
       const [definitions, cursor] = [memberOf(result, "tools"), memberOf(result, "nextCursor")];
       if (!Array.isArray(definitions)) break;
       for (const definition of definitions.filter(isJsonObject)) {
@@ -91,12 +92,12 @@ export class McpSession {
     if (mirrors && !this.#listed) await this.tools(signal);
   }
 
-  /** Sends the call once. The result is undefined where it cannot be read exactly. */
+  /** Sends the call once. */
   async call(
     params: { name: string; arguments: JsonObject; _meta?: TraceContext },
     terms: Terms,
     signal: AbortSignal,
-  ): Promise<JsonObject | undefined> {
+  ): Promise<Answer | undefined> {
     const { name } = params;
     this.#calls++;
     this.#link.setTerms(terms);
@@ -105,8 +106,7 @@ export class McpSession {
     const toolDefinition = { name, inputSchema } as Tool;
     const options = { ...until(signal), toolDefinition, allowInputRequired: true };
     await this.#client?.callTool(params, options);
-    const result = this.#link.answer()?.result;
-    return isJsonObject(result) ? result : undefined;
+    return this.#link.answer();
   }
 
   close(atOnce = false): Promise<Breakage | undefined> {

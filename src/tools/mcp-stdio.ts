@@ -1,11 +1,11 @@
 import { resolve } from "node:path";
-import { createInterface } from "node:readline";
 import { finished } from "node:stream/promises";
 import type { Transport } from "@modelcontextprotocol/client";
-import { type JsonObject, stringifyJson } from "../protocol/json.ts";
+import { stringifyJson } from "../protocol/json.ts";
 import type { Worker } from "../sandbox/sandbox.ts";
 import type { McpServer } from "../toolclad/mcp-config.ts";
-import { type Breakage, isRequest, type McpLink, responseIn, type Sdk, type Terms } from "./mcp-link.ts";
+import { forEachLine, outlineOf } from "./mcp-framing.ts";
+import { type Answer, type Breakage, isRequest, type McpLink, type Sdk, type Terms } from "./mcp-link.ts";
 import { SECRET_MARGIN_BYTES } from "./raw-output.ts";
 import { MAX_DRAINED_BYTES, MAX_STDERR_BYTES, type Program, withProjectProgram } from "./worker.ts";
 
@@ -37,17 +37,15 @@ export class StdioLink implements McpLink {
     this.#worker = worker;
     this.#sdk = sdk;
     const { stdout, stderr } = worker;
-    stdout.on("data", (chunk: Buffer) => {
-      this.#room -= chunk.length;
-      if (this.#room < 0) this.#stopFlood();
-    });
-    stdout.on("close", () => {
-      this.isOpen = false;
-      this.#transport?.onclose?.();
-    });
-    createInterface({ input: stdout, crlfDelay: Number.POSITIVE_INFINITY })
-      .on("line", (line) => this.#receive(line))
-      .on("error", () => worker.stop());
+    void forEachLine(this.#metered(stdout), (line) =>
+      // Servers print banners and logs among their messages.
+      line.includes('"jsonrpc"') ? this.#receive(line) : undefined,
+    )
+      .catch(() => worker.stop())
+      .finally(() => {
+        this.isOpen = false;
+        this.#transport?.onclose?.();
+      });
     stderr.on("data", (chunk: Buffer) => {
       if (this.#stderr.size < KEPT_STDERR_BYTES) this.#stderr.chunks.push(chunk);
       this.#stderr.size += chunk.length;
@@ -75,8 +73,9 @@ export class StdioLink implements McpLink {
     this.#stderr = { chunks: [], size: 0 };
   }
 
-  answer(): JsonObject | undefined {
-    return responseIn(this.#request?.response ?? "", this.#request?.id);
+  answer(): Answer | undefined {
+    const { id: requestId, response: text } = this.#request ?? {};
+    return text === undefined ? undefined : { text, requestId };
   }
 
   async close(atOnce: boolean): Promise<Breakage> {
@@ -92,11 +91,17 @@ export class StdioLink implements McpLink {
     return { kind: "exited", exit, stderr: { bytes, isPrefix: size > bytes.length }, flooded: this.#flooded };
   }
 
-  #receive(line: string): void {
-    // Servers print banners and logs among their messages.
-    if (!line.includes('"jsonrpc"')) return;
+  async *#metered(chunks: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
+    for await (const chunk of chunks) {
+      this.#room -= chunk.length;
+      if (this.#room < 0) return this.#stopFlood();
+      yield chunk;
+    }
+  }
+
+  async #receive(line: string): Promise<void> {
     try {
-      const message = this.#sdk.deserializeMessage(line);
+      const message = this.#sdk.deserializeMessage(await outlineOf(line));
       const request = this.#request;
       if (request && !("method" in message) && String(message.id) === String(request.id))
         request.response ??= line;

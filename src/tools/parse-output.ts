@@ -1,7 +1,7 @@
 import { isJsonObject, type Json } from "../protocol/json.ts";
 import { parseJson } from "../protocol/parse-json.ts";
 import type { OutputFormat } from "../toolclad/output-plan.ts";
-import type { Call } from "./call.ts";
+import type { Reader } from "./call.ts";
 
 /** `fault` continues the words "its output". */
 type Parsed = { results: Json } | { fault: string };
@@ -12,21 +12,26 @@ const MAX_CSV_NAME_CHARACTERS = 128 * 1024 * 1024;
 const TAG_MARK = "<";
 
 /** The JSON value of redacted text, or undefined where it is no JSON. */
-export function readJson(call: Call, text: string): Json | undefined {
+export function readJson(call: Reader, text: string): Json | undefined {
   const parsed = parseJson(text.startsWith("\uFEFF") ? text.slice(1) : text);
   if (!parsed.ok) return undefined;
   return text.includes("\\") ? redactStrings(parsed.value, call.host.redact) : parsed.value;
 }
 
 /** The results in redacted text. */
-export async function parseOutput(call: Call, text: string, format: OutputFormat): Promise<Parsed> {
+export async function parseOutput(call: Reader, text: string, format: OutputFormat): Promise<Parsed> {
   const invalid = { fault: `is not valid ${format.toUpperCase()}` };
   if (format === "text") return { results: { raw_output: text } };
   if (format === "csv") return parseCsv(call, text).catch(() => invalid);
   if (format === "jsonl") {
-    const lines = text.split("\n").filter((line) => line.trim() !== "");
-    const results = lines.map((line) => readJson(call, line));
-    return results.every((value) => value !== undefined) ? { results } : invalid;
+    const results: Json[] = [];
+    for (const [line] of text.matchAll(/[^\n]+/g)) {
+      if (line.trim() === "") continue;
+      const value = readJson(call, line);
+      if (value === undefined) return invalid;
+      results.push(value);
+    }
+    return { results };
   }
   if (text.trim() === "") return { results: null };
   if (format === "xml") return parseXml(call, text).catch(() => invalid);
@@ -34,7 +39,7 @@ export async function parseOutput(call: Call, text: string, format: OutputFormat
   return results === undefined ? invalid : { results };
 }
 
-async function parseCsv({ host: { redact } }: Call, text: string): Promise<Parsed> {
+async function parseCsv({ host: { redact } }: Reader, text: string): Promise<Parsed> {
   const { parse } = await import("csv-parse/sync");
   // Left to itself, the parser takes the first line's ending for the only one.
   const options = { bom: true, skip_empty_lines: true, record_delimiter: ["\r\n", "\n", "\r"] };
@@ -48,7 +53,7 @@ async function parseCsv({ host: { redact } }: Call, text: string): Promise<Parse
   };
 }
 
-async function parseXml({ host: { redact } }: Call, text: string): Promise<Parsed> {
+async function parseXml({ host: { redact } }: Reader, text: string): Promise<Parsed> {
   const { XMLParser } = await import("fast-xml-parser");
   const parser = new XMLParser({
     ignoreAttributes: false,

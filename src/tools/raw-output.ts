@@ -2,7 +2,8 @@ import { isUtf8 } from "node:buffer";
 import { StringDecoder } from "node:string_decoder";
 import { type Json, stringifyJson } from "../protocol/json.ts";
 import { sha256 } from "../system/hash.ts";
-import type { Call } from "./call.ts";
+import { heavyJob, ifTooCostly, type TooCostly } from "../system/pool/heavy-job.ts";
+import type { Call, Reader } from "./call.ts";
 
 /** What a tool produced, redacted and within its limit. */
 export interface RawOutput {
@@ -11,8 +12,10 @@ export interface RawOutput {
   /** Stands for bytes that are not text, of which `text` then holds only this description. */
   notText?: { media_type: string; bytes: number; sha256: string };
   /** Why there is nothing to read. The words continue "its output". */
-  fault?: { code: "tool_limit_exceeded" | "tool_output_invalid"; words: string };
+  fault?: { code: "tool_limit_exceeded" | "tool_output_invalid" | "tool_timeout"; words: string };
 }
+
+type Unreadable = RawOutput & Required<Pick<RawOutput, "fault">>;
 
 /** Read past a limit, so that a secret that lies across the limit is seen whole and redacted. */
 export const SECRET_MARGIN_BYTES = 8192;
@@ -24,7 +27,7 @@ export function readLimit(call: Call): number {
 
 /** Redacts first and cuts second. `isPrefix` says that more followed `content`, perhaps the rest of a secret. */
 export function rawOutput(
-  call: Call,
+  call: Reader,
   content: Buffer | string,
   isPrefix: boolean,
   maxBytes: number = call.order.tool.output.maxBytes,
@@ -39,8 +42,27 @@ export function rawOutput(
   return { text: new StringDecoder().write(Buffer.from(text).subarray(0, end)), truncated: true };
 }
 
+export const rawOutputJob = heavyJob(
+  "tools/raw-output#rawOutputJob",
+  (call: Reader, content: Buffer | string, isPrefix: boolean) => rawOutput(call, content, isPrefix),
+  // Searching text costs less than parsing it.
+  (...[, content]) => content.length / 4,
+);
+
+/** `rawOutput` for content of any size. */
+export function readOutput(call: Call, content: Buffer | string, isPrefix: boolean): Promise<RawOutput> {
+  return rawOutputJob
+    .until(call.signal, call, content, isPrefix)
+    .catch((error) => unread(ifTooCostly(error)));
+}
+
+/** Stands for output whose reading was ended by the call's deadline or the memory limit. */
+export function unread({ limit, message }: TooCostly): Unreadable {
+  return unreadable(limit === "time" ? "tool_timeout" : "tool_limit_exceeded", message);
+}
+
 export function notText(
-  call: Call,
+  call: Reader,
   content: Buffer,
   isPrefix: boolean,
   mediaType = "application/octet-stream",
@@ -56,7 +78,7 @@ export function notText(
   return { text: stringifyJson({ not_text: described }), truncated: false, notText: described };
 }
 
-export function unreadable(code: NonNullable<RawOutput["fault"]>["code"], words: string): RawOutput {
+export function unreadable(code: NonNullable<RawOutput["fault"]>["code"], words: string): Unreadable {
   return { text: "", truncated: true, fault: { code, words } };
 }
 

@@ -1,6 +1,6 @@
 import { EFFECTS, type Effects } from "../problems/problem.ts";
 import type { ToolProblemCode, ToolProblemFacts } from "../problems/tool-problems.ts";
-import { type Json, memberOf } from "../protocol/json.ts";
+import { type Json, type JsonText, memberOf } from "../protocol/json.ts";
 
 /** What a backend saw of one attempt. Only `effects.ts` says what that proves. */
 export type Observation =
@@ -37,7 +37,7 @@ export interface Failure {
 }
 
 /** All that a backend returns. */
-export type Report = { saw: "succeeded"; claim?: Effects; output: Json } | Failure;
+export type Report = { saw: "succeeded"; claim?: Effects; output: Json | JsonText } | Failure;
 
 export function failed(
   saw: Observation,

@@ -1,10 +1,10 @@
-import type { Json, JsonObject } from "../protocol/json.ts";
+import { type JsonObject, JsonText, stringifyJson } from "../protocol/json.ts";
 import { sha256 } from "../system/hash.ts";
 import type { Call } from "./call.ts";
 import { captureOutput } from "./evidence.ts";
-import { parseOutput, readJson } from "./parse-output.ts";
 import { runParser } from "./parser-program.ts";
 import { quoted, type RawOutput } from "./raw-output.ts";
+import { type Results, readResults } from "./read-results.ts";
 import { type Failure, failed, type Report } from "./report.ts";
 
 /** What a backend has in hand after a call that succeeded. */
@@ -30,8 +30,7 @@ export async function succeed(call: Call, success: Success): Promise<Report> {
   }
   const parsed = await resultsOf(call, success);
   if ("problem" in parsed) return parsed;
-  const { results } = parsed;
-  const brokenRule = output.brokenRule?.(results);
+  const { results, brokenRule } = parsed;
   if (brokenRule) return unusable(raw, `breaks the manifest's schema at ${brokenRule}`);
   if (!output.envelope) {
     const isCutText = raw.truncated && !output.parserProgram;
@@ -50,29 +49,29 @@ export async function succeed(call: Call, success: Success): Promise<Report> {
     output_hash: `sha256:${raw.notText?.sha256 ?? sha256(raw.text)}`,
     output_truncated: raw.truncated,
     ...(outputFile && { output_file: outputFile }),
-    results,
   };
-  return { saw: "succeeded", output: envelope };
+  if (!(results instanceof JsonText)) return { saw: "succeeded", output: { ...envelope, results } };
+  return { saw: "succeeded", output: new JsonText(stringifyJson({ ...envelope, results })) };
 }
 
-async function resultsOf(call: Call, { raw, announcedJson }: Success): Promise<{ results: Json } | Failure> {
-  const { format, parserProgram, maxBytes } = call.order.tool.output;
+async function resultsOf(call: Call, { raw, announcedJson }: Success): Promise<Results | Failure> {
+  const { format, parserProgram, maxBytes, brokenRule } = call.order.tool.output;
   const needsParsing = parserProgram || (format && format !== "text");
   if (raw.notText) {
     return needsParsing
       ? unusable(raw, "is not text in its declared charset, or in UTF-8 where it declares none")
-      : { results: { not_text: raw.notText } };
+      : { results: { not_text: raw.notText }, brokenRule: brokenRule?.({ not_text: raw.notText }) };
   }
   if (raw.truncated && needsParsing) {
     const detail = `The tool succeeded, but its output broke off or passed ${maxBytes} bytes, so it cannot be parsed.`;
     return failed("succeeded", "tool_limit_exceeded", detail, { toolOutput: quoted(raw.text) });
   }
   if (parserProgram) return runParser(call, parserProgram, raw);
-  if (!format) {
-    const json = announcedJson && !raw.truncated ? readJson(call, raw.text) : undefined;
-    return { results: json === undefined ? { raw_output: raw.text } : json };
-  }
-  const parsed = await parseOutput(call, raw.text, format);
+  const parsed = await readResults(
+    call,
+    raw.text,
+    format ?? (announcedJson && !raw.truncated ? "json or text" : "text"),
+  );
   return "fault" in parsed ? unusable(raw, parsed.fault) : parsed;
 }
 

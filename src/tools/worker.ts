@@ -3,7 +3,15 @@ import type { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
 import type { Mount, Worker, WorkerExit, WorkerLimits, WorkerRequest } from "../sandbox/sandbox.ts";
 import { type Call, interrupted, neverBegan } from "./call.ts";
-import { quoted, type RawOutput, rawOutput, readLimit, SECRET_MARGIN_BYTES, shorten } from "./raw-output.ts";
+import {
+  quoted,
+  type RawOutput,
+  rawOutput,
+  readLimit,
+  readOutput,
+  SECRET_MARGIN_BYTES,
+  shorten,
+} from "./raw-output.ts";
 import { type Failure, failed, type Particulars } from "./report.ts";
 
 export type Program = Pick<WorkerRequest, "argv" | "env" | "network" | "mounts" | "unconfinedFolder">;
@@ -83,7 +91,7 @@ export async function runProgram(
   if ("problem" in running) return running;
   running.worker.stdin.end(input);
   const { bytes, isPrefix } = await running.collect(running.worker.stdout, readLimit(call));
-  return { ...(await running.ended), stdout: rawOutput(call, bytes, isPrefix) };
+  return { ...(await running.ended), stdout: await readOutput(call, bytes, isPrefix) };
 }
 
 /** The tighter of the agent's limits and the manifest's. */

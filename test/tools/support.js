@@ -9,9 +9,12 @@ import { createEgress } from "../../src/egress/create-egress.ts";
 import { Gate } from "../../src/gate/gate.ts";
 import { prepare } from "../../src/gate/prepare.ts";
 import { RunState } from "../../src/journal/run-state.ts";
+import { JsonText } from "../../src/protocol/json.ts";
 import { createSandbox } from "../../src/sandbox/create-sandbox.ts";
 import { sandboxSettingsSchema } from "../../src/sandbox/settings.ts";
+import { createGrowingRedactor } from "../../src/secrets/growing-redactor.ts";
 import { systemClock } from "../../src/system/clock.ts";
+import { opened } from "../../src/system/large-json.ts";
 import { createDispatcher } from "../../src/tools/dispatcher.ts";
 import { toolOf } from "../toolclad/support.js";
 
@@ -96,7 +99,7 @@ export function setUp({ allowPrivate = [], settings = {}, beside, ...options } =
     evidenceDir,
     secrets: (name) => (name === "token" ? SECRET : undefined),
     tokens: { has: () => false },
-    redact: (said) => said.replaceAll(SECRET, "[REDACTED]"),
+    redact: createGrowingRedactor([SECRET]).text,
     mcpServers: new Map(),
     callbacks: {},
     clock: systemClock,
@@ -106,8 +109,10 @@ export function setUp({ allowPrivate = [], settings = {}, beside, ...options } =
     await dispatcher.close();
     await egress.close();
   });
-  const run = async (manifest, input, { signal = new AbortController().signal, ...order } = {}) =>
-    dispatcher.dispatch(await authorize(toolOf(manifest), input, order), signal);
+  const run = async (manifest, input, { signal = new AbortController().signal, ...order } = {}) => {
+    const outcome = await dispatcher.dispatch(await authorize(toolOf(manifest), input, order), signal);
+    return outcome.output instanceof JsonText ? { ...outcome, output: opened(outcome.output) } : outcome;
+  };
   return { dispatcher, run, projectDir, evidenceDir, sandbox, workers };
 }
 
