@@ -3,6 +3,7 @@ import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 import { burst } from "./measures/burst.js";
 import { largeProject, longConversation } from "./measures/growth.js";
+import { heavy } from "./measures/heavy.js";
 import { mcp } from "./measures/mcp.js";
 import { peers } from "./measures/peers.js";
 import { size } from "./measures/size.js";
@@ -22,6 +23,7 @@ const MEASURES = {
   turns: longConversation,
   mcp,
   burst,
+  heavy,
   search,
   stored,
   streams,

@@ -17,7 +17,7 @@ export async function startServices() {
 }
 
 /** The built command, as shipped. BENCH_NODE_OPTIONS reaches only this process, for a profiler's flags. */
-export async function startSekisho(dir, modelUrl) {
+export async function startSekisho(dir, modelUrl, env = {}) {
   const [port, apiPort] = [await freePort(), await freePort()];
   const flags = process.env.BENCH_NODE_OPTIONS?.split(" ") ?? [];
   const up = [
@@ -32,7 +32,11 @@ export async function startSekisho(dir, modelUrl) {
     "--port",
     apiPort,
   ];
-  const server = await startProcess(up, { OPENAI_BASE_URL: `${modelUrl}/v1`, CHAT_MODEL: "bench" }, apiPort);
+  const server = await startProcess(
+    up,
+    { OPENAI_BASE_URL: `${modelUrl}/v1`, CHAT_MODEL: "bench", ...env },
+    apiPort,
+  );
   return { ...server, url: `http://127.0.0.1:${port}`, apiUrl: server.url };
 }
 
