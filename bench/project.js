@@ -21,7 +21,7 @@ export function policies(count) {
   return [`permit ${scope} when { context.invocation.arguments.amount > 0 };`, ...forbids].join("\n");
 }
 
-export function writeProject(servicesUrl, { concurrency = 64, policyCount = 10, storeUrl } = {}) {
+export function writeProject(servicesUrl, { concurrency = 64, policyCount = 10, storeUrl, isGateway } = {}) {
   const dir = scratchFolder();
   const files = {
     "sekisho.toml": `[http]
@@ -53,6 +53,13 @@ headers = { Content-Type = "application/json" }
 body_template = '{"order": "{order}", "amount": {amount}}'`,
     "policies/refunds.cedar": policies(policyCount),
   };
+  if (isGateway) {
+    delete files["agents/clerk.symbi"];
+    const withoutRoutes = files["sekisho.toml"]
+      .replace('agent = "clerk"\n', "")
+      .replace(/\[\[hooks\]\][^[]*/, "");
+    files["sekisho.toml"] = `${withoutRoutes}\n[agents.clerk]\nmode = "gateway"`;
+  }
   for (const folder of ["agents", "tools", "policies"]) mkdirSync(join(dir, folder));
   for (const [file, text] of Object.entries(files)) writeFileSync(join(dir, file), text);
   return dir;

@@ -2,6 +2,7 @@
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 import { burst } from "./measures/burst.js";
+import { gateway } from "./measures/gateway.js";
 import { largeProject, longConversation } from "./measures/growth.js";
 import { heavy } from "./measures/heavy.js";
 import { mcp } from "./measures/mcp.js";
@@ -22,6 +23,7 @@ const MEASURES = {
   project: largeProject,
   turns: longConversation,
   mcp,
+  gateway,
   burst,
   heavy,
   search,

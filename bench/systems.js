@@ -42,6 +42,8 @@ export async function startSekisho(dir, modelUrl, env = {}) {
 
 export const startFloor = (services) => startScript("peers/floor.js", { SERVICES: services.url });
 
+export const startMcpProxy = (services) => startScript("peers/mcp-proxy.js", { SERVICES: services.url });
+
 export const startEssentials = (services) =>
   startScript("peers/essentials.js", { SERVICES: services.url, DIR: scratchFolder() });
 

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { beforeAll, describe, expect, test } from "vitest";
+import { examineProject } from "../../src/project/load.ts";
 import { startIssuer } from "../identity/issuer.js";
 import {
   approve,
@@ -279,4 +280,18 @@ test("a number keeps its digits on the way to the service and back", async () =>
 test("the bridge passes on a refusal, with its problem", async () => {
   const refused = connect(server.url, { bridged: true, token: "wrong", revision: REVISIONS[1] });
   await expect(refused).rejects.toMatchObject({ data: { code: "unauthorized" } });
+});
+
+test.each([
+  [{ http: { agent: "desktop" } }, /takes only MCP calls/],
+  [{ mcp: { agents: ["desktop"] } }, /served at .mcp.desktop/],
+  [{ mcp: { agents: ["clerc"] } }, /No agent is named "clerc"/],
+  [{ http: { path: "/mcp" } }, /another route has the path/],
+  [{ agents: { desktop: { mode: "gateway", model: "any" } } }, /Remove model/],
+])("the settings %j are refused", async (settings, message) => {
+  const { dir } = await gatewayProject(payments, { settings });
+  const { diagnostics } = await examineProject({ dir, env: {} });
+  expect(diagnostics.filter(({ severity }) => severity === "error")).toMatchObject([
+    { message: expect.stringMatching(message) },
+  ]);
 });
