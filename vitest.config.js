@@ -10,7 +10,7 @@ const SLOW = [
   "test/egress/tinyproxy.test.js",
   "test/exposure/{command,never-understates}.test.js",
   "test/import/{gitea,github,mcp-filesystem}.test.js",
-  "test/local/{backup,bound-arguments,check,disk}.test.js",
+  "test/local/{backup,bound-arguments,check,dev,disk}.test.js",
   "test/mcp/*.test.js",
   "test/nodes/*.test.js",
   "test/providers/real-servers.test.js",

@@ -6,6 +6,7 @@ import { createScheduler } from "./admission/schedules.ts";
 import { listen } from "./http/app.ts";
 import { createIngress, refuseIfUnreachable } from "./ingress/ingress.ts";
 import type { Executions } from "./lifecycle/executions.ts";
+import type { Host } from "./lifecycle/host.ts";
 import { createOperatorApi } from "./operator/operator.ts";
 import { Outbox } from "./outbox/outbox.ts";
 import { examineProject, type ProjectOptions } from "./project/load.ts";
@@ -30,6 +31,8 @@ interface ServerOptions extends RuntimeOptions {
   operatorApi: boolean;
   /** What the project was loaded with, for a reload. */
   loading: ProjectOptions;
+  /** Called before any run can start. */
+  observe?(host: Host): void;
 }
 
 export async function startServer(project: Project, options: ServerOptions): Promise<Server> {
@@ -37,6 +40,7 @@ export async function startServer(project: Project, options: ServerOptions): Pro
   refuseIfUnreachable(project);
   const runtime = await openRuntime(project, options);
   const { host } = runtime;
+  options.observe?.(host);
   const { http, api } = project.settings;
   const listeners: FastifyInstance[] = [];
   let closing: Promise<void> | undefined;

@@ -13,11 +13,14 @@ agent = "notes"
 [api]
 token = "env://SEKISHO_API_TOKEN"
 
+[agents.assistant]
+instructions = "prompts/assistant.md"
+
 [agents.notes]
 mode = "script"
 `,
-  "agents/assistant.symbi": `// Answers each request briefly, and says so when it is unsure.
-// The model reads this file as its instructions. The policy block is enforced, whatever the model decides.
+  "prompts/assistant.md": "Answer each request briefly, and say so when you are unsure.\n",
+  "agents/assistant.symbi": `// The policy block is enforced, whatever the model decides.
 agent assistant(body: JSON) -> String {
     policy limits {
         allow: publish("topic://notes")
@@ -43,7 +46,7 @@ agent notes(body: JSON) -> Note {
 `,
 };
 
-export const STARTER_NEXT_STEPS = `  sekisho up
+export const STARTER_NEXT_STEPS = `  sekisho dev
 
 Then, in another terminal:
 
@@ -53,3 +56,9 @@ Then, in another terminal:
 
 The agent at /webhook needs a model: add OPENROUTER_API_KEY, OPENAI_API_KEY or ANTHROPIC_API_KEY to .env.
 The console is at http://127.0.0.1:8080, and its token is SEKISHO_API_TOKEN in .env.`;
+
+export const TEMPLATE_NEXT_STEPS = `  sekisho test       runs its tests, which need no model, secret or network
+  sekisho exposure   shows the most that a misled model could do
+  sekisho dev        serves it, and loads each edit that you save
+
+The secrets in .env are random, which is enough to start. README.md and .env.example say which to replace with real ones.`;

@@ -1,40 +1,54 @@
 import { randomBytes } from "node:crypto";
 import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { readEnvFile } from "../project/env-file.ts";
 import { Findings } from "../project/findings.ts";
 import { SetupError } from "../system/setup-error.ts";
-import { STARTER_FILES, STARTER_NEXT_STEPS } from "./init-files.ts";
+import { STARTER_FILES, STARTER_NEXT_STEPS, TEMPLATE_NEXT_STEPS } from "./init-files.ts";
 import type { CommonOptions } from "./output.ts";
+import { writeSchemas } from "./schemas.ts";
+import { readTemplate } from "./templates.ts";
 
-export async function init(options: CommonOptions): Promise<number> {
+const OWN_TOKENS = "SEKISHO_TOKEN=\nSEKISHO_API_TOKEN=\n";
+
+export async function init(options: CommonOptions & { template?: string }): Promise<number> {
   const dir = resolve(options.project);
-  const taken = Object.keys(STARTER_FILES).filter((file) => existsSync(join(dir, file)));
+  const files = options.template === undefined ? STARTER_FILES : readTemplate(options.template);
+  const taken = Object.keys(files).filter((file) => existsSync(join(dir, file)));
   if (taken.length > 0) {
     throw new SetupError(
       `${dir} already has ${taken.join(", ")}, and nothing was written. Choose another folder with --project.`,
     );
   }
   try {
-    for (const folder of ["agents", "tools", "policies"]) mkdirSync(join(dir, folder), { recursive: true });
+    for (const folder of ["agents", "tools", "policies", ...Object.keys(files).map(dirname)])
+      mkdirSync(join(dir, folder), { recursive: true });
     addLines(join(dir, ".gitignore"), 0o644, (text) =>
       [".env", ".sekisho/", "secrets/"].filter((entry) => !text.split(/\r?\n/).includes(entry)),
     );
-    addLines(join(dir, ".env"), 0o600, (text) =>
-      ["SEKISHO_TOKEN", "SEKISHO_API_TOKEN"]
-        .filter((name) => !readEnvFile({ file: ".env", text }, new Findings()).has(name))
-        .map((name) => `${name}=${randomBytes(24).toString("hex")}`),
-    );
-    for (const [file, text] of Object.entries(STARTER_FILES))
-      writeFileSync(join(dir, file), text, { flag: "wx" });
+    addLines(join(dir, ".env"), 0o600, (text) => missingVariables(files[".env.example"] ?? OWN_TOKENS, text));
+    for (const [file, text] of Object.entries(files)) writeFileSync(join(dir, file), text, { flag: "wx" });
+    writeSchemas(dir);
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     throw new SetupError(
       `The project cannot be written in ${dir} (${code}). Check that it is a writable folder with room.`,
     );
   }
-  console.log(`Wrote a project in ${dir}. From that folder:\n\n${STARTER_NEXT_STEPS}`);
+  const steps = options.template === undefined ? STARTER_NEXT_STEPS : TEMPLATE_NEXT_STEPS;
+  console.log(`Wrote a project in ${dir}. From that folder:\n\n${steps}`);
   return 0;
+}
+
+/** Each empty secret gets a random value, so that the project starts. A model's key is left for the user. */
+function missingVariables(example: string, existing: string): string[] {
+  const read = (text: string): Map<string, string> => readEnvFile({ file: ".env", text }, new Findings());
+  const known = read(existing);
+  return [...read(example)]
+    .filter(([name]) => !known.has(name))
+    .map(([name, value]) =>
+      name.endsWith("_API_KEY") ? `# ${name}=` : `${name}=${value || randomBytes(24).toString("hex")}`,
+    );
 }
 
 /** These files may be the user's own already, so they are only ever added to. */

@@ -1,4 +1,4 @@
-import { loadProject } from "../project/load.ts";
+import { loadProject, type ProjectOptions } from "../project/load.ts";
 import { startServer } from "../server.ts";
 import { createLogger } from "../system/logger.ts";
 import { loadUndiciInOwnProcess } from "../system/undici.ts";
@@ -6,7 +6,7 @@ import { tuneEngineForLoading, tuneEngineForServing } from "./engine.ts";
 import type { CommonOptions } from "./output.ts";
 import { nextStopSignal } from "./signals.ts";
 
-interface UpOptions extends CommonOptions {
+export interface UpOptions extends CommonOptions {
   httpPort?: number;
   port?: number;
   httpBind?: string;
@@ -16,20 +16,7 @@ interface UpOptions extends CommonOptions {
 
 export async function up(options: UpOptions): Promise<number> {
   tuneEngineForLoading();
-  const http = {
-    port: options.httpPort,
-    bind_address: options.httpBind,
-    auth_header: options["http.token"],
-    cors_origins: options["http.corsOrigins"]
-      ?.split(",")
-      .map((origin) => origin.trim())
-      .filter(Boolean),
-  };
-  const loading = {
-    dir: options.project,
-    env: process.env,
-    overrides: { http, api: { port: options.port } },
-  };
+  const loading = loadingOf(options);
   // By default this signal ends the process. One that comes during startup is answered after it.
   let isReloadWanted = false;
   let reload = (): unknown => (isReloadWanted = true);
@@ -57,4 +44,21 @@ export async function up(options: UpOptions): Promise<number> {
   await server.close();
   logger.info({}, "stopped");
   return 0;
+}
+
+export function loadingOf(options: UpOptions): ProjectOptions {
+  const http = {
+    port: options.httpPort,
+    bind_address: options.httpBind,
+    auth_header: options["http.token"],
+    cors_origins: options["http.corsOrigins"]
+      ?.split(",")
+      .map((origin) => origin.trim())
+      .filter(Boolean),
+  };
+  return {
+    dir: options.project,
+    env: process.env,
+    overrides: { http, api: { port: options.port } },
+  };
 }

@@ -14,8 +14,10 @@ const utf8 = new TextDecoder("utf-8", { fatal: true });
 export class ProjectFiles {
   readonly #dir: string | undefined;
   readonly #findings: Findings;
+  readonly #onRead: ((path: string) => void) | undefined;
 
-  constructor(dir: string | undefined, findings: Findings) {
+  constructor(dir: string | undefined, findings: Findings, onRead?: (path: string) => void) {
+    this.#onRead = onRead;
     this.#dir = dir;
     this.#findings = findings;
   }
@@ -81,6 +83,7 @@ export class ProjectFiles {
   #attempt<Result>(file: string, work: (path: string) => Result): Result | undefined {
     if (this.#dir === undefined) return undefined;
     const path = join(this.#dir, file);
+    this.#onRead?.(path);
     try {
       return work(path);
     } catch (error) {

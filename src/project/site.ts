@@ -20,6 +20,8 @@ export interface SiteOptions {
   env: Environment;
   overrides?: Table;
   secretStore?: SecretStore;
+  /** Told of each file and folder of the project, before it is looked at. */
+  onRead?(path: string): void;
 }
 
 /** Where a project keeps its state, and what opens it. This is enough to inspect and operate on runs. */
@@ -47,7 +49,7 @@ export interface Loading {
 export async function beginLoading(options: SiteOptions): Promise<Loading> {
   const dir = existingProjectFolder(options.dir ?? ".");
   const findings = new Findings();
-  const files = new ProjectFiles(options.dir === undefined ? undefined : dir, findings);
+  const files = new ProjectFiles(options.dir === undefined ? undefined : dir, findings, options.onRead);
   const env = files.environment(options.env);
   const { settings: valid, placeOf } = readSettings(files, options.overrides ?? {}, findings);
   const settings = valid ?? settingsSchema.parse({});

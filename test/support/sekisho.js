@@ -13,7 +13,7 @@ import { until } from "./until.js";
 export const COMMAND = fileURLToPath(new URL("../../dist/command/main.js", import.meta.url));
 
 /** Starts the built command with only `env`, so that the developer's own keys and addresses never reach it. */
-function start(args, env, launcher = []) {
+export function start(args, env, launcher = []) {
   const [program, ...rest] = [...launcher, process.execPath, COMMAND, ...args];
   const child = spawn(program, rest, { env: { PATH: process.env.PATH, ...env } });
   const exited = once(child, "close").then(([code]) => code);

@@ -1,6 +1,7 @@
 import { Command } from "commander";
 import { VERSION } from "../../system/version.ts";
 import { declareControl } from "./control.ts";
+import { declareDeveloping } from "./developing.ts";
 import { declareInbox } from "./inbox.ts";
 import { declareMock } from "./mock.ts";
 import { declareRecords } from "./records.ts";
@@ -21,6 +22,7 @@ export function createProgram(): Command {
 
   for (const declare of [
     declareServing,
+    declareDeveloping,
     declareRecords,
     declareInbox,
     declareControl,

@@ -5,6 +5,7 @@ export function declareServing(program: Command): void {
   program
     .command("init")
     .description("write a working project, with fresh tokens in .env")
+    .option("--template <name>", "start from the example of this name, with its tests")
     .action(runs(async () => (await import("../init.ts")).init));
 
   program
@@ -22,14 +23,8 @@ export function declareServing(program: Command): void {
     .addOption(json())
     .action(runs(async () => (await import("../exposure.ts")).exposure));
 
-  program
-    .command("up")
+  listening(program.command("up"))
     .description("start the ingress and the operator API")
-    .option("--http-port <port>", "the ingress's port", port)
-    .option("-p, --port <port>", "the operator API's port", port)
-    .option("--http-bind <address>", "the ingress's address")
-    .option("--http.token <token>", "the ingress's bearer token, or a reference such as env://NAME")
-    .option("--http.cors-origins <origins>", "the origins that browsers may call from, separated by commas")
     .action(runs(async () => (await import("../up.ts")).up));
 
   program
@@ -50,4 +45,13 @@ export function declareServing(program: Command): void {
     .option("--invocation-id <uuid>", "the run's key; a repeat replays it (default: a new one)")
     .addOption(json().hideHelp())
     .action(runs(async () => (await import("../run.ts")).run));
+}
+
+export function listening(command: Command): Command {
+  return command
+    .option("--http-port <port>", "the ingress's port", port)
+    .option("-p, --port <port>", "the operator API's port", port)
+    .option("--http-bind <address>", "the ingress's address")
+    .option("--http.token <token>", "the ingress's bearer token, or a reference such as env://NAME")
+    .option("--http.cors-origins <origins>", "the origins that browsers may call from, separated by commas");
 }

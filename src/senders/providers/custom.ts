@@ -12,8 +12,6 @@ export function custom(keys: string[], settings: SignatureSettings): Provider {
     encoding: settings.signature_encoding,
     algorithm: settings.signature_algorithm,
   };
-  const template = settings.signed_content ?? (timestamp_header ? "{timestamp}.{body}" : "{body}");
-  const pieces = template.split(/(\{\w+\})/);
   const idBasis = signsId(settings) ? "id" : "unsigned_id";
   return {
     methods: ["POST", "PUT"],
@@ -21,14 +19,8 @@ export function custom(keys: string[], settings: SignatureSettings): Provider {
     verify(request) {
       const id = id_header && headerOf(request, id_header);
       if (id_header && !id && idBasis === "id") return missingHeader(id_header);
-      const signedAt = (timestamp: string): Bytes[] => {
-        const values = new Map<string, Bytes>([
-          ["{id}", headerBytes(id ?? "")],
-          ["{timestamp}", timestamp],
-          ["{body}", request.body],
-        ]);
-        return pieces.map((piece) => values.get(piece) ?? piece);
-      };
+      const signedAt = (timestamp: string): Bytes[] =>
+        signedContentOf(settings, { id: id ?? "", timestamp, body: request.body });
       if (!timestamp_header) return verifySignature(request, scheme, signedAt(""));
       return verifyTimedSignature(
         request,
@@ -40,4 +32,17 @@ export function custom(keys: string[], settings: SignatureSettings): Provider {
     identify: (request) =>
       id_header ? { basis: idBasis, id: headerOf(request, id_header) } : { basis: "bytes" },
   };
+}
+
+export function signedContentOf(
+  { signed_content, timestamp_header }: SignatureSettings,
+  { id, timestamp, body }: { id: string; timestamp: string; body: Bytes },
+): Bytes[] {
+  const template = signed_content ?? (timestamp_header ? "{timestamp}.{body}" : "{body}");
+  const values = new Map<string, Bytes>([
+    ["{id}", headerBytes(id)],
+    ["{timestamp}", timestamp],
+    ["{body}", body],
+  ]);
+  return template.split(/(\{\w+\})/).map((piece) => values.get(piece) ?? piece);
 }

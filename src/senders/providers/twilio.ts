@@ -90,7 +90,7 @@ function urlSpellings(
   return new Set(searches.flatMap((query) => bases.map((base) => base + query)));
 }
 
-function signedFields({ fields }: Form): string {
+export function signedFields({ fields }: Form): string {
   return [...fields.keys()]
     .sort()
     .flatMap((name) => [...new Set(fields.get(name))].sort().map((value) => name + value))
