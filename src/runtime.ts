@@ -10,6 +10,7 @@ import type { Host } from "./lifecycle/host.ts";
 import { Lease } from "./lifecycle/lease.ts";
 import type { Machinery } from "./lifecycle/machinery.ts";
 import { createRunQueue, endCancelledRuns } from "./lifecycle/queue.ts";
+import { Refusals } from "./lifecycle/refusals.ts";
 import { Runner } from "./lifecycle/runner.ts";
 import { Signals } from "./lifecycle/signals.ts";
 import { SmallJobs } from "./lifecycle/small-jobs.ts";
@@ -55,6 +56,7 @@ export async function openRuntime(project: Project, options: RuntimeOptions): Pr
   const endCancelled = (): Promise<void> => endCancelledRuns(machinery, runner);
   const cancels = new Pump("ending of cancelled runs", machinery, endCancelled, "when nudged");
   signals.on("cancelledInQueue", cancels.nudge);
+  const refusals = new Refusals(storage.store, clock, logger);
   logRuns(machinery);
   signals.pump.start();
   return {
@@ -66,12 +68,14 @@ export async function openRuntime(project: Project, options: RuntimeOptions): Pr
       storage,
       runner,
       clock,
+      refusals,
       logger,
     },
     intake: [createRunQueue(machinery, runner), cancels],
     endCancelledRuns: endCancelled,
     async close(): Promise<void> {
       await signals.pump.stop();
+      await refusals.close();
       await deployments.close();
       await smallJobs.close();
       await lease.stop();

@@ -74,9 +74,20 @@ export function approvalOf(row: ApprovalRow): Approval {
 }
 
 export function deliveryOf(row: DeliveryRow): Delivery {
-  const { id, route, request_id, delivery_id, status, reason } = row;
+  const { id, route, request_id, delivery_id, status, code, event, reason } = row;
   const received_at = isoTime(row.received_at);
-  return { id, route, request_id, delivery_id, status, reason, invocation_id: row.key, received_at };
+  return {
+    id,
+    route,
+    request_id,
+    delivery_id,
+    status,
+    code,
+    event,
+    reason,
+    invocation_id: row.key,
+    received_at,
+  };
 }
 
 export function messageOf(row: MessageRow): Message {

@@ -50,6 +50,7 @@ export function createApp(
   app.server.on("connect", (_request, socket) => refuseConnection(socket, logger));
   app.server.on("checkExpectation", (request, response) => app.server.emit("request", request, response));
   app.decorateReply("problemCode", undefined);
+  app.decorateReply("failure", undefined);
   app.addHook("onRequest", (request, reply, done) => {
     reply.header("x-request-id", request.id);
     done();

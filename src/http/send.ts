@@ -7,6 +7,7 @@ declare module "fastify" {
   interface FastifyReply {
     /** For the request log and the metrics. */
     problemCode: ProblemCode | undefined;
+    failure: Failure | undefined;
   }
 }
 
@@ -28,6 +29,7 @@ export function problemFor(
 export function sendProblem(reply: FastifyReply, failure: Failure, errorStatus?: number): FastifyReply {
   const { status, headers, body } = problemFor(reply.request, failure, errorStatus);
   reply.problemCode = failure.code;
+  reply.failure = failure;
   // A buffer, because Fastify adds a charset to a string's type, and JSON has none.
   return reply
     .code(status)

@@ -13,7 +13,7 @@ import { type TraceContext, traceContextIn } from "../protocol/trace-context.ts"
 import type { Hook, HookReply, HookRequest, Refused } from "../senders/hook.ts";
 import type { Admission } from "../store/operations/deliveries.ts";
 import { INLINE_BYTES, ifTooCostly, TooCostly } from "../system/pool/heavy-job.ts";
-import { visible } from "../system/visible.ts";
+import { storable } from "./refusals.ts";
 
 const UNVERIFIED_BYTES = 48 * 1024 * 1024;
 // Nearly every real delivery is small. A few large bodies that stall must not shut those out.
@@ -44,6 +44,7 @@ export class HookRoutes {
     if (!body.ok) return sendProblem(reply, body.failure);
     const { method, url, headers, id: request_id } = request;
     const delivery: HookRequest = { method, url, headers, body: body.value, nowMs: Date.now() };
+    reply.delivery = { mounted, body: body.value };
     const read = await this.#read(hook, delivery);
     if (!read.ok) return sendProblem(reply, read.failure);
     const reception = read.value;
@@ -52,14 +53,16 @@ export class HookRoutes {
 
     const { storage } = this.#host;
     const route = `hook:${settings.name}`;
-    // PostgreSQL cannot store a NUL, which would fail every attempt at this delivery.
-    const deliveryId = reception.deliveryId && visible(reception.deliveryId);
+    reply.delivery.id = reception.deliveryId;
+    const deliveryId = reception.deliveryId && storable(this.#host, reception.deliveryId);
+    const event = reception.event && storable(this.#host, reception.event);
     if (reception.kind === "ignored") {
       const { reason } = reception;
       await storage.store.recordDelivery({
         route,
         request_id,
         delivery_id: deliveryId ?? null,
+        event,
         status: "ignored",
         reason,
         key: null,
@@ -69,7 +72,7 @@ export class HookRoutes {
     const admission = await this.accept(
       mounted,
       route,
-      { ...reception, deliveryId },
+      { ...reception, deliveryId, event },
       request_id,
       traceContextIn(request.headers),
     );
@@ -146,7 +149,14 @@ export class HookRoutes {
       windowMs: coalesce.windowMs,
     };
     const supersedes = settings.thread?.when_busy === "supersede";
-    const arrival = { marks, deliveryId: event.deliveryId ?? null, coalesce: burst, supersedes, ...run };
+    const arrival = {
+      marks,
+      deliveryId: event.deliveryId ?? null,
+      event: event.event,
+      coalesce: burst,
+      supersedes,
+      ...run,
+    };
     const intake = this.#intakes.get(route) ?? createIntake(this.#host);
     this.#intakes.set(route, intake);
     if (this.#beingStored++ > 0) runner.executions.precedence.deliveriesOverlapped();

@@ -3,7 +3,7 @@ import { createApp } from "../http/app.ts";
 import { methodNotAllowed, SHUTTING_DOWN, sendProblem } from "../http/send.ts";
 import type { Host } from "../lifecycle/host.ts";
 import { perProject } from "../project/per-project.ts";
-import type { Project } from "../project/project.ts";
+import type { MountedHook, Project } from "../project/project.ts";
 import { isUnder } from "../protocol/paths.ts";
 import { SetupError } from "../system/setup-error.ts";
 import { createAuthenticator } from "./authenticate.ts";
@@ -13,6 +13,7 @@ import { EventStreams } from "./events.ts";
 import { HookRoutes } from "./hooks.ts";
 import { McpRoutes } from "./mcp.ts";
 import { createRateLimiter } from "./rate-limit.ts";
+import { noteIfRefused } from "./refusals.ts";
 import { plainPath } from "./routing.ts";
 import { SlackClicks } from "./slack-clicks.ts";
 
@@ -21,6 +22,7 @@ const EVENTS_PATH = /^\/invocations\/([^/]+)\/events$/;
 
 interface Route {
   methods: readonly string[];
+  mounted?: MountedHook;
   handle(request: FastifyRequest, reply: FastifyReply): Promise<FastifyReply>;
 }
 
@@ -44,6 +46,8 @@ export function createIngress(host: Host, isDraining: () => boolean): FastifyIns
     const path = pathOf(request);
     if (mcp.serves(path)) return mcp.handle(request, reply, path);
     const routes = routerOf(project)(path);
+    const mounted = routes[0]?.mounted;
+    if (mounted) reply.delivery = { mounted };
     if (applyCors(project.settings.http, request, reply) && routes.length > 0) return reply.code(204).send();
     if (isDraining()) return sendProblem(reply, SHUTTING_DOWN);
     const route = routes.find(({ methods }) => methods.includes(request.method));
@@ -52,6 +56,7 @@ export function createIngress(host: Host, isDraining: () => boolean): FastifyIns
       return sendProblem(reply, methodNotAllowed(routes.flatMap(({ methods }) => methods)));
     return sendProblem(reply, { code: "not_found", detail: "No agent or hook is served at this path." });
   }
+  app.decorateReply("delivery", undefined);
   app.all("*", dispatch);
   app.setNotFoundHandler(dispatch);
   app.addHook("onReady", async () => streams.start());
@@ -62,6 +67,7 @@ export function createIngress(host: Host, isDraining: () => boolean): FastifyIns
   app.addHook("onClose", () => clicks.finish());
   app.addHook("onSend", (_request, reply, _payload, done) => {
     if (isDraining()) reply.header("connection", "close");
+    noteIfRefused(host, reply);
     done();
   });
   app.addHook("onResponse", (request, reply, done) => {
@@ -111,6 +117,7 @@ function createRouter(
       return [
         {
           methods: mounted.hook.methods,
+          mounted,
           handle: (request, reply) => hookRoutes.deliver(request, reply, mounted),
         },
       ];

@@ -2,6 +2,7 @@ import type { Project } from "../project/project.ts";
 import type { Clock } from "../system/clock.ts";
 import type { Logger } from "../system/logger.ts";
 import type { Deployments } from "./deployments.ts";
+import type { Refusals } from "./refusals.ts";
 import type { Runner } from "./runner.ts";
 import type { Storage } from "./storage.ts";
 
@@ -13,5 +14,6 @@ export interface Host {
   storage: Storage;
   runner: Runner;
   clock: Clock;
+  refusals: Refusals;
   logger: Logger;
 }

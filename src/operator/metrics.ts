@@ -6,6 +6,7 @@ const LATENCY_SECONDS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10
 const COUNTERS = {
   requests: ["sekisho_http_requests_total", "Requests that were answered.", "listener", "route", "status"],
   errors: ["sekisho_http_errors_total", "Requests that were answered with an error.", "listener", "code"],
+  refusals: ["sekisho_refusals_total", "Requests that the ingress turned away.", "route", "code"],
   runs: ["sekisho_runs_total", "Runs that this process ended.", "agent", "status"],
   toolCalls: ["sekisho_tool_calls_total", "The gate's decisions on tool calls.", "agent", "tool", "decision"],
   tokens: ["sekisho_tokens_total", "Tokens that the provider reported.", "agent", "kind"],

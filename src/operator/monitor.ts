@@ -1,6 +1,7 @@
 import { promisify } from "node:util";
-import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import type { FastifyInstance } from "fastify";
 import { PUBLISH } from "../gate/prepare.ts";
+import { refusalOf, routeOf } from "../ingress/refusals.ts";
 import type { JournalEvent } from "../journal/events.ts";
 import type { Host } from "../lifecycle/host.ts";
 import { isSettled, TRANSITIONS } from "../protocol/states.ts";
@@ -70,29 +71,20 @@ export class Monitor {
 
   #watch(listener: Listener, app: FastifyInstance): void {
     this.#listeners.set(listener, app);
-    const { requests, latency, errors } = this.#metrics;
+    const { requests, latency, errors, refusals } = this.#metrics;
     app.addHook("onResponse", (request, reply, done) => {
       const { statusCode: status, elapsedTime: ms, problemCode: code } = reply;
-      const route =
-        listener === "api" ? (request.routeOptions.url ?? "other") : this.#routeOf(request, reply);
+      const route = listener === "api" ? (request.routeOptions.url ?? "other") : routeOf(this.#host, reply);
       requests.inc({ listener, route, status });
       latency.observe({ listener, route }, ms / 1000);
       if (code) errors.inc({ listener, code });
-      if (listener === "ingress") this.series.countRequest(ms, code);
+      if (listener === "ingress") {
+        // A poll of a run that is still going is an ordinary answer.
+        this.series.countRequest(ms, code === "in_progress" ? undefined : code);
+        if (refusalOf(reply)) refusals.inc({ route, code });
+      }
       done();
     });
-  }
-
-  #routeOf({ url, method }: FastifyRequest, { problemCode }: FastifyReply): string {
-    const [path] = url.split("?", 1);
-    const hook = this.#host.project.hooks.find(({ settings }) => settings.path === path);
-    if (hook) return `hook:${hook.settings.name}`;
-    if (path === this.#host.project.settings.approvals.slack?.path) return "slack";
-    if (method === "GET" && url.startsWith("/invocations/")) return "poll";
-    if (method === "DELETE" && url.startsWith("/invocations/")) return "cancel";
-    return method === "POST" && problemCode !== "not_found" && problemCode !== "method_not_allowed"
-      ? "direct"
-      : "other";
   }
 
   #countEvent(agent: string, event: JournalEvent): void {

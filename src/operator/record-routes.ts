@@ -1,8 +1,10 @@
 import { z } from "zod";
 import { actionOf } from "../admin/actions.ts";
 import { type Decision, decideApproval, EXAMPLE_DECISION } from "../admin/decide.ts";
+import { explainRequest } from "../admin/explain-request.ts";
 import { approvalOf, deliveryOf, isoTime, messageOf } from "../admin/views.ts";
 import type { Host } from "../lifecycle/host.ts";
+import { requestIdIn } from "../protocol/ids.ts";
 import {
   actionSchema,
   approvalSchema,
@@ -13,8 +15,11 @@ import {
   messageSchema,
   type OutboxState,
   outboxSchema,
+  requestFateSchema,
 } from "../protocol/operator-records.ts";
 import { didYouMean } from "../protocol/suggest.ts";
+import { KEPT_REFUSALS } from "../store/operations/refusals.ts";
+import { within } from "./health.ts";
 import {
   BY_NAME,
   BY_NUMBER,
@@ -82,6 +87,7 @@ export const RECORD_ROUTES: Route[] = [
     method: "GET",
     path: "/api/v1/deliveries",
     summary: "List or search what hooks received, with the reason for each delivery that started no run",
+    description: `Of refused deliveries, each hook keeps the newest ${KEPT_REFUSALS.deliveries} for each code.`,
     security: "operator",
     query: z.strictObject({
       status: deliveryStatusSchema.optional(),
@@ -95,11 +101,31 @@ export const RECORD_ROUTES: Route[] = [
     answer: ({ host, query }) =>
       pageOf(
         query.limit,
-        (limit) =>
-          host.storage.store.listDeliveries({ ...query, limit, cursor: numericCursor(query.cursor) }),
+        async (limit) => {
+          await within(host.refusals.flush());
+          return host.storage.store.listDeliveries({ ...query, limit, cursor: numericCursor(query.cursor) });
+        },
         deliveryOf,
       ),
   }),
+  {
+    id: "explainRequest",
+    method: "GET",
+    path: "/api/v1/requests/:id",
+    summary: "Tell whether a request was refused, or started the run under its key",
+    security: "operator",
+    parameters: { id: "The request_id." },
+    successes: gives(requestFateSchema, "What became of it."),
+    problems: ["not_found", "unavailable"],
+    async answer({ host, parameter }): Promise<RouteResult> {
+      await within(host.refusals.flush());
+      const id = requestIdIn(parameter);
+      const value = id && (await explainRequest(host.storage.store, id));
+      const detail =
+        "No refusal of this request is kept, and it names no run's key. For a webhook, search the deliveries.";
+      return value ? { ok: true, value } : { ok: false, failure: { code: "not_found", detail } };
+    },
+  },
   route({
     id: "listTopicMessages",
     method: "GET",

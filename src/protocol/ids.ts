@@ -27,6 +27,11 @@ export function requestIdFor(requestId: string, key: string | undefined): string
   return key === undefined ? requestId : requestId.slice(0, "req_".length + 12) + key.replaceAll("-", "");
 }
 
+/** The request id in text that was pasted, such as an error's `instance`. */
+export function requestIdIn(text: string): string | undefined {
+  return /req_[0-9a-f]{12}(?:[0-9a-f]{32})?(?![0-9a-f])/.exec(text)?.[0];
+}
+
 export function keyOfRequestId(requestId: string): string | undefined {
   const hex = REQUEST_ID_WITH_KEY.exec(requestId)?.[1];
   return hex && hyphenate(hex);

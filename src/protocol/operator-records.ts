@@ -1,7 +1,7 @@
 // What the operator API says of approvals, deliveries and messages.
 import { z } from "zod";
 import { anyJson, approvalCallSchema } from "./results.ts";
-import { APPROVAL_STATES } from "./states.ts";
+import { APPROVAL_STATES, DELIVERY_STATUSES } from "./states.ts";
 
 /**
  * Every list is a bare array, and takes `limit` (50 by default, at most 200) and `cursor`. Where more follow,
@@ -34,20 +34,37 @@ export const decisionSchema = z.strictObject({
   approver: z.string().max(128).optional().describe("A name, recorded beside the credential, unverified."),
 });
 
-export const deliveryStatusSchema = z.enum(["accepted", "coalesced", "duplicate", "ignored"]);
+export const deliveryStatusSchema = z.enum(DELIVERY_STATUSES);
 
 /** GET /api/v1/deliveries?route=&status=&q= gives a page of these, newest first. */
 export const deliverySchema = z.object({
   id: z.int(),
   route: z.string(),
   request_id: z.string(),
-  delivery_id: z.string().nullable().describe("The sender's own id."),
+  delivery_id: z
+    .string()
+    .nullable()
+    .describe("The sender's own id. Where it was refused, anyone may have written it."),
   status: deliveryStatusSchema,
+  code: z.string().nullable().describe("The error code with which it was refused."),
+  event: z.string().nullable().describe("The kind of event, where a verified delivery names one."),
   reason: z.string().nullable(),
   invocation_id: z.guid().nullable(),
   received_at: z.iso.datetime(),
 });
 export type Delivery = z.infer<typeof deliverySchema>;
+
+/** GET /api/v1/requests/:id */
+export const requestFateSchema = z.object({
+  request_id: z.string(),
+  outcome: z
+    .enum(["started", "refused", "other"])
+    .describe("other: it names a key whose run another request started, and no refusal of it is kept."),
+  detail: z.string(),
+  refusal: z.object({ route: z.string(), code: z.string(), at: z.iso.datetime() }).nullable(),
+  invocation_id: z.guid().nullable().describe("The run under its key, whichever request started that."),
+});
+export type RequestFate = z.infer<typeof requestFateSchema>;
 
 /** GET /api/v1/topics/:name gives a page of these, newest first. */
 export const messageSchema = z.object({

@@ -9,6 +9,7 @@ export const INVOCATION_STATES = [
   "reconciled",
 ] as const;
 export const APPROVAL_STATES = ["pending", "approved", "denied", "expired", "cancelled"] as const;
+export const DELIVERY_STATUSES = ["accepted", "coalesced", "duplicate", "ignored", "refused"] as const;
 
 export type InvocationState = (typeof INVOCATION_STATES)[number];
 

@@ -3,6 +3,7 @@ import { costOfPaths } from "../system/json-path.ts";
 import { portable } from "../system/pool/crossing.ts";
 import { readPayload } from "./body.ts";
 import { createProvider } from "./create-provider.ts";
+import { eventNameOf } from "./event-name.ts";
 import { compileFacts } from "./facts.ts";
 import { compileFilters } from "./filters.ts";
 import {
@@ -26,6 +27,9 @@ type Opened = { kind: "opened"; payload: Json; signed: Bytes[] };
 
 /** Event headers are unsigned and reach the model, so one that is not a plain name is left out. */
 const EVENT_NAME = /^[\w ./:-]{1,100}$/;
+
+/** Some senders put the id in the body. Anyone can send one, so only a small one is parsed to find it. */
+const LONGEST_UNVERIFIED_READ = 16 * 1024;
 
 /** `secrets` are the resolved values of `settings.secret`. */
 export function compileHook(
@@ -53,6 +57,7 @@ export function compileHook(
         );
       }
     },
+    claimedId: (request) => claimedId(provider, request),
     acknowledge: (status, invocationId, request) =>
       provider.acknowledge?.(request) ?? {
         status: 200,
@@ -102,6 +107,13 @@ function open(provider: Provider, request: HookRequest): Opened | Handshake | Re
   return provider.answerSigned?.(payload) ?? { kind: "opened", payload, signed: verified.signed };
 }
 
+function claimedId(provider: Provider, request: HookRequest): string | undefined {
+  const { id } = provider.identify(request, null);
+  if (id !== undefined || request.body.length > LONGEST_UNVERIFIED_READ) return id;
+  const read = readPayload(request, provider.sendsForms ?? false);
+  return read.kind === "refused" ? undefined : provider.identify(request, read.payload).id;
+}
+
 function compileInterpreter(
   settings: HookSettings,
   provider: Provider,
@@ -117,7 +129,9 @@ function compileInterpreter(
   };
   return (request, { payload, signed }) => {
     const identity = provider.identify(request, payload);
-    const named = identity.id === undefined ? {} : { deliveryId: identity.id };
+    const headers = eventHeadersOf(provider, request);
+    const event = eventNameOf(headers, payload);
+    const named = { ...(identity.id !== undefined && { deliveryId: identity.id }), ...(event && { event }) };
     const reason = reasonToDrop(request, payload);
     if (reason) return { kind: "ignored", reason, ...named };
     const shown = provider.redact?.(payload) ?? payload;
@@ -127,7 +141,7 @@ function compileInterpreter(
       ...named,
       marks: marksOf({ identity, signed, body: request.body, payload }),
       payload: trim ? trim(shown) : shown,
-      headers: eventHeadersOf(provider, request),
+      headers,
       facts: factsOf(payload),
       ...(burst && key && { coalesce: { key, windowMs: burst.windowMs } }),
       ...(threadKeyOf && { threadKey: threadKeyOf(shown) }),

@@ -29,7 +29,7 @@ export type Refused = {
 
 export type Handshake = { kind: "handshake"; reply: HookReply };
 
-export type Ignored = { kind: "ignored"; reason: string; deliveryId?: string };
+export type Ignored = { kind: "ignored"; reason: string; deliveryId?: string; event?: string };
 
 /** Something to remember for one hook. A later delivery that bears it is a duplicate, for this `reason`. */
 export type Mark = { value: string; ttlMs?: number; reason: string };
@@ -37,6 +37,8 @@ export type Mark = { value: string; ttlMs?: number; reason: string };
 export type HookEvent = {
   kind: "event";
   deliveryId?: string;
+  /** Its kind, such as `issues.opened`. */
+  event?: string;
   /** Never empty. The first mark without `ttlMs`, if there is one, is the lasting identity. */
   marks: Mark[];
   /** Already trimmed by `payload_fields`. */
@@ -59,6 +61,8 @@ export type Hook = {
   /** How much dearer it is to receive a body than to parse it. */
   readonly costPerByte: number;
   receive(request: HookRequest): Reception;
+  /** The id that a request gives itself, unverified. */
+  claimedId(request: HookRequest): string | undefined;
   acknowledge(status: DeliveryStatus, invocationId: string | null, request: HookRequest): HookReply;
 };
 

@@ -35,6 +35,7 @@ import {
   takeCancelledRun,
   takeRuns,
 } from "./operations/queue.ts";
+import { readRefusal, recordRefusals } from "./operations/refusals.ts";
 import { hasLiveOwner, holdUnfinished } from "./operations/restore.ts";
 import {
   aliveBetween,
@@ -94,6 +95,7 @@ const READS = {
   readInbox,
   readNews,
   readOutbox,
+  readRefusal,
   readReloadReports,
   readRun,
   readRunRecords,
@@ -147,6 +149,7 @@ const WRITES = {
   reconcile,
   recordAction,
   recordDelivery,
+  recordRefusals,
   registerOwner,
   releaseWorker,
   renewOwner,

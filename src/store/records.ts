@@ -159,7 +159,11 @@ export interface DeliveryRow {
   route: string;
   request_id: string;
   delivery_id: string | null;
-  status: "accepted" | "coalesced" | "duplicate" | "ignored";
+  status: "accepted" | "coalesced" | "duplicate" | "ignored" | "refused";
+  /** The error code of a refusal. */
+  code: string | null;
+  /** What kind of event the sender said it was. */
+  event: string | null;
   reason: string | null;
   key: string | null;
   received_at: number;

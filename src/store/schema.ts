@@ -195,6 +195,19 @@ function migrations(dialect: Dialect): string[] {
     CREATE INDEX invocations_by_session ON invocations (session, (id + 0)) WHERE session IS NOT NULL;
     CREATE INDEX invocations_doubted_in_session ON invocations (state, session)
       WHERE session IS NOT NULL AND state = 'unresolved'`,
+
+    `ALTER TABLE deliveries ADD COLUMN code TEXT;
+    ALTER TABLE deliveries ADD COLUMN event TEXT;
+    CREATE INDEX deliveries_refused ON deliveries (route, code, (id + 0)) WHERE code IS NOT NULL;
+    CREATE TABLE refused_requests (
+      id ${id}, route TEXT NOT NULL, code TEXT NOT NULL, request_id TEXT NOT NULL, received_at BIGINT NOT NULL
+    );
+    CREATE INDEX refused_requests_by_kind ON refused_requests (route, code, (id + 0));
+    CREATE INDEX refused_requests_by_request ON refused_requests (request_id);
+    CREATE TABLE refusal_steps (
+      period TEXT NOT NULL, step BIGINT NOT NULL, route TEXT NOT NULL, code TEXT NOT NULL, refused BIGINT NOT NULL,
+      PRIMARY KEY (period, step, route, code)
+    )`,
   ];
 }
 

@@ -98,7 +98,11 @@ test.each(PROVIDERS)("%s is verified, run once, and known again across a rotatio
 
   const first = await post(server, provider, await signed(provider, event, OLD_SECRET));
   const again = await post(server, provider, await signed(provider, event, SENDER_SECRET));
-  const [accepted, duplicate, ...others] = await deliveriesTo(server, provider);
+  const deliveries = await deliveriesTo(server, provider);
+  const refused = deliveries.find(({ status }) => status === "refused");
+  const [accepted, duplicate, ...others] = deliveries.filter((delivery) => delivery !== refused);
+  const { code, request_id } = forged.body;
+  expect(refused).toMatchObject({ status: "refused", code, request_id, delivery_id: accepted.delivery_id });
   const { invocation_id } = accepted;
   expect([first.status, again.status, accepted.status, others]).toEqual([200, 200, "accepted", []]);
   expect(duplicate).toMatchObject({ status: "duplicate", invocation_id });
@@ -306,7 +310,10 @@ test("a refusal names its cause, and claims nothing", async () => {
       body: { code, detail: expect.stringMatching(detail), effects: "none", retryable: false },
     });
   }
-  expect([await deliveriesTo(server, "strict"), await runsOf(server, "strict")]).toEqual([[], []]);
+  const recorded = (await deliveriesTo(server, "strict")).map(({ status, code }) => `${status} ${code}`);
+  expect(recorded.sort()).toEqual(refusals.map(([, , code]) => `refused ${code}`).sort());
+  expect(await runsOf(server, "strict")).toEqual([]);
+  await until(() => server.logs.some(({ code, delivery_id }) => code && delivery_id === event.id));
   expect((await post(server, "strict", stripe(event))).body.status).toBe("accepted");
 });
 

@@ -224,6 +224,27 @@ describe("runs", () => {
     expect((await reaching(server, key, "completed")).deliveries).toEqual(all.slice(1));
   });
 
+  test("say that a request on a used key was refused, and did not start its run", async () => {
+    const { key, headers } = await server.call(refund(1));
+    expect((await get(`requests/${headers["x-request-id"]}`)).outcome).toBe("started");
+    const replay = await server.call(refund(1), { key });
+    expect((await get(`requests/${replay.headers["x-request-id"]}`)).outcome).toBe("other");
+    for (const [body, options, code] of [
+      [refund(2), {}, "conflict"],
+      [refund(1), { headers: { authorization: "Bearer wrong" } }, "unauthorized"],
+      [{ prompt: 7 }, {}, "validation_failed"],
+    ]) {
+      const { request_id } = (await server.call(body, { key, ...options })).body;
+      expect(await get(`requests/${request_id}`)).toMatchObject({
+        outcome: "refused",
+        refusal: { code },
+        invocation_id: key,
+      });
+    }
+    const { stdout } = await command("deliveries", "list", "--status", "ignored");
+    expect(stdout).toMatch(/hook:events +ignored +noise/);
+  });
+
   test("come in pages that skip and repeat nothing, as the command lists them", async () => {
     const made = await Promise.all([refund(1), FAILING, refund(2)].map((body) => server.call(body)));
     const paged = [];

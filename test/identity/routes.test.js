@@ -25,6 +25,7 @@ const ADMITS = {
   finishSignIn: EVERYONE,
   getMe: OPERATORS,
   signOut: OPERATORS,
+  explainRequest: VIEWERS,
   getInbox: VIEWERS,
   getMetrics: VIEWERS,
   getOutbox: VIEWERS,

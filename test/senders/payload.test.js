@@ -54,6 +54,7 @@ describe("tests", () => {
       kind: "ignored",
       reason: 'The event fails the filter: header X-GitHub-Event equals "push".',
       deliveryId: "d1",
+      event: expect.stringContaining("opened"),
     });
   });
 

@@ -15,6 +15,7 @@ const TONES = new Map<string, Tone>([
   ["failed", "bad"],
   ["deny", "bad"],
   ["denied", "bad"],
+  ["refused", "bad"],
   ["expired", "bad"],
   ["error", "bad"],
 ]);

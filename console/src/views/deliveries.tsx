@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import type { Delivery, OutboxState } from "../../../src/protocol/operator-records.ts";
+import { DELIVERY_STATUSES } from "../../../src/protocol/states.ts";
 import { useAgents } from "../api/use-agents.ts";
 import { useLive } from "../api/use-live.ts";
 import { plural } from "../format.ts";
@@ -12,8 +13,6 @@ import { Text } from "../ui/text.tsx";
 import { Time } from "../ui/time.tsx";
 import { PausedAgents } from "./control/pause.tsx";
 
-const STATUSES: Delivery["status"][] = ["accepted", "coalesced", "duplicate", "ignored"];
-
 export function DeliveriesView({ query }: { query: URLSearchParams }): VNode {
   const filters = filtersOf(query, ["q", "route", "status"]);
   const cursor = query.get("cursor");
@@ -23,12 +22,15 @@ export function DeliveriesView({ query }: { query: URLSearchParams }): VNode {
     .filter(({ kind }) => kind === "hook");
   const choices = [
     { parameter: "route", label: "Hook", options: hooks.map(({ route }) => route) },
-    { parameter: "status", label: "Status", options: STATUSES },
+    { parameter: "status", label: "Status", options: DELIVERY_STATUSES },
   ];
   const isFiltered = Object.values(filters).some(Boolean);
   return (
     <>
-      <Heading title="Deliveries" lead="Every verified webhook and what became of it, newest first." />
+      <Heading
+        title="Deliveries"
+        lead="Webhooks and what became of each, newest first. Of those refused, a hook keeps the last 100 for each cause."
+      />
       <PausedAgents />
       <StuckMessages />
       <Filters
@@ -39,7 +41,11 @@ export function DeliveriesView({ query }: { query: URLSearchParams }): VNode {
       />
       <Loaded live={deliveries}>
         {(page) =>
-          page.length > 0 ? <DeliveryTable deliveries={page} /> : <NoDeliveries isFiltered={isFiltered} />
+          page.length > 0 ? (
+            <DeliveryTable deliveries={page} />
+          ) : (
+            <NoDeliveries isFiltered={isFiltered} hasHooks={hooks.length > 0} />
+          )
         }
       </Loaded>
       <Pager view="deliveries" filters={filters} cursor={cursor} nextCursor={deliveries.nextCursor} />
@@ -49,12 +55,12 @@ export function DeliveriesView({ query }: { query: URLSearchParams }): VNode {
 
 function DeliveryTable({ deliveries }: { deliveries: Delivery[] }): VNode {
   return (
-    <table class="card rows">
+    <table class="card rows deliveries">
       <thead>
         <tr>
           <th class="medium">Status</th>
-          <th>Hook</th>
-          <th>Sender's id</th>
+          <th>Hook and event</th>
+          <th>Sender's id and request</th>
           <th class="broad">Reason</th>
           <th class="narrow">Run</th>
           <th class="narrow number">Received</th>
@@ -70,7 +76,7 @@ function DeliveryTable({ deliveries }: { deliveries: Delivery[] }): VNode {
 }
 
 function DeliveryRow({ delivery }: { delivery: Delivery }): VNode {
-  const { status, route, delivery_id, request_id, reason, invocation_id: key } = delivery;
+  const { status, route, code, event, delivery_id, request_id, reason, invocation_id: key } = delivery;
   return (
     <tr>
       <td class="at-state">
@@ -78,11 +84,31 @@ function DeliveryRow({ delivery }: { delivery: Delivery }): VNode {
       </td>
       <td class="at-name">
         <Text>{route}</Text>
+        {event && (
+          <div class="quiet">
+            <Text>{event}</Text>
+          </div>
+        )}
       </td>
-      <td class="at-detail quiet" title={`request_id ${request_id}`}>
-        <code>{delivery_id && <Text>{delivery_id}</Text>}</code>
+      <td class="at-detail quiet">
+        {delivery_id && (
+          <div>
+            <code>
+              <Text>{delivery_id}</Text>
+            </code>
+            {code && <small> (claimed)</small>}
+          </div>
+        )}
+        <code>{request_id}</code>
       </td>
-      <td class="at-reason">{reason && <Text>{reason}</Text>}</td>
+      <td class="at-reason">
+        {code && <code>{code}</code>}
+        {reason && (
+          <div>
+            <Text>{reason}</Text>
+          </div>
+        )}
+      </td>
       <td class="at-link">
         {key && (
           <a href={runLink(key)} aria-label={`Run ${key.slice(0, 8)}`} data-item>
@@ -97,11 +123,18 @@ function DeliveryRow({ delivery }: { delivery: Delivery }): VNode {
   );
 }
 
-function NoDeliveries({ isFiltered }: { isFiltered: boolean }): VNode {
-  return isFiltered ? (
-    <Empty icon="search" title="No delivery matches">
-      A webhook that failed verification is not stored, and has only a line in the server's log.{" "}
-      <a href={linkTo("deliveries")}>Clear the search and filters</a> to see every delivery.
+function NoDeliveries({ isFiltered, hasHooks }: { isFiltered: boolean; hasHooks: boolean }): VNode {
+  if (isFiltered) {
+    return (
+      <Empty icon="search" title="No delivery matches">
+        <a href={linkTo("deliveries")}>Clear the search and filters</a> to see every delivery.
+      </Empty>
+    );
+  }
+  return hasHooks ? (
+    <Empty icon="enter" title="No deliveries yet">
+      Nothing has reached a hook. Check that the sender has the path that{" "}
+      <a href={linkTo("agents")}>Agents</a> lists for it.
     </Empty>
   ) : (
     <Empty icon="enter" title="No deliveries yet">

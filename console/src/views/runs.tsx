@@ -13,6 +13,7 @@ import { Text } from "../ui/text.tsx";
 import { Time } from "../ui/time.tsx";
 import { PausedAgents } from "./control/pause.tsx";
 import { EFFECTS, REASONS } from "./inbox/wording.ts";
+import { RequestNote } from "./request-note.tsx";
 
 export function RunsView({ query }: { query: URLSearchParams }): VNode {
   const filters = filtersOf(query, ["q", "agent", "state", "route"]);
@@ -33,6 +34,7 @@ export function RunsView({ query }: { query: URLSearchParams }): VNode {
       <Heading title="Runs" lead="One for each key, newest first." />
       <PausedAgents agent={query.get("agent") ?? undefined} />
       <Filters view="runs" filters={filters} placeholder="Key, request_id or run_id" choices={choices} />
+      <RequestNote search={filters.q} />
       <Loaded live={runs}>
         {(page) => (page.length > 0 ? <RunTable runs={page} /> : <NoRuns filters={filters} />)}
       </Loaded>

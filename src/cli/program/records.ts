@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { APPROVAL_STATES, INVOCATION_STATES } from "../../protocol/states.ts";
+import { APPROVAL_STATES, DELIVERY_STATUSES, INVOCATION_STATES } from "../../protocol/states.ts";
 import { gather, json, limit, publicKeys, runKey, runs } from "./parts.ts";
 import { selecting } from "./selection.ts";
 
@@ -7,6 +7,7 @@ export function declareRecords(program: Command): void {
   declareAudit(program);
   declareInvocation(program);
   declareApprovals(program);
+  declareDeliveries(program);
 }
 
 function declareAudit(program: Command): void {
@@ -79,6 +80,20 @@ function declareInvocation(program: Command): void {
     .option("--dry-run", "only list what would be erased")
     .addOption(json())
     .action(runs(async () => (await import("../invocation-erase.ts")).eraseContent));
+}
+
+function declareDeliveries(program: Command): void {
+  program
+    .command("deliveries")
+    .description("look at what hooks received")
+    .command("list")
+    .description("list deliveries, refused ones included, newest first")
+    .addOption(new Option("--status <status>", "only those with this status").choices(DELIVERY_STATUSES))
+    .option("--route <route>", "only this hook's, such as hook:disputes")
+    .option("--search <id>", "a key, a request_id or the sender's id")
+    .addOption(limit())
+    .addOption(json())
+    .action(runs(async () => (await import("../deliveries.ts")).list));
 }
 
 function declareApprovals(program: Command): void {

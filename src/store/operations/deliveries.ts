@@ -6,7 +6,7 @@ import { cancelRun } from "./signals.ts";
 import { addToBacklog } from "./transition.ts";
 import { lockOpenRuns, lockThread } from "./turns.ts";
 
-export type NewDelivery = Omit<DeliveryRow, "id" | "received_at">;
+export type NewDelivery = Omit<DeliveryRow, "id" | "received_at" | "code" | "event"> & { event?: string };
 
 /** Something by which a delivery is recognised: for ever, or for `ttlMs`. */
 export interface Mark {
@@ -18,6 +18,7 @@ export interface Mark {
 
 export interface Arrival extends QueuedRun {
   deliveryId: string | null;
+  event?: string;
   marks: Mark[];
   coalesce?: { key: string; windowMs: number };
   /** Its run cancels the older runs of its thread. */
@@ -32,14 +33,15 @@ export type Admission = {
 
 export function* recordDelivery(delivery: NewDelivery): Operation<void> {
   yield* run(
-    `INSERT INTO deliveries (route, request_id, delivery_id, status, reason, key, received_at)
-     VALUES (?, ?, ?, ?, ?, ?, now_ms())`,
+    `INSERT INTO deliveries (route, request_id, delivery_id, status, reason, key, event, received_at)
+     VALUES (?, ?, ?, ?, ?, ?, ?, now_ms())`,
     delivery.route,
     delivery.request_id,
     delivery.delivery_id,
     delivery.status,
     delivery.reason,
     delivery.key,
+    delivery.event ?? null,
   );
 }
 
@@ -54,7 +56,13 @@ export function* acceptDelivery(arrival: Arrival, limits: QueueLimits): Operatio
   if (admission === "full") return admission;
   if (admission.status === "accepted")
     for (const key of superseded) yield* cancelRun(key, { cause: "superseded", by: admission.key });
-  yield* recordDelivery({ route, request_id, delivery_id: arrival.deliveryId, ...admission });
+  yield* recordDelivery({
+    route,
+    request_id,
+    delivery_id: arrival.deliveryId,
+    event: arrival.event,
+    ...admission,
+  });
   return admission;
 }
 
