@@ -1,5 +1,6 @@
 import type { EventEmitter } from "node:events";
 import type { JournalEvent, Started } from "../journal/events.ts";
+import type { RunState } from "../journal/run-state.ts";
 import type { RunServices } from "../run/context.ts";
 import type { Tracer } from "../run/trace.ts";
 import type { Clock } from "../system/clock.ts";
@@ -13,7 +14,7 @@ import type { SmallJobs } from "./small-jobs.ts";
 import type { Storage } from "./storage.ts";
 
 /** Tells of each journal line once it is durable. */
-export type LineEvents = EventEmitter<{ stored: [Started, readonly JournalEvent[]] }>;
+export type LineEvents = EventEmitter<{ stored: [Started, readonly JournalEvent[], RunState] }>;
 
 /** What the runner works with. Nothing outside `lifecycle/` sees it whole. */
 export interface Machinery {

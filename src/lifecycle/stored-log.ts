@@ -247,7 +247,7 @@ export class StoredLog implements RunLog {
     }
     for (const { hash } of attached.sources) storage.storedSources.add(hash);
     for (const label of labelling?.labels ?? []) this.#sharedLabels.add(label);
-    lines.emit("stored", this.started, events);
+    lines.emit("stored", this.started, events, this.state);
     return true;
   }
 

@@ -9,6 +9,8 @@ const COUNTERS = {
   refusals: ["sekisho_refusals_total", "Requests that the ingress turned away.", "route", "code"],
   runs: ["sekisho_runs_total", "Runs that this process ended.", "agent", "status"],
   toolCalls: ["sekisho_tool_calls_total", "The gate's decisions on tool calls.", "agent", "tool", "decision"],
+  failures: ["sekisho_run_failures_total", "Runs that this process ended as failed.", "agent", "reason"],
+  toolOutcomes: ["sekisho_tool_outcomes_total", "What became of tool calls.", "agent", "tool", "outcome"],
   tokens: ["sekisho_tokens_total", "Tokens that the provider reported.", "agent", "kind"],
   cachedTokens: [
     "sekisho_cached_tokens_total",

@@ -2,8 +2,11 @@ import { promisify } from "node:util";
 import type { FastifyInstance } from "fastify";
 import { PUBLISH } from "../gate/prepare.ts";
 import { refusalOf, routeOf } from "../ingress/refusals.ts";
+import { toolUseOf } from "../journal/activity.ts";
 import type { JournalEvent } from "../journal/events.ts";
+import type { RunState } from "../journal/run-state.ts";
 import type { Host } from "../lifecycle/host.ts";
+import { UNKNOWN_TOOL } from "../protocol/activity.ts";
 import { isSettled, TRANSITIONS } from "../protocol/states.ts";
 import { within } from "./health.ts";
 import { createMetrics } from "./metrics.ts";
@@ -23,15 +26,19 @@ export class Monitor {
     this.#watch("ingress", ingress);
     this.#watch("api", api);
     const { slots } = host.runner.executions;
-    host.storage.store.events.on("transition", ({ transition, agent }) => {
+    host.storage.store.events.on("transition", ({ transition, agent, reason }) => {
       const { to } = TRANSITIONS[transition];
       if (!isSettled(to) || to === "reconciled") return;
       this.#metrics.runs.inc({ agent, status: to });
+      if (to === "failed") this.#metrics.failures.inc({ agent, reason: reason ?? "unknown" });
       this.series.countRun();
     });
-    host.runner.lines.on("stored", ({ agent }, events) => {
+    host.runner.lines.on("stored", ({ agent }, events, state) => {
       this.series.noteConcurrency(slots.used);
-      for (const event of events) this.#countEvent(agent, event);
+      for (const event of events) {
+        this.#countEvent(agent, event);
+        this.#countOutcome(agent, event, state);
+      }
     });
     const timer = setInterval(async () => {
       this.series.endStep((await within(host.storage.store.queueDepth())) ?? null, slots.used);
@@ -87,11 +94,22 @@ export class Monitor {
     });
   }
 
+  #countOutcome(agent: string, event: JournalEvent, { calls }: RunState): void {
+    const isEnd = event.type === "outcome" || (event.type === "decided" && event.problem !== undefined);
+    const call = isEnd && calls.get(event.call);
+    if (!call) return;
+    const { tool, outcome } = toolUseOf(event.type === "outcome" ? { ...call, outcome: event } : call);
+    this.#metrics.toolOutcomes.inc({ agent, tool: this.#toolLabel(tool), outcome });
+  }
+
+  #toolLabel(tool: string): string {
+    return tool === PUBLISH || this.#host.project.toolbox.tools.has(tool) ? tool : UNKNOWN_TOOL;
+  }
+
   #countEvent(agent: string, event: JournalEvent): void {
     const { toolCalls, tokens, cachedTokens, cost, modelFailures } = this.#metrics;
     if (event.type === "decided") {
-      const isKnown = event.tool === PUBLISH || this.#host.project.toolbox.tools.has(event.tool);
-      toolCalls.inc({ agent, tool: isKnown ? event.tool : "(unknown)", decision: event.decision });
+      toolCalls.inc({ agent, tool: this.#toolLabel(event.tool), decision: event.decision });
     } else if (event.type === "model_replied" || event.type === "model_failed") {
       if (event.type === "model_failed")
         modelFailures.inc({ provider: event.provider ?? "", kind: event.kind });

@@ -1,6 +1,8 @@
 import { z } from "zod";
+import { readCharts } from "../admin/charts.ts";
 import { dailyCostOf } from "../admin/views.ts";
 import { exposureSchema } from "../protocol/exposure.ts";
+import { chartsSchema } from "../protocol/operator-charts.ts";
 import {
   agentSchema,
   dailyCostSchema,
@@ -9,6 +11,8 @@ import {
   type Series,
   seriesSchema,
 } from "../protocol/operator-status.ts";
+import { PERIOD_NAMES } from "../protocol/periods.ts";
+import { within } from "./health.ts";
 import { FILTER_TEXT, gives, type Route, type RouteResult, route } from "./route.ts";
 import { STEP_SECONDS } from "./series.ts";
 
@@ -102,11 +106,27 @@ export const STATUS_ROUTES: Route[] = [
     }),
   }),
   route({
+    id: "getCharts",
+    method: "GET",
+    path: "/api/v1/charts",
+    summary: "Count the runs that ended in a period, with their tool calls, approvals and cost",
+    description: "It covers every process, and outlasts restarts and pruning.",
+    security: "operator",
+    query: z.strictObject({ period: z.enum(PERIOD_NAMES).default("24h"), agent: FILTER_TEXT }),
+    exampleQuery: { period: "7d", agent: "clerk" },
+    successes: gives(chartsSchema, "The period as a whole, by step and by agent."),
+    problems: ["unavailable"],
+    async answer({ host, query }): Promise<RouteResult> {
+      await within(host.refusals.flush());
+      return { ok: true, value: await readCharts(host.storage.store, query.period, query.agent) };
+    },
+  }),
+  route({
     id: "getSeries",
     method: "GET",
     path: "/api/v1/series",
     summary: "Read this process's last hour of traffic",
-    description: "It is kept in memory, so a restart empties it. For history, scrape /metrics.",
+    description: "It is kept in memory, so a restart empties it. For history, read /api/v1/charts.",
     security: "operator",
     query: z.strictObject({
       after: z.iso.datetime({ offset: true }).optional().describe("Only later points."),

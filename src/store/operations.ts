@@ -10,6 +10,7 @@ import {
   queueDepth,
   readInbox,
 } from "./operations/attention.ts";
+import { readCharts } from "./operations/charts.ts";
 import { listCosts } from "./operations/costs.ts";
 import { acceptDelivery, recordDelivery } from "./operations/deliveries.ts";
 import {
@@ -91,6 +92,7 @@ const READS = {
   queueDepth,
   readAlerts,
   readBlob,
+  readCharts,
   readExchanges,
   readInbox,
   readNews,

@@ -208,6 +208,11 @@ function migrations(dialect: Dialect): string[] {
       period TEXT NOT NULL, step BIGINT NOT NULL, route TEXT NOT NULL, code TEXT NOT NULL, refused BIGINT NOT NULL,
       PRIMARY KEY (period, step, route, code)
     )`,
+
+    `CREATE TABLE chart_steps (
+      period TEXT NOT NULL, step BIGINT NOT NULL, agent TEXT NOT NULL, sums TEXT NOT NULL,
+      PRIMARY KEY (period, step, agent)
+    )`,
   ];
 }
 

@@ -294,8 +294,8 @@ describeInBrowser("the console", () => {
     await server.call("{");
     await until(async () => (await server.api("/api/v1/series")).text.includes("malformed_json"));
     const page = await openConsole(server, "charts", { colorScheme: "light" });
-    await shows(page.getByRole("figure"), "Errors by code", "malformed_json 1");
-    await until(async () => (await page.locator("figure canvas").count()) === 6);
+    await shows(page.getByRole("figure"), "Refused requests", "malformed_json 1");
+    await until(async () => (await page.locator("figure canvas").count()) === 10);
     await page.getByRole("figure").first().press("ArrowLeft");
     await shows(page.locator("figcaption").first(), /\d\d:\d\d:\d\d/);
 

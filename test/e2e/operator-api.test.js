@@ -2,8 +2,10 @@ import { spawnSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { beforeAll, describe, expect, test } from "vitest";
 import { inboxSchema, runDetailSchema, runSummarySchema } from "../../src/protocol/operator.ts";
+import { chartsSchema } from "../../src/protocol/operator-charts.ts";
 import { approvalSchema, deliverySchema, messageSchema } from "../../src/protocol/operator-records.ts";
 import { agentSchema, seriesSchema } from "../../src/protocol/operator-status.ts";
+import { send } from "../support/http.js";
 import {
   deliver,
   detach,
@@ -21,6 +23,8 @@ import { createProject, TOKEN } from "../support/project.js";
 import { sekisho, up } from "../support/sekisho.js";
 import { SENDER_SECRET } from "../support/senders.js";
 import { until } from "../support/until.js";
+
+const POLL = { method: "GET", headers: { authorization: `Bearer ${TOKEN}` } };
 
 let server;
 let project;
@@ -281,6 +285,27 @@ test("agents come with their routes, tools and load warnings", async () => {
       warnings: expect.arrayContaining([expect.objectContaining({ code: "unknown_topic" })]),
     },
   ]);
+});
+
+test("the charts and metrics count runs by how they ended, and no poll as a refusal", async () => {
+  const total = async () => chartsSchema.parse(await get("charts?period=30d")).total;
+  const before = await total();
+  await detach(server, FAILING, "failed");
+  const { invocation_id: key, approvals } = await detach(server, refund(500), "parked");
+  expect((await send(`${server.url}/invocations/${key}`, POLL)).body.code).toBe("in_progress");
+  await post(`approvals/${approvals[0].id}/deny`);
+  await reaching(server, key, "completed");
+  const after = await until(async () => {
+    const now = await total();
+    return now.approvals.denied > (before.approvals.denied ?? 0) && now;
+  });
+  const [{ reason }] = await get("invocations?state=failed&limit=1");
+  expect(after.reasons[reason]).toBe((before.reasons[reason] ?? 0) + 1);
+  expect(after.refusals).toEqual(before.refusals);
+  expect(JSON.parse((await command("charts", "--json")).stdout).total.reasons).toEqual(after.reasons);
+  const { text } = await server.api("/metrics");
+  expect(text).toContain(`sekisho_run_failures_total{agent="clerk",reason="${reason}"}`);
+  expect(text).toContain(`tool="refund",outcome="denied_by_person"} ${after.approvals.denied}`);
 });
 
 test("the series counts what the ingress answered", async () => {

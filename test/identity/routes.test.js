@@ -26,6 +26,7 @@ const ADMITS = {
   getMe: OPERATORS,
   signOut: OPERATORS,
   explainRequest: VIEWERS,
+  getCharts: VIEWERS,
   getInbox: VIEWERS,
   getMetrics: VIEWERS,
   getOutbox: VIEWERS,

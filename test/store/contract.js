@@ -3,6 +3,7 @@ import { beforeEach, describe, expect, test } from "vitest";
 import { blobOf } from "../../src/store/blob.ts";
 import { StoreError } from "../../src/store/store.ts";
 import { until } from "../support/until.js";
+import { chartsContract } from "./charts.js";
 import { refusalsContract } from "./refusals.js";
 import {
   arrival,
@@ -43,6 +44,7 @@ export function storeContract(openStores) {
   describe("leases", leases);
   describe("the queue", queue);
   describe("deliveries", deliveries);
+  describe("charts", () => chartsContract(() => stores));
   describe("refusals", () => refusalsContract(() => stores));
   describe("approvals and messages", approvalsAndMessages);
   describe("allowances and settings", allowancesAndSettings);

@@ -61,6 +61,8 @@ export function refusalsContract(storesOf) {
     ]);
     expect(await listed({ status: "accepted" })).toMatchObject([{ key: real.key }]);
     expect(await store.readRefusal("req_call")).toMatchObject({ route: "direct", code: "conflict" });
+    const counted = (await store.readCharts("1h")).refusals.reduce((sum, { refused }) => sum + refused, 0);
+    expect(counted).toBe(30_003);
   });
 
   test("a write whose answer is lost is made once", async () => {

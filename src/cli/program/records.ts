@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { PERIOD_NAMES } from "../../protocol/periods.ts";
 import { APPROVAL_STATES, DELIVERY_STATUSES, INVOCATION_STATES } from "../../protocol/states.ts";
 import { gather, json, limit, publicKeys, runKey, runs } from "./parts.ts";
 import { selecting } from "./selection.ts";
@@ -8,6 +9,7 @@ export function declareRecords(program: Command): void {
   declareInvocation(program);
   declareApprovals(program);
   declareDeliveries(program);
+  declareCharts(program);
 }
 
 function declareAudit(program: Command): void {
@@ -80,6 +82,16 @@ function declareInvocation(program: Command): void {
     .option("--dry-run", "only list what would be erased")
     .addOption(json())
     .action(runs(async () => (await import("../invocation-erase.ts")).eraseContent));
+}
+
+function declareCharts(program: Command): void {
+  program
+    .command("charts")
+    .description("count the runs that ended lately, with their tool calls, approvals and cost")
+    .addOption(new Option("--period <period>", "how far back").choices(PERIOD_NAMES).default("24h"))
+    .option("--agent <name>", "only this agent's runs")
+    .addOption(json())
+    .action(runs(async () => (await import("../charts.ts")).charts));
 }
 
 function declareDeliveries(program: Command): void {

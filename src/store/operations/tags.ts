@@ -5,6 +5,7 @@ import { outcomesOfUse, type RunOutcome } from "../../protocol/activity.ts";
 import { sha256 } from "../../system/hash.ts";
 import type { Description, InvocationRow } from "../records.ts";
 import { all, first, type Operation, padded, placeholders, run } from "../sql.ts";
+import { addToCharts } from "./charts.ts";
 import { readBlob, readJournal } from "./runs.ts";
 
 /** An outcome, or `succeeded`, is named by the tool that had it. With no name, it is that of the run as a whole. */
@@ -56,7 +57,10 @@ export function* hasUntaggedRuns(): Operation<boolean> {
   return (yield* first(`SELECT id FROM invocations WHERE ${UNTAGGED} ORDER BY id + 0 LIMIT 1`)) !== undefined;
 }
 
-/** Tags up to `limit` settled runs, and gives how many. Each run comes through here exactly once, on any node. */
+/**
+ * Tags up to `limit` settled runs, adds them to the charts, and gives how many.
+ * Each run comes through here exactly once, on any node.
+ */
 export function* tagRuns(limit: number): Operation<number> {
   const rows = yield* all<Taggable>(
     `SELECT ${TAGGABLE_COLUMNS} FROM invocations WHERE ${UNTAGGED}
@@ -83,6 +87,7 @@ export function* tagRuns(limit: number): Operation<number> {
   }
   const ids = padded(rows.map(({ id }) => id));
   yield* run(`UPDATE invocations SET tagged = 1 WHERE id IN (${placeholders(ids)})`, ...ids);
+  yield* addToCharts(rows.map(({ id }) => id));
   return rows.length;
 }
 

@@ -2,10 +2,9 @@ import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import type uPlot from "uplot";
 import { useCell } from "../../cell.ts";
-import { formatClock } from "../../format.ts";
 import { isDark } from "../../shell/theme.ts";
 import type { Figure } from "./figures.ts";
-import { createPlot, dataOf } from "./plot.ts";
+import { createPlot, dataOf, formatMoment } from "./plot.ts";
 
 export function Chart({ figure }: { figure: Figure }): VNode {
   const { title, summary, times, lines, format } = figure;
@@ -46,7 +45,7 @@ export function Chart({ figure }: { figure: Figure }): VNode {
     >
       <figcaption class="heading">
         <h2>{title}</h2>
-        <span class="hint">{pickedTime ? formatClock(pickedTime * 1000) : summary}</span>
+        <span class="hint">{pickedTime ? formatMoment(pickedTime) : summary}</span>
       </figcaption>
       <div ref={holder} class="plot" role="img" aria-label={`${title}: ${summary}`} />
       <ul class="legend">

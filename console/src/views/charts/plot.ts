@@ -1,5 +1,4 @@
 import uPlot from "uplot";
-import { formatClock } from "../../format.ts";
 import type { Figure } from "./figures.ts";
 
 const HEIGHT = 170;
@@ -7,6 +6,23 @@ const FONT = "11px system-ui, sans-serif";
 const WHOLE_STEPS = Array.from({ length: 10 }, (_, power) =>
   [1, 2, 5].map((step) => step * 10 ** power),
 ).flat();
+const DAY_SECONDS = 86_400;
+const TIME_STEPS = [
+  60,
+  300,
+  600,
+  900,
+  1800,
+  3600,
+  3 * 3600,
+  6 * 3600,
+  ...[1, 2, 5, 10].map((days) => days * DAY_SECONDS),
+];
+const DAY = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short", timeZone: "UTC" });
+const CLOCK = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium", timeZone: "UTC" });
+
+export const formatMoment = (seconds: number): string =>
+  `${DAY.format(seconds * 1000)} ${CLOCK.format(seconds * 1000)} UTC`;
 
 /** Bars are drawn from the top of their stack down, each over the one before. */
 export function dataOf({ shape, times, lines }: Figure): uPlot.AlignedData {
@@ -24,13 +40,13 @@ export function createPlot(
   current: () => Figure,
   onPick: (at: number | null) => void,
 ): uPlot {
-  const { shape, lines, format } = current();
+  const { shape, lines, format, isMoney } = current();
   const paint = (name: string): string => resolveColour(holder, name);
   const axis = { stroke: paint("quiet"), font: FONT, ticks: { show: false } };
   const series = lines.map(({ colour }): uPlot.Series => {
     const stroke = paint(`series-${colour}`);
     return shape === "bars"
-      ? { fill: stroke, width: 0, paths: uPlot.paths.bars?.({ size: [0.8, 12, 1] }), points: { show: false } }
+      ? { fill: stroke, width: 0, paths: uPlot.paths.bars?.({ size: [0.8, 24, 1] }), points: { show: false } }
       : { stroke, width: 1.5, points: { show: false, filter: lonePoints, size: 4, fill: stroke } };
   });
   const options: uPlot.Options = {
@@ -40,22 +56,26 @@ export function createPlot(
     legend: { show: false },
     cursor: { y: false, drag: { x: false, y: false }, points: { show: false }, sync: { key: "charts" } },
     scales: {
-      x: { range: () => current().span },
-      y: { range: (_plot, _min, max) => [0, Math.max(max * 1.1, 2)] },
+      // As plain seconds, so that ticks fall on UTC's hours and days, as the steps do.
+      x: { time: false, range: () => current().span },
+      y: { range: (_plot, _min, max) => [0, Math.max(max * 1.1, isMoney ? 0.001 : 2)] },
     },
     axes: [
       {
         ...axis,
         size: 26,
         space: 70,
-        incrs: [60, 120, 300, 600, 900, 1800],
+        incrs: TIME_STEPS,
         grid: { show: false },
-        values: (_plot, ticks) => ticks.map((tick) => formatClock(tick * 1000).slice(0, 5)),
+        values: (_plot, ticks) =>
+          ticks.map((tick) =>
+            tick % DAY_SECONDS === 0 ? DAY.format(tick * 1000) : CLOCK.format(tick * 1000).slice(0, 5),
+          ),
       },
       {
         ...axis,
         size: 58,
-        incrs: WHOLE_STEPS,
+        incrs: isMoney ? WHOLE_STEPS.map((step) => step / 10_000) : WHOLE_STEPS,
         grid: { stroke: paint("line"), width: 1 },
         values: (_plot, ticks) => ticks.map(format),
       },
