@@ -1,7 +1,7 @@
 import { promisify } from "node:util";
 import type { FastifyInstance } from "fastify";
 import { PUBLISH } from "../gate/prepare.ts";
-import { refusalOf, routeOf } from "../ingress/refusals.ts";
+import { refusalOf, routeOf } from "../http/answered.ts";
 import { toolUseOf } from "../journal/activity.ts";
 import type { JournalEvent } from "../journal/events.ts";
 import type { RunState } from "../journal/run-state.ts";
