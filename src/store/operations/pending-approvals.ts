@@ -6,7 +6,7 @@ import type { PageRequest } from "./paging.ts";
 import { clock } from "./retention.ts";
 import { factTermOf } from "./tags.ts";
 
-const SEARCHED_AT_ONCE = 1000;
+const SEARCHED_AT_ONCE = 250;
 const SEARCHED_CALL_LENGTH = 2000;
 
 type Position = Pick<ApprovalRow, "expires_at" | "id">;
@@ -29,7 +29,7 @@ export function* listPendingApprovals({
   const text = q?.replace(/^[\s"']+|[\s"',]{1,8}$/g, "").toLowerCase();
   const approvals = text
     ? yield* rowsWith<ApprovalRow>("approvals", "id", yield* search(text, agent, after, limit))
-    : yield* following<ApprovalRow>("*", agent, after, limit);
+    : yield* following<ApprovalRow>("*", agent, after, limit, ["TRUE"]);
   const runs = yield* rowsWith<InvocationRow>(
     "invocations",
     "key",
@@ -43,13 +43,15 @@ function* following<Row>(
   agent: string | undefined,
   after: Position,
   limit: number,
+  [condition, ...values]: string[],
 ): Operation<Row[]> {
   return yield* all<Row>(
     `SELECT ${columns} FROM approvals WHERE state = 'pending' AND (expires_at, id) > (?, ?)
-       AND agent = coalesce(?, agent) ORDER BY expires_at, id LIMIT ?`,
+       AND agent = coalesce(?, agent) AND ${condition} ORDER BY expires_at, id LIMIT ?`,
     after.expires_at,
     after.id,
     agent ?? null,
+    ...values,
     limit,
   );
 }
@@ -69,7 +71,11 @@ const SEARCHED = `id, expires_at, key, agent, substr(call, 1, ${SEARCHED_CALL_LE
   SELECT coalesce(fact_terms, '') || '|' || route || ' ' || caller || ' ' || coalesce(summary, '')
   FROM invocations WHERE key = approvals.key) AS run`;
 
-/** Only waiting approvals are read. They are compared here, since the two databases disagree on letter case. */
+const MAY_MATCH = `(SELECT count(*) FROM invocations WHERE key = approvals.key AND (fact_terms LIKE ? OR lower(
+  approvals.id || key || approvals.agent || route || caller || coalesce(summary, '') || substr(call, 1, ${SEARCHED_CALL_LENGTH})
+) LIKE ?)) = 1`;
+
+/** The two databases agree on letter case only for ASCII. So they sift by that part, and the rest is compared here. */
 function* search(
   text: string,
   agent: string | undefined,
@@ -77,9 +83,12 @@ function* search(
   limit: number,
 ): Operation<string[]> {
   const matches = matcher(text);
+  const pieces = (keyOfRequestId(text) ?? text).match(/[a-z0-9-]+/g) ?? [];
+  const [longest = ""] = pieces.toSorted((one, other) => other.length - one.length);
+  const sieve = [MAY_MATCH, `%${factTermOf(text)}%`, `%${longest}%`];
   const ids: string[] = [];
   for (let after: Position | undefined = from; after && ids.length < limit; ) {
-    const rows: Searched[] = yield* following<Searched>(SEARCHED, agent, after, SEARCHED_AT_ONCE);
+    const rows: Searched[] = yield* following<Searched>(SEARCHED, agent, after, SEARCHED_AT_ONCE, sieve);
     ids.push(...rows.filter(matches).map(({ id }) => id));
     after = rows[SEARCHED_AT_ONCE - 1];
   }

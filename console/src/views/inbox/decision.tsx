@@ -58,6 +58,7 @@ export function Decision({ approval, verdict }: { approval: Approval; verdict: V
     >
       <p class="hint">{sequel}</p>
       <ExactCall args={approval.arguments} resolved={approval.resolved} />
+      {run && <RunContext run={run} except={[approval.call]} />}
       <div class="field-row">
         <label class="field">
           Reason (optional)
@@ -77,7 +78,6 @@ export function Decision({ approval, verdict }: { approval: Approval; verdict: V
       <p class="hint">
         This is recorded under the name <Text>{name}</Text>.
       </p>
-      {run && <RunContext run={run} except={[approval.call]} />}
     </Confirm>
   );
 }

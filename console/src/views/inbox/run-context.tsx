@@ -25,14 +25,14 @@ export function RunContext({ run, except }: { run: RunDetail; except: string[] }
           </p>
         )}
         <p class="hint">
-          <Text>{run.route}</Text>, called by <Text>{run.caller}</Text>
+          <Text>{run.caller === run.route ? run.route : `${run.route}, called by ${run.caller}`}</Text>
         </p>
         <Id value={run.invocation_id} label="the key" />
       </Fact>
       <Fact name="What else it has changed">
         {run.journal_fault !== null
           ? "Unknown, since its journal does not verify."
-          : calls.length === 0 && "Nothing."}
+          : calls.length === 0 && "Nothing, by its journal."}
         {calls.length > SHOWN_CALLS && <p>{plural(calls.length - SHOWN_CALLS, "earlier call")}, and then:</p>}
         {calls.slice(-SHOWN_CALLS).map(({ call, tool, args, effects }) => (
           <div key={call}>

@@ -16,9 +16,15 @@ export function RunLine({ run }: { run: RunSummary }): VNode {
     <>
       {tools.length > 0 && (
         <p class="line">
-          {tools.map(({ tool, outcome }) => (
-            <Badge tone="plain">
-              {tool} {outcome}
+          {tools.map(({ tool, outcome, approved, code, calls }) => (
+            <Badge
+              tone={
+                outcome === "succeeded" ? "good" : outcome === "in_doubt" ? "doubt" : code ? "bad" : "plain"
+              }
+            >
+              {tool}: {approved && "approved, "}
+              {outcome.replaceAll("_", " ")}
+              {calls > 1 && ` ×${calls}`}
             </Badge>
           ))}
         </p>
