@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { fillStore } from "../fill.js";
+import { INBOX_PATHS } from "../inbox-paths.js";
 import { drive, driveRuns, interleave } from "../load.js";
 import { API_TOKEN, writeProject } from "../project.js";
 import { atLeast, atMost } from "../report.js";
@@ -36,7 +37,7 @@ export async function search(services) {
     randomUUID(),
   ];
   const paths = [
-    "inbox",
+    ...INBOX_PATHS,
     "approvals",
     "deliveries",
     ...[...filters, ...terms.map((term) => `q=${term}`)].map((query) => `invocations?${query}`),
