@@ -1,10 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { beforeAll, expect, test } from "vitest";
+import { send } from "../support/http.js";
 import { deliver, detach, FAILING, openShop, publish, reaching, refund } from "../support/operator.js";
 import { startService } from "../support/peers.js";
 import { createProject, httpTool } from "../support/project.js";
 import { sekisho, up } from "../support/sekisho.js";
-import { SENDER_SECRET } from "../support/senders.js";
+import { SENDER_SECRET, signedDelivery } from "../support/senders.js";
 import { until } from "../support/until.js";
 
 let shop;
@@ -133,6 +134,23 @@ test("a provider that refuses its key is raised until it answers", async () => {
   isValid = true;
   expect((await server.call()).status).toBe(200);
   await until(async () => (await alerts()).length === 0);
+});
+
+test("a hook that keeps refusing is raised until it takes a delivery", async () => {
+  const id = "hook_refusing:events";
+  const secret = `whsec_${Buffer.from("another secret, long enough to sign").toString("base64")}`;
+  const forge = () => send(`${shop.server.url}/hooks/events`, signedDelivery("standard", {}, { secret }));
+  await forge();
+  await forge();
+  await until(async () => (await get("deliveries?status=refused")).length === 2);
+  expect(await alertOn(id)).toBeUndefined();
+  await forge();
+  expect((await until(() => alertOn(id))).detail).toContain("at least 3, the latest with invalid_signature");
+  await deliver(shop.server, { type: "noise" });
+  await cleared(id);
+  for (let more = 0; more < 7; more++) await forge();
+  await deliver(shop.server, { type: "noise" });
+  await until(async () => (await alertOn(id))?.count === 10);
 });
 
 test("a stuck outbox is raised until its messages leave", async () => {

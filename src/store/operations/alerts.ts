@@ -102,7 +102,7 @@ function* refusingHooks(nowMs: number): Operation<AlertRow[]> {
     [["refused"]],
   )) {
     const subject = route.replace(/^hook:/, "");
-    const refusals = yield* all<DeliveryRow & { code: string }>(
+    const refusals = yield* all<DeliveryRow>(
       `SELECT code, reason, received_at FROM deliveries WHERE status = 'refused' AND route = ? AND received_at > ?
        ORDER BY id + 0 DESC LIMIT ${COMPARED}`,
       route,
