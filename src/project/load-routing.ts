@@ -117,13 +117,15 @@ function forwardHeaders({ site, findings, placeOf }: Loading): string[] {
   return names.filter((name) => !CREDENTIAL_HEADER.test(name));
 }
 
-/** Each hook, each schedule and each agent's direct calls are a route. */
-export function routeCountOf({ hooks, schedules, routing, credentials, findAgent }: Project): number {
-  const called = new Set([
+/** Each hook, each schedule, each agent's direct calls and each agent's MCP calls are a route. */
+export function routeCountOf(project: Project): number {
+  const { hooks, schedules, routing, credentials, mcpEndpoints, findAgent } = project;
+  const named = [
     routing.defaultAgent,
     ...routing.rules.map(({ agent }) => agent),
     ...credentials.callers.flatMap(({ settings }) => settings.agents.map(findAgent)),
-  ]);
-  called.delete(undefined);
-  return hooks.length + schedules.length + (credentials.takesCalls ? called.size : 0);
+  ];
+  const called = new Set(named.filter((agent) => agent && !isGateway(agent)));
+  const served = [...mcpEndpoints.values()].flatMap(({ agents, gateway }) => gateway ?? agents);
+  return hooks.length + schedules.length + (credentials.takesCalls ? called.size + served.length : 0);
 }
