@@ -47,6 +47,8 @@ export class StoredLog implements RunLog {
   #events: JournalEvent[] = [];
   #attached = nothingAttached();
   #fault: Error | undefined;
+  /** A line that is still on its way to the store. If it fails, the next commit says so. */
+  #unawaited: Promise<void> | undefined;
   /** The labels that the run's thread or session is known to have. */
   readonly #sharedLabels = new Set<string>();
 
@@ -157,6 +159,7 @@ export class StoredLog implements RunLog {
   }
 
   async commitIf(premise: Premise, intent: Intent, count: Count | undefined): Promise<boolean> {
+    if (this.#unawaited) await this.#unawaited;
     if (this.#fault) throw this.#fault;
     const [events, attached, mayHaveActed] = [this.#events, this.#attached, this.mayHaveActed];
     const call = this.state.calls.get(intent.call) as CallRecord;
@@ -193,12 +196,26 @@ export class StoredLog implements RunLog {
   }
 
   async commit(release?: Step["release"]): Promise<void> {
+    if (this.#unawaited) await this.#unawaited;
     if (this.#fault) throw this.#fault;
     if (this.#events.length === 0) return;
     await this.#write(release, async (step) => {
       if (await this.#machinery.storage.store.append(this.hold, step)) return true;
       throw new LeaseLostError("The run has changed hands.");
     });
+  }
+
+  /**
+   * Like `commit`, but it does not wait for a line that ends in a tool's outcome. That is durable before any later
+   * line is, and so before the next intent or the reply.
+   */
+  async commitUnawaited(): Promise<void> {
+    if (this.#events.length === 0 && !this.#fault) return;
+    if (this.#events.at(-1)?.type !== "outcome" || this.#unawaited || this.#fault) return this.commit();
+    const done = (): void => {
+      this.#unawaited = undefined;
+    };
+    this.#unawaited = this.commit().then(done, done);
   }
 
   async confirmLease(): Promise<() => boolean> {

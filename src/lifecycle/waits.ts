@@ -46,6 +46,8 @@ export function holding({ log, control, signals, clock }: Waiter): Waits {
   }
   return {
     forTurn: async () => control.signal.throwIfAborted(),
+    // Its caller feels every wait, and the run would not resume from that line anyway.
+    forModelCall: () => log.commitUnawaited(),
     forSignal: (_cause, look) => control.offTheClock(() => poll(look)),
     async throughOutage({ giveUp, tries, retryAfterMs }) {
       const backoffMs = tries && RETRY_WAITS_MS[tries - 1];
@@ -68,6 +70,7 @@ export function parking({ agent, log, control, signals, clock }: Waiter): Waits 
       // It is due at once: the queue passes over the runs of a paused agent.
       if (isPaused) throw suspension("pause", 0);
     },
+    forModelCall: () => log.commit(),
     async forSignal(cause, look) {
       // A new approval is stored in the same step that parks the run, so no decision can come between the two.
       const found = await look();

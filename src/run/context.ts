@@ -39,6 +39,8 @@ export interface Outage {
 export interface Waits {
   /** Resolves where the run may begin its next model or tool call. */
   forTurn(): Promise<void>;
+  /** Stores what has been recorded, and resolves where a model may be called. */
+  forModelCall(): Promise<void>;
   /** Resolves with a signal that the store will hold, such as an approval's verdict. */
   forSignal<Value>(cause: SuspensionCause, look: () => Promise<Found<Value>>): Promise<Value>;
   /** Resolves when it is time to try again. */

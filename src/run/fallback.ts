@@ -16,9 +16,9 @@ export async function askInTurn(
   opening: Opening,
   ask: (candidate: Candidate, patienceMs: number | undefined) => Promise<Tried>,
 ): Promise<ModelReply> {
-  const { log, control, waits } = run;
+  const { control, waits } = run;
   const beforeCall = async (): Promise<void> => {
-    await log.commit();
+    await waits.forModelCall();
     await waits.forTurn();
   };
   for (let tries = 1; ; tries++) {

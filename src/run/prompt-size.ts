@@ -12,6 +12,8 @@ const MOST_CHARACTERS_PER_TOKEN = 6;
 /** The system prompt alone is longer, so a smaller count is a server's placeholder. */
 const LEAST_REAL_COUNT = 32;
 
+const textOfTools = onceEach((tools: Prompt["tools"]) => stringifyJson(tools));
+
 /**
  * Sizes the text that a model reads, by what someone could shorten. Reasoning data is left out: its size says little.
  * Each exchange is sized once, or a long conversation would be read again at every turn.
@@ -24,7 +26,7 @@ function sizer(sizeOf: (text: string) => number): (prompt: Prompt) => Record<str
   return ({ system, user, tools, history }) => ({
     "the agent's instructions": sizeOf(system),
     "the input, with any thread history": sizeOf(user),
-    "the tools' descriptions": sizeOf(stringifyJson(tools)),
+    "the tools' descriptions": sizeOf(textOfTools(tools)),
     "the model's earlier replies": sum(history.map(sizeOfReply)),
     "the tools' results": sum(history.map(sizeOfResults)),
   });
@@ -65,7 +67,7 @@ const wireBytesOf = onceEach(({ reply, results }: Exchange) =>
 
 /** The tokens to reserve for a prompt, reasoning data included. */
 export function estimateTokens({ system, user, tools, history }: Prompt): number {
-  const opening = [system, user, stringifyJson([tools, []])].map((text) => Buffer.byteLength(text));
+  const opening = [system, user, textOfTools(tools)].map((text) => Buffer.byteLength(text));
   return Math.ceil(sum([...opening, ...history.map(wireBytesOf)]) / BYTES_PER_TOKEN);
 }
 

@@ -21,7 +21,7 @@ export async function askWithinWindow(
   let sent = window.fit(turn, whole);
   let emptyReplies = 0;
   for (let refusals = 0; sent.outputTokens > 0 && refusals < MOST_REFUSALS; ) {
-    await run.log.commit();
+    await run.waits.forModelCall();
     const tried = await ask(sent);
     if ("reply" in tried) {
       warnOfUndercount(run, turn, sent.prompt, tried.reply.usage);
