@@ -1,14 +1,17 @@
+import { describeInput } from "../admission/summary.ts";
+import type { RunInput } from "../gate/run-log.ts";
 import type { EarlierRun } from "../journal/events.ts";
 import type { Storage } from "../lifecycle/storage.ts";
 import { examineContent } from "../lifecycle/storage.ts";
-import { rereadExchanges } from "../lifecycle/thread.ts";
+import { openContent, rereadExchanges } from "../lifecycle/thread.ts";
 import type { Attempt } from "../problems/render.ts";
 import type { Json } from "../protocol/json.ts";
 import type { RunDetail } from "../protocol/operator.ts";
 import { actionOf } from "./actions.ts";
 import { historyNamedBy } from "./export.ts";
 import { inspectRun } from "./inspect.ts";
-import { approvalOf, deliveryOf, messageOf } from "./views.ts";
+import { eventsIn } from "./proof.ts";
+import { approvalOf, deliveryOf, isoTime, messageOf } from "./views.ts";
 
 const MAX_RECORDS = 100;
 
@@ -16,24 +19,26 @@ const MAX_RECORDS = 100;
 export async function readRunDetail(storage: Storage, key: string): Promise<Attempt<RunDetail>> {
   const inspected = await inspectRun(storage, key);
   if (!inspected.ok) return inspected;
-  const { inspection, run, evidence } = inspected.value;
-  const { id, input_hash, settled_at, pruned_at } = run.invocation;
+  const { inspection, run, evidence, lines } = inspected.value;
+  const { id, origin, input_hash, line_count, state, not_before, settled_at, pruned_at } = run.invocation;
   const proven = evidence?.ok ? evidence : undefined;
-  const inputHash = proven?.state.started?.input ?? input_hash;
-  const prompted = [...(proven?.state.conversations.values() ?? [])];
+  const inputHash = eventsIn(lines, "started")[0]?.input ?? input_hash;
+  const prompted = [...new Map(eventsIn(lines, "prompted").map((event) => [event.turn, event])).values()];
   const hashes =
     pruned_at === null ? [inputHash, ...prompted.flatMap(({ system, user }) => [system, user])] : [];
   const [{ values, fault }, records, lacking_history] = await Promise.all([
     readContents(storage, id, new Set(hashes)),
     storage.store.readRunRecords(key, MAX_RECORDS),
-    lackingAmong(storage, historyNamedBy(proven?.payloads ?? [])),
+    lackingAmong(storage, historyNamedBy(lines)),
   ]);
   const open = (hash: string): Json => values.get(hash) ?? null;
   // Until a run starts, a later delivery of its burst may replace the input between these reads.
   const isInputFinal = evidence !== undefined || settled_at !== null;
   const journal_fault = inspection.journal_fault ?? (isInputFinal ? fault : null);
+  const input = values.get(inputHash) as RunInput | undefined;
   const detail: RunDetail = {
     ...inspection,
+    summary: (input && describeInput(origin, input).summary) || null,
     journal_fault,
     verified: evidence ? journal_fault === null : null,
     input: open(inputHash),
@@ -46,12 +51,14 @@ export async function readRunDetail(storage: Storage, key: string): Promise<Atte
     })),
     lacking_history,
     labels: [...(proven?.state.labels ?? [])].sort(),
-    journal: (proven?.payloads ?? []).map(({ sequence, timestamp, events }) => ({
+    journal: lines.map(({ sequence, timestamp, events }) => ({
       sequence,
       timestamp,
       events: events.map((event) => ({ ...event })),
     })),
-    result: (proven?.result as Json | undefined) ?? null,
+    line_count,
+    next_attempt_at: state === "queued" ? isoTime(not_before) : null,
+    result: openContent<Json>(eventsIn(lines, "terminated")[0]?.result_hash ?? null, run.result) ?? null,
     usage: {
       prompt_tokens: proven?.state.usage.prompt_tokens ?? 0,
       completion_tokens: proven?.state.usage.completion_tokens ?? 0,

@@ -31,11 +31,17 @@ export function createIndexer(host: Host): Pump {
 
 /** One batch of the work. True where more may be waiting. */
 export async function indexSomeRuns(store: Store): Promise<boolean> {
-  const undescribed = await store.readUndescribedRuns(DESCRIBED_AT_ONCE, READ_AT_ONCE_LENGTH);
-  if (undescribed.length > 0) await store.describeRuns(undescribed.map(describe));
+  const hasDescribed = await describeSomeRuns(store);
   // Asked first, so that an idle server writes nothing.
   const tagged = (await store.hasUntaggedRuns()) ? await store.tagRuns(TAGGED_AT_ONCE) : 0;
-  return undescribed.length > 0 || tagged === TAGGED_AT_ONCE;
+  return hasDescribed || tagged === TAGGED_AT_ONCE;
+}
+
+/** False where no run of an earlier release was left. */
+export async function describeSomeRuns(store: Store): Promise<boolean> {
+  const runs = await store.readUndescribedRuns(DESCRIBED_AT_ONCE, READ_AT_ONCE_LENGTH);
+  if (runs.length > 0) await store.describeRuns(runs.map(describe));
+  return runs.length > 0;
 }
 
 /** Gives a run of an earlier release what a new one gets as it goes. */

@@ -1,13 +1,14 @@
 import { NO_SUCH_RUN } from "../admission/reply.ts";
+import type { LinePayload } from "../journal/events.ts";
 import { type Evidence, examineReceipt, examineRun } from "../journal/evidence.ts";
 import { snapshotHashOf } from "../journal/receipt.ts";
 import { describeDoubts } from "../journal/run-state.ts";
 import { auditOf } from "../lifecycle/audit.ts";
 import { reapAndReadRun, type Storage } from "../lifecycle/storage.ts";
 import type { Attempt } from "../problems/render.ts";
-import { toUsd } from "../protocol/money.ts";
 import type { Inspection } from "../protocol/operator.ts";
 import type { StoredRun } from "../store/operations/runs.ts";
+import { eventsIn, requestAsSigned, rowFault, signedLinesOf, workAsSigned } from "./proof.ts";
 import { summaryOf } from "./views.ts";
 
 interface InspectedRun {
@@ -15,14 +16,17 @@ interface InspectedRun {
   run: StoredRun;
   /** Absent where there is no journal: before the run starts, and after it is pruned. */
   evidence?: Evidence;
+  /** Those of its lines that verify. */
+  lines: LinePayload[];
 }
 
 export async function inspectRun(storage: Storage, key: string): Promise<Attempt<InspectedRun>> {
   const run = await reapAndReadRun(storage, key, true);
   if (!run) return NO_SUCH_RUN;
   const { invocation, journal } = run;
-  const evidence =
-    invocation.line_count > 0 && invocation.pruned_at === null ? examine(storage, run) : undefined;
+  const evidence = mustHaveJournal(run) ? examine(storage, run) : undefined;
+  const lines = signedLinesOf(storage.keyring, run, evidence);
+  const [started] = eventsIn(lines.slice(0, 1), "started");
   const state = evidence?.ok ? evidence.state : undefined;
   // A copy of a journal that is still growing could replace a longer one.
   const audit =
@@ -36,19 +40,22 @@ export async function inspectRun(storage: Storage, key: string): Promise<Attempt
   const failed = [evidence, receipt].find((examined) => examined?.ok === false);
   const inspection: Inspection = {
     ...summaryOf(invocation),
-    ...(state && {
-      // The journal of a restored run may lack its later lines, and the row then says so.
-      effects: state.terminated?.effects ?? invocation.effects ?? state.effects,
-      tokens: invocation.tokens || state.usedTokens,
-      cost_usd: toUsd(state.costNanoUsd),
-    }),
+    ...(started && requestAsSigned(started)),
+    ...(state ? workAsSigned(invocation, state) : evidence && { effects: "unknown" }),
     calls_in_doubt: state ? describeDoubts(state) : [],
     snapshot_hash: snapshotHashOf(key, invocation.run_id, journal),
     audit: audit ?? null,
-    journal_fault: failed?.fault ?? copyFault,
+    journal_fault: failed?.fault ?? (state && rowFault(invocation, state)) ?? copyFault,
     resolution: receipt.ok ? (receipt.resolution ?? null) : null,
   };
-  return { ok: true, value: { inspection, run, evidence } };
+  return { ok: true, value: { inspection, run, evidence, lines } };
+}
+
+/** Not by `line_count` alone, which whoever removed the lines could have changed too. */
+function mustHaveJournal({ invocation: { pruned_at, line_count, state }, journal }: StoredRun): boolean {
+  return (
+    pruned_at === null && (line_count > 0 || journal !== "" || state === "completed" || state === "failed")
+  );
 }
 
 /** The last signature proves the whole chain. Checking each is slower, and names the line that was changed. */

@@ -1,5 +1,5 @@
 // Stored rows as an operator is shown them.
-import { readActivity } from "../journal/activity.ts";
+import { effectsOfTools, readActivity } from "../journal/activity.ts";
 import type { Cancellation } from "../journal/events.ts";
 import { openContent } from "../lifecycle/thread.ts";
 import type { Json } from "../protocol/json.ts";
@@ -30,7 +30,7 @@ export function summaryOf(row: InvocationRow): RunSummary {
     state: row.state,
     reason: row.reason,
     cancelled_by: row.cancellation && parseStoredJson<Cancellation>(row.cancellation).by,
-    effects: row.effects ?? (row.line_count === 0 ? "none" : "unknown"),
+    effects: row.effects ?? (row.activity || row.line_count === 0 ? effectsOfTools(tools) : "unknown"),
     outcomes,
     tools,
     policies,

@@ -31,7 +31,7 @@ const UNTELLING_FIELDS = new Set(["system_prompt", "action", "event", "event_typ
 
 /** What tells a run from others in a list and a search. `input` must be redacted already, since this cuts it. */
 export function describeInput(origin: Origin, input: RunInput): Description {
-  const values = Object.values(input.facts ?? {}).flatMap((fact) =>
+  const values = [input.thread?.key ?? null, ...Object.values(input.facts ?? {})].flatMap((fact) =>
     Array.isArray(fact) ? fact.slice(0, MAX_FACT_TERMS) : [fact],
   );
   const terms = new Set(values.flatMap(scalarText).slice(0, MAX_FACT_TERMS).map(factTermOf));

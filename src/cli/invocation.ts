@@ -1,6 +1,9 @@
 import { inspectRun } from "../admin/inspect.ts";
+import { prepareSearch } from "../admin/prepare-search.ts";
 import { reconcileRun } from "../admin/reconcile.ts";
 import { summaryOf } from "../admin/views.ts";
+import type { ToolUse } from "../protocol/activity.ts";
+import type { RunFilters } from "../store/operations/search.ts";
 import type { InvocationRow } from "../store/records.ts";
 import { fileArgument, jsonArgument, uuidArgument } from "./arguments.ts";
 import { asLocalUser } from "./as-local-user.ts";
@@ -9,33 +12,32 @@ import { withStorage } from "./with-storage.ts";
 
 const PAGE_SIZE = 200;
 
-interface ListOptions extends CommonOptions {
-  state?: string;
-  agent?: string;
-  route?: string;
+interface ListOptions extends CommonOptions, RunFilters {
   search?: string;
   limit: number;
 }
 
 export async function list(options: ListOptions): Promise<number> {
-  const { state, agent, route, search, limit } = options;
+  const { project, json, search, limit, ...given } = options;
+  const filters = { ...given, q: search?.trim() };
   const rows: InvocationRow[] = [];
-  await withStorage(options.project, async ({ store }) => {
+  await withStorage(project, async ({ store }) => {
     // With no server running, nothing else would notice a run whose process is gone. A full disk must not stop a list.
     await store.reap().catch(() => {});
+    unwrap(await prepareSearch(store, filters, Number.POSITIVE_INFINITY));
     for (let more = true; more && rows.length <= limit; ) {
       const page = { limit: PAGE_SIZE, cursor: rows.at(-1)?.id };
-      const found = await store.listRuns({ state, agent, route, q: search?.trim(), ...page });
+      const found = await store.listRuns({ ...filters, ...page });
       rows.push(...found);
       more = found.length === PAGE_SIZE;
     }
   });
   const runs = rows.slice(0, limit).map(summaryOf);
-  if (options.json) printJson(runs);
+  if (json) printJson(runs);
   else if (runs.length === 0) console.log("No run matches.");
   else {
     printTable(
-      ["KEY", "CREATED", "AGENT", "ROUTE", "STATE", "EFFECTS", "REASON"],
+      ["KEY", "CREATED", "AGENT", "ROUTE", "STATE", "EFFECTS", "REASON", "COST", "TOOLS", "SUMMARY"],
       runs.map((run) => [
         run.invocation_id,
         run.created_at,
@@ -44,11 +46,18 @@ export async function list(options: ListOptions): Promise<number> {
         run.state,
         run.effects,
         run.reason ?? "",
+        run.cost_usd ? `$${run.cost_usd.toFixed(4)}` : "",
+        run.tools.map(describeUse).join(", "),
+        run.summary ?? "",
       ]),
     );
   }
   if (rows.length > limit) console.error(`These are the newest ${limit}. Raise --limit to see more.`);
   return 0;
+}
+
+function describeUse({ tool, outcome, calls, approved }: ToolUse): string {
+  return `${tool} ${approved ? "approved and " : ""}${outcome}${calls > 1 ? ` x${calls}` : ""}`;
 }
 
 export async function inspect(options: CommonOptions & { id: string }): Promise<number> {

@@ -8,7 +8,13 @@ import {
   type ToolUse,
   UNKNOWN_TOOL,
 } from "../protocol/activity.ts";
-import { type CallRecord, effectsOf, type ProviderStanding, type RunState } from "./run-state.ts";
+import {
+  type CallRecord,
+  effectsOf,
+  type ProviderStanding,
+  type RunState,
+  strongestOf,
+} from "./run-state.ts";
 
 /**
  * What a run has done, in short. It is stored on the run's row, so that no list has to read a journal. It holds
@@ -95,4 +101,9 @@ function closed(use: ToolUse): ToolUse {
   if (use.outcome === "awaiting_approval") return { ...use, outcome: "not_run" };
   if (use.outcome !== "running") return use;
   return { ...use, outcome: use.effects === "none" ? "failed" : "in_doubt" };
+}
+
+/** What a run has changed so far, where its row has no last word on that. */
+export function effectsOfTools(tools: readonly ToolUse[]): Effects {
+  return strongestOf(tools.map(({ effects }) => effects));
 }

@@ -104,8 +104,7 @@ export class RunState {
   }
 
   get effects(): Effects {
-    const each = Array.from(this.calls.values(), effectsOf);
-    return each.includes("unknown") ? "unknown" : each.includes("applied") ? "applied" : "none";
+    return strongestOf(Array.from(this.calls.values(), effectsOf));
   }
 
   apply(event: JournalEvent, atMs: number): void {
@@ -217,6 +216,10 @@ function isOutage(event: JournalEvent): boolean {
 
 export function isInDoubt({ intent, outcome }: CallRecord): boolean {
   return outcome ? outcome.result === "in_doubt" : intent !== undefined && intent.effect !== "read";
+}
+
+export function strongestOf(effects: readonly Effects[]): Effects {
+  return effects.includes("unknown") ? "unknown" : effects.includes("applied") ? "applied" : "none";
 }
 
 export function effectsOf(call: CallRecord): Effects {

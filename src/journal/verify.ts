@@ -58,6 +58,17 @@ export function verifyJournal(
   return { ok: true, payloads, head, publicKey, tornTail };
 }
 
+/** Of a journal that does not verify, the lines that are still signed for this run, in order and once each. */
+export function authenticLines(text: string, runId: string, keyring: Keyring): LinePayload[] {
+  const bySequence = new Map<number, LinePayload>();
+  for (const line of text.split("\n")) {
+    const read = readLine(line, keyring, true);
+    if (typeof read === "object" && "run_id" in read && read.run_id === runId)
+      bySequence.set(read.sequence, read);
+  }
+  return [...bySequence.values()].sort((left, right) => left.sequence - right.sequence);
+}
+
 function faultAt(line: number, fault: string, code: FaultCode = "invalid"): Verification {
   return { ok: false, line, code, fault };
 }

@@ -1,9 +1,11 @@
 import { z } from "zod";
 import { readRunDetail } from "../admin/detail.ts";
 import { dismissRun } from "../admin/dismiss.ts";
+import { prepareSearch } from "../admin/prepare-search.ts";
 import { EXAMPLE_REVIEW, reconcileRun } from "../admin/reconcile.ts";
 import { retryRun } from "../admin/retry.ts";
 import { sessionEntryOf, summaryOf, threadEntryOf } from "../admin/views.ts";
+import { RUN_OUTCOMES } from "../protocol/activity.ts";
 import {
   invocationStateSchema,
   retrySchema,
@@ -13,6 +15,7 @@ import {
   threadEntrySchema,
 } from "../protocol/operator.ts";
 import { resolutionSchema, reviewSchema } from "../protocol/results.ts";
+import { MOMENT_FORMS, parseMoment } from "../system/moment.ts";
 import {
   BY_NUMBER,
   EXAMPLE_PAGE,
@@ -28,6 +31,12 @@ import {
   SEARCH,
 } from "./route.ts";
 
+const INDEXING_PATIENCE_MS = 2000;
+const MOMENT = z
+  .string()
+  .max(64)
+  .refine((text) => parseMoment(text) !== undefined, `must be ${MOMENT_FORMS}, with + written as %2B`)
+  .optional();
 const parameters = RUN_PARAMETER;
 
 export const RUN_ROUTES: Route[] = [
@@ -41,18 +50,39 @@ export const RUN_ROUTES: Route[] = [
       state: invocationStateSchema.optional(),
       agent: FILTER_TEXT,
       route: FILTER_TEXT,
-      q: SEARCH,
+      outcome: z.enum(RUN_OUTCOMES).optional().describe("With tool, it must be that tool's."),
+      tool: FILTER_TEXT.describe("A tool that was called, whatever came of it."),
+      policy: FILTER_TEXT.describe("One of the run's policies."),
+      caller: FILTER_TEXT,
+      thread: FILTER_TEXT.describe("A thread's id."),
+      since: MOMENT.describe(`Created from this on: ${MOMENT_FORMS}.`),
+      until: MOMENT.describe("Created before this, in the same forms."),
+      q: SEARCH.describe(
+        "A key or at least its first eight characters; the id of a run, request, approval or sender's delivery; a fact's whole value; or a thread's key.",
+      ),
       ...BY_NUMBER,
     }),
-    exampleQuery: { state: "failed", agent: "clerk", ...EXAMPLE_SEARCH },
+    exampleQuery: {
+      state: "failed",
+      agent: "clerk",
+      outcome: "denied",
+      tool: "refund",
+      policy: "refund_limit",
+      caller: "caller:billing",
+      thread: "0".repeat(64),
+      since: "7d",
+      until: "2026-01-31T09:00Z",
+      ...EXAMPLE_SEARCH,
+    },
     successes: gives(z.array(runSummarySchema), "A page of runs, newest first."),
     problems: ["unavailable"],
-    answer: ({ host, query }) =>
-      pageOf(
-        query.limit,
-        (limit) => host.storage.store.listRuns({ ...query, limit, cursor: numericCursor(query.cursor) }),
-        summaryOf,
-      ),
+    async answer({ host: { storage }, query }): Promise<RouteResult> {
+      const [since, until] = [query.since, query.until].map((text) => parseMoment(text ?? ""));
+      const filters = { ...query, since, until, cursor: numericCursor(query.cursor) };
+      const prepared = await prepareSearch(storage.store, filters, INDEXING_PATIENCE_MS);
+      if (!prepared.ok) return prepared;
+      return pageOf(query.limit, (limit) => storage.store.listRuns({ ...filters, limit }), summaryOf);
+    },
   }),
   route({
     id: "readThread",

@@ -8,6 +8,24 @@ export function parseKey(text: string): string | undefined {
   return UUID.test(key) ? key : undefined;
 }
 
+/** The first UUID in text that was pasted, such as a link. */
+export function uuidIn(text: string): string | undefined {
+  return /[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}/.exec(text.toLowerCase())?.[0];
+}
+
+/** Text without the quotes, brackets and comma that come along when it is copied out of JSON or a chat. */
+export function withoutWrapping(text: string): string {
+  return text.replace(/^[\s"'`“‘<]{1,8}|[\s"'`”’>,;…]{1,8}$/g, "");
+}
+
+/** The least and the greatest key that begin with `start`, which must have at least eight characters. */
+export function keyRangeOf(start: string): [string, string] | undefined {
+  const filled = (digit: string): string | undefined =>
+    parseKey(start + hyphenate(digit.repeat(32)).slice(start.length));
+  const [least, greatest] = [filled("0"), filled("f")];
+  return start.length >= 8 && least && greatest ? [least, greatest] : undefined;
+}
+
 /** A version 8 UUID from the start of a hex digest. */
 export function uuidFromDigest(hex: string): string {
   const variant = "89ab"[Number.parseInt(hex.charAt(16), 16) % 4];

@@ -100,7 +100,9 @@ export const runDetailSchema = z.object({
   labels: z
     .array(z.string())
     .describe("What it has gathered from what it read. Empty where it has no journal."),
-  journal: z.array(journalLineSchema).describe("Empty where the journal does not verify."),
+  journal: z.array(journalLineSchema).describe("Where the journal does not verify, only the lines that do."),
+  line_count: count.describe("How many lines the journal should have."),
+  next_attempt_at: z.iso.datetime().nullable().describe("From when a queued run may be taken."),
   result: anyJson.describe("The stored result. Null until the run ends, and once it is pruned."),
   usage: z.object({
     prompt_tokens: count,

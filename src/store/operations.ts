@@ -16,7 +16,6 @@ import { acceptDelivery, recordDelivery } from "./operations/deliveries.ts";
 import {
   listApprovals,
   listDeliveries,
-  listRuns,
   listTopic,
   readRunRecords,
   readWholeRun,
@@ -49,6 +48,7 @@ import {
   runsWith,
 } from "./operations/retention.ts";
 import { append, appendIf, claim, readBlob, readRun, reconcile } from "./operations/runs.ts";
+import { listRuns } from "./operations/search.ts";
 import { endSession, listSessions, openSession, readSession } from "./operations/sessions.ts";
 import { readShared } from "./operations/shared.ts";
 import {

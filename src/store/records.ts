@@ -14,7 +14,7 @@ export interface Blob {
 export interface Description {
   /** One line. Null once it is pruned, and until a run of an earlier release has been given one. */
   summary: string | null;
-  /** The `factTermOf` each of its facts' values, with spaces between. */
+  /** The `factTermOf` its thread's key and of each fact's value, with spaces between. */
   fact_terms: string | null;
 }
 

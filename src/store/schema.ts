@@ -176,7 +176,7 @@ function migrations(dialect: Dialect): string[] {
       state TEXT NOT NULL, agent TEXT NOT NULL, route TEXT NOT NULL, created_at BIGINT NOT NULL,
       PRIMARY KEY (kind, name, invocation)
     ) ${dialect === "sqlite" ? "WITHOUT ROWID" : ""};
-    CREATE INDEX run_tags_by_run ON run_tags (invocation)`,
+    CREATE INDEX run_tags_by_run ON run_tags ((invocation + 0))`,
 
     "CREATE INDEX approvals_by_expiry ON approvals (state, expires_at, id)",
 

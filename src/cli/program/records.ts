@@ -1,8 +1,9 @@
 import { type Command, Option } from "commander";
+import { RUN_OUTCOMES } from "../../protocol/activity.ts";
 import { PERIOD_NAMES } from "../../protocol/periods.ts";
 import { APPROVAL_STATES, DELIVERY_STATUSES, INVOCATION_STATES } from "../../protocol/states.ts";
 import { gather, json, limit, publicKeys, runKey, runs } from "./parts.ts";
-import { selecting } from "./selection.ts";
+import { byAgentAndTime, selecting } from "./selection.ts";
 
 export function declareRecords(program: Command): void {
   declareAudit(program);
@@ -38,13 +39,19 @@ function declareAudit(program: Command): void {
 
 function declareInvocation(program: Command): void {
   const invocation = program.command("invocation").description("look at and act on stored runs");
-  invocation
-    .command("list")
+  byAgentAndTime(invocation.command("list"))
     .description("list runs, newest first")
     .addOption(new Option("--state <state>", "only runs in this state").choices(INVOCATION_STATES))
-    .option("--agent <name>", "only this agent's runs")
     .option("--route <route>", "only runs from this route, such as hook:disputes")
-    .option("--search <id>", "a whole key, run id, request_id or sender's delivery id")
+    .addOption(new Option("--outcome <outcome>", "only runs in which this happened").choices(RUN_OUTCOMES))
+    .option("--tool <name>", "only runs that called this tool; an --outcome must then be its own")
+    .option("--policy <name>", "only runs in which this policy decided something")
+    .option("--caller <name>", "only this caller's runs, such as caller:billing")
+    .option("--thread <id>", "only this thread's runs")
+    .option(
+      "--search <text>",
+      "any id of a run, a key's first eight characters, a fact's value or a thread's key",
+    )
     .addOption(limit())
     .addOption(json())
     .action(runs(async () => (await import("../invocation.ts")).list));

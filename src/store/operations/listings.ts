@@ -1,16 +1,8 @@
-import { keyOfRequestId, parseKey } from "../../protocol/ids.ts";
+import { keyOfRequestId, requestIdIn, uuidIn, withoutWrapping } from "../../protocol/ids.ts";
 import type { ApprovalRow, Blob, DeliveryRow, InvocationRow, MessageRow } from "../records.ts";
-import { all, type Operation, placeholders } from "../sql.ts";
+import { all, type Operation } from "../sql.ts";
 import { type Filter, newestRows, type PageRequest } from "./paging.ts";
 import { readInvocation, readJournal } from "./runs.ts";
-
-export interface RunQuery extends PageRequest<number> {
-  state?: string;
-  agent?: string;
-  route?: string;
-  /** A whole key, run id, request id or sender's delivery id. */
-  q?: string;
-}
 
 export interface DeliveryQuery extends PageRequest<number> {
   status?: string;
@@ -20,16 +12,6 @@ export interface DeliveryQuery extends PageRequest<number> {
 
 const MAX_SEARCH_MATCHES = 200;
 
-export function* listRuns({ state, agent, route, q, ...page }: RunQuery): Operation<InvocationRow[]> {
-  const filter: Filter = Object.entries({ state, agent, route });
-  if (q === undefined) return yield* newestRows<InvocationRow>("invocations", filter, page);
-  const delivered = yield* deliveriesNamed(q);
-  const keys = [...new Set([...(yield* keysNamed(q)), ...delivered.flatMap(({ key }) => key ?? [])])];
-  if (keys.length === 0) return [];
-  const sql = `SELECT * FROM invocations WHERE key IN (${placeholders(keys)})`;
-  return narrow(yield* all<InvocationRow>(sql, ...keys), filter, page);
-}
-
 export function* listDeliveries({ status, route, q, ...page }: DeliveryQuery): Operation<DeliveryRow[]> {
   const filter: Filter = Object.entries({ status, route });
   if (q === undefined) return yield* newestRows<DeliveryRow>("deliveries", filter, page);
@@ -38,19 +20,23 @@ export function* listDeliveries({ status, route, q, ...page }: DeliveryQuery): O
   return narrow([...new Map(found.map((row) => [row.id, row])).values()], filter, page);
 }
 
-/** The keys that `text` spells, or names as a run's id. */
-function* keysNamed(text: string): Operation<string[]> {
-  const uuid = parseKey(text);
-  if (uuid === undefined) return [keyOfRequestId(text) ?? []].flat();
-  const runs = yield* all<{ key: string }>("SELECT key FROM invocations WHERE run_id = ?", uuid);
+/** The keys that `text` holds, or names by the id of a request, a run or an approval. */
+export function* keysNamed(text: string): Operation<string[]> {
+  const uuid = uuidIn(text);
+  if (uuid === undefined) return [keyOfRequestId(requestIdIn(text) ?? "") ?? []].flat();
+  const runs = yield* all<{ key: string }>(
+    "SELECT key FROM invocations WHERE run_id = ? UNION ALL SELECT key FROM approvals WHERE id = ?",
+    uuid,
+    uuid,
+  );
   return [uuid, ...runs.map(({ key }) => key)];
 }
 
-function* deliveriesNamed(text: string, cursor?: number): Operation<DeliveryRow[]> {
-  return [
-    ...(yield* deliveriesWith("request_id", text, cursor)),
-    ...(yield* deliveriesWith("delivery_id", text, cursor)),
-  ];
+export function* deliveriesNamed(text: string, cursor?: number): Operation<DeliveryRow[]> {
+  const found = yield* deliveriesWith("request_id", requestIdIn(text) ?? text, cursor);
+  for (const id of new Set([text, withoutWrapping(text)]))
+    found.push(...(yield* deliveriesWith("delivery_id", id, cursor)));
+  return found;
 }
 
 function* deliveriesWith(

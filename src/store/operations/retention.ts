@@ -62,7 +62,7 @@ function* removeContent(runs: Pick<InvocationRow, "id" | "key">[]): Operation<vo
     ...ids,
   );
   // The expression keeps a planner from reading every fact's tag to find these runs.
-  yield* run(`DELETE FROM run_tags WHERE invocation IN (${listed}) AND kind || '' = 'fact'`, ...ids);
+  yield* run(`DELETE FROM run_tags WHERE invocation + 0 IN (${listed}) AND kind || '' = 'fact'`, ...ids);
   yield* run(`DELETE FROM lines WHERE invocation IN (${listed})`, ...ids);
   yield* run(`DELETE FROM payloads WHERE invocation IN (${listed})`, ...ids);
   yield* run(`DELETE FROM approvals WHERE key IN (${listed})`, ...keys);

@@ -2,6 +2,7 @@
 // tagged in batches after they settle, so no request waits for it. Until then a search reads their own rows.
 import { type ActivityColumns, readActivity } from "../../journal/activity.ts";
 import { outcomesOfUse, type RunOutcome } from "../../protocol/activity.ts";
+import { withoutWrapping } from "../../protocol/ids.ts";
 import { sha256 } from "../../system/hash.ts";
 import type { Description, InvocationRow } from "../records.ts";
 import { all, first, type Operation, padded, placeholders, run } from "../sql.ts";
@@ -13,6 +14,7 @@ type TagKind =
   | RunOutcome
   | "run"
   | "caller"
+  | "thread"
   | "fact"
   | "policy"
   | "tool"
@@ -26,12 +28,12 @@ export const UNTAGGED =
   "tagged = 0 AND settled_at IS NOT NULL AND (summary IS NOT NULL OR pruned_at IS NOT NULL)";
 export const UNDESCRIBED = "summary IS NULL AND pruned_at IS NULL";
 
-export type Taggable = ActivityColumns & Pick<InvocationRow, "id" | "caller" | "fact_terms">;
-export const TAGGABLE_COLUMNS = "id, caller, fact_terms, activity, settled_at, reason, effects";
+export type Taggable = ActivityColumns & Pick<InvocationRow, "id" | "caller" | "thread" | "fact_terms">;
+export const TAGGABLE_COLUMNS = "id, caller, thread, fact_terms, activity, settled_at, reason, effects";
 
 /** A fact's value as it is searched for: of one length however long it is, and in any letter case. */
 export function factTermOf(value: string): string {
-  return sha256(value.trim().toLowerCase()).slice(0, 20);
+  return sha256(withoutWrapping(value).toLowerCase()).slice(0, 20);
 }
 
 /** Some may come twice. */
@@ -41,6 +43,7 @@ export function tagsOf(row: Taggable): Tag[] {
     ["run", ""],
     ["caller", row.caller],
   ];
+  if (row.thread) tags.push(["thread", row.thread]);
   for (const term of row.fact_terms?.split(" ") ?? []) tags.push(["fact", term]);
   for (const outcome of outcomes) tags.push([outcome, ""]);
   for (const policy of policies) tags.push(["policy", policy]);

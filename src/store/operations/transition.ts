@@ -38,7 +38,7 @@ export function* transition(
   );
   if (row && isWaiting(to) && !delayMs) yield* wakeNodes();
   if (row && isSettled(to) && name !== "reconcile") yield* release(row);
-  if (row?.tagged) yield* run("UPDATE run_tags SET state = ? WHERE invocation = ?", to, id);
+  if (row?.tagged) yield* run("UPDATE run_tags SET state = ? WHERE invocation + 0 = ?", to, id);
   return row;
 }
 
