@@ -1,11 +1,12 @@
 // Finds runs. Those that are tagged come from the index, and the rest from their own rows.
+import type { ActivityColumns } from "../../journal/activity.ts";
 import type { RunOutcome } from "../../protocol/activity.ts";
 import { keyRangeOf, withoutWrapping } from "../../protocol/ids.ts";
 import type { InvocationRow } from "../records.ts";
 import { all, first, type Operation, padded, placeholders, type SqlValue } from "../sql.ts";
 import { deliveriesNamed, keysNamed } from "./listings.ts";
 import { newestRows, type PageRequest } from "./paging.ts";
-import { factTermOf, TAGGABLE_COLUMNS, type Tag, type Taggable, tagsOf, UNTAGGED } from "./tags.ts";
+import { activityTagsOf, factTermOf, type Tag, UNTAGGED } from "./tags.ts";
 
 /** A run must pass all that are given. */
 export interface RunFilters {
@@ -59,14 +60,14 @@ function tagsWanted({ outcome, tool, policy, caller, thread }: RunFilters): Tag[
 }
 
 function* idsNamedBy(q: string, tags: Tag[], query: RunQuery): Operation<number[]> {
-  const ids = yield* idsWith([["fact", factTermOf(q)], ...tags], query);
+  const found = [yield* idsWith([["fact", factTermOf(q)], ...tags], query)];
   const delivered = (yield* deliveriesNamed(q)).flatMap(({ key }) => key ?? []);
   const keys = padded([...new Set([...(yield* keysNamed(q)), ...delivered])]);
   if (keys.length > 0)
-    ids.push(...(yield* idsAmong([`key IN (${placeholders(keys)})`, ...keys], tags, query)));
+    found.push(yield* idsAmong([`key IN (${placeholders(keys)})`, ...keys], tags, query));
   const range = keyRangeOf(withoutWrapping(q));
-  if (range) ids.push(...(yield* idsAmong(["key BETWEEN ? AND ?", ...range], tags, query)));
-  return ids;
+  if (range) found.push(yield* idsAmong(["key BETWEEN ? AND ?", ...range], tags, query));
+  return found.flat();
 }
 
 function* idsWith(tags: Tag[], query: RunQuery): Operation<number[]> {
@@ -89,19 +90,20 @@ function* idsAmong(among: Condition, tags: Tag[], query: RunQuery): Operation<nu
     ["id + 0 < ?", cursor],
   ]);
   const ofActivity = tags.filter(([kind]) => !["caller", "thread", "fact"].includes(kind));
-  const rows = yield* all<Taggable>(
-    `SELECT ${TAGGABLE_COLUMNS} FROM invocations WHERE ${sql} ORDER BY id + 0 DESC LIMIT ?`,
-    ...values,
-    ofActivity.length > 0 ? Number.MAX_SAFE_INTEGER : limit,
-  );
-  const ids: number[] = [];
-  for (const row of rows) {
-    const own = tagsOf(row);
-    if (ofActivity.every(([kind, name]) => own.some((tag) => tag[0] === kind && tag[1] === name)))
-      ids.push(row.id);
-    if (ids.length === limit) break;
+  if (ofActivity.length === 0) {
+    const newest = `SELECT id FROM invocations WHERE ${sql} ORDER BY id + 0 DESC LIMIT ?`;
+    return (yield* all<{ id: number }>(newest, ...values, limit)).map(({ id }) => id);
   }
-  return ids;
+  // Thousands of parked runs have only a few activities between them, so each of those is read once.
+  const groups = yield* all<ActivityColumns & { ids: string }>(
+    `SELECT activity, reason, effects, max(settled_at) AS settled_at, string_agg(CAST(id AS TEXT), ' ') AS ids
+     FROM invocations WHERE ${sql} GROUP BY activity, reason, effects, settled_at IS NULL`,
+    ...values,
+  );
+  return groups.flatMap((group) => {
+    const own = activityTagsOf(group).map((tag) => tag.join(" "));
+    return ofActivity.every((tag) => own.includes(tag.join(" "))) ? group.ids.split(" ").map(Number) : [];
+  });
 }
 
 /** Walks the runs of the rarest tag, so that a rare or absent value costs nothing, whatever it is combined with. */

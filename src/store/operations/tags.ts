@@ -37,15 +37,19 @@ export function factTermOf(value: string): string {
 }
 
 /** Some may come twice. */
-export function tagsOf(row: Taggable): Tag[] {
-  const { tools, outcomes, policies, providers } = readActivity(row);
+function tagsOf(row: Taggable): Tag[] {
   const tags: Tag[] = [
     ["run", ""],
     ["caller", row.caller],
   ];
   if (row.thread) tags.push(["thread", row.thread]);
   for (const term of row.fact_terms?.split(" ") ?? []) tags.push(["fact", term]);
-  for (const outcome of outcomes) tags.push([outcome, ""]);
+  return [...tags, ...activityTagsOf(row)];
+}
+
+export function activityTagsOf(row: ActivityColumns): Tag[] {
+  const { tools, outcomes, policies, providers } = readActivity(row);
+  const tags = outcomes.map((outcome): Tag => [outcome, ""]);
   for (const policy of policies) tags.push(["policy", policy]);
   for (const [name, standing] of Object.entries(providers)) tags.push([`provider_${standing}`, name]);
   for (const use of tools) {
