@@ -40,7 +40,7 @@ export async function drive(
       const reply = await pool.request(request);
       const text = await reply.body.text();
       latencies.push(performance.now() - sentAt);
-      if (reply.statusCode !== 200 || !text.includes(expected))
+      if (reply.statusCode !== 200 || !(expected.test?.(text) ?? text.includes(expected)))
         throw new Error(`${url} answered ${reply.statusCode}: ${text}`);
     }
   };

@@ -1,0 +1,106 @@
+import { execFileSync } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { fillStore } from "../fill.js";
+import { INBOX_PATHS } from "../inbox-paths.js";
+import { drive } from "../load.js";
+import { endAll } from "../processes.js";
+import { API_TOKEN } from "../project.js";
+import { atMost } from "../report.js";
+
+const REPEATS = 20;
+const headers = { authorization: `Bearer ${API_TOKEN}` };
+
+/** Everything that the console asks of the whole store, other than lists of runs. */
+const OTHER_PATHS = [...INBOX_PATHS, "approvals", "deliveries"];
+
+const FILTERS_WITH_RUNS = [
+  "",
+  "cursor=500",
+  "state=completed",
+  "state=unresolved",
+  "agent=triage&state=failed",
+  "outcome=has_effects",
+  "outcome=denied",
+  "outcome=approved_then_failed",
+  "outcome=credential_refused&agent=support",
+  "outcome=tool_failed&tool=refund&caller=caller:billing",
+  "tool=lookup",
+  "tool=refund&state=parked",
+  "tool=notify&cursor=5000",
+  "policy=refund_limit",
+  "caller=caller:portal",
+  "since=1h",
+  "until=29d",
+  "since=20d&until=19d&outcome=approved",
+];
+// The costly ones are those whose parts are each common, and never meet.
+const FILTERS_WITH_NONE = [
+  "agent=absent",
+  "route=hook:absent",
+  "tool=absent",
+  "policy=absent",
+  "caller=absent",
+  "thread=absent",
+  "until=40d",
+  "outcome=denied&tool=lookup",
+  "outcome=has_effects&state=failed",
+  "tool=lookup&agent=absent",
+  "caller=caller:billing&agent=triage",
+  "caller=caller:billing&tool=lookup&policy=absent",
+  "outcome=has_effects&policy=refund_limit",
+  "tool=lookup&policy=staff&until=40d",
+  "q=absent",
+  "q=00000000-0000",
+  `q=${randomUUID()}`,
+];
+
+/** Each path with a text that its answer must hold. */
+export async function pathsToMeasure(apiUrl) {
+  const read = async (path) => (await fetch(`${apiUrl}/api/v1/${path}`, { headers })).json();
+  const [old] = await read("invocations?route=hook:github&outcome=approved&until=15d&limit=1");
+  const [parked] = await read("invocations?route=hook:github&state=parked&limit=1");
+  const [threaded] = await read("invocations?agent=support&until=15d&limit=1");
+  const { approvals, deliveries } = await read(`invocations/${old.invocation_id}`);
+  const orderOf = ({ summary }) => /o-\d+/.exec(summary)[0];
+  const terms = [
+    old.invocation_id,
+    old.invocation_id.slice(0, 8),
+    old.run_id,
+    `urn:sekisho:request:${old.request_id}`,
+    approvals[0].id,
+    deliveries[0].delivery_id,
+    orderOf(old),
+  ];
+  return [
+    ...OTHER_PATHS.map((path) => [path, ""]),
+    ...FILTERS_WITH_RUNS.map((query) => [`invocations?${query}`, "invocation_id"]),
+    ...FILTERS_WITH_NONE.map((query) => [`invocations?${query}`, /^\[\]$/]),
+    ...terms.map((term) => [`invocations?q=${term}`, old.invocation_id]),
+    [`invocations?q=${orderOf(parked)}`, parked.invocation_id],
+    [`invocations?thread=${threaded.thread}`, threaded.invocation_id],
+    [`threads/${threaded.thread}`, threaded.invocation_id],
+    [`invocations/${parked.invocation_id}`, '"verified":true'],
+  ];
+}
+
+async function slowestOn(store) {
+  const { dir, start } = await fillStore({ isPostgres: store === "PostgreSQL" });
+  // Otherwise the filling would still be on its way to the disk while the server is measured.
+  execFileSync("sync", ["--file-system", dir]);
+  const { apiUrl } = await start();
+  const times = [];
+  for (const [path, expected] of await pathsToMeasure(apiUrl)) {
+    const next = () => ({ method: "GET", path: `/api/v1/${path}`, headers });
+    times.push({ path, ...(await drive(apiUrl, { connections: 1, count: REPEATS, next, expected })) });
+  }
+  await endAll();
+  times.sort((left, right) => right.p99 - left.p99);
+  for (const { path, p50, p99 } of times.slice(0, 5))
+    console.error(`  ${store} ${path}: median ${p50.toFixed(1)} ms, slowest ${p99.toFixed(1)} ms`);
+  const measure = `Slowest of ${times.length * REPEATS} lists and searches, at 100,000 runs on ${store}`;
+  return atMost(measure, times[0].p99, 100, " ms");
+}
+
+export async function search() {
+  return [await slowestOn("SQLite"), await slowestOn("PostgreSQL")];
+}
