@@ -26,6 +26,7 @@ import {
   onRun,
   pageOf,
   type Route,
+  type RouteResult,
   RUN_PARAMETER,
   route,
   SEARCH,

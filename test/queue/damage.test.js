@@ -140,3 +140,29 @@ test("a run whose journal names an unknown key waits in the queue, since another
   isModelDown = false;
   expect((await server.settled(key)).body.response).toBe("Done.");
 });
+
+test("what is shown of a changed run comes from its journal", async () => {
+  const changed = async (...statements) => {
+    const before = await detach(server, { prompt: "Refuse" }, "failed");
+    for (const sql of statements) damage(sql, before.invocation_id);
+    return [before, await detail(before.invocation_id)];
+  };
+  const [{ caller, route }, renamed] = await changed(
+    "UPDATE invocations SET caller = 'x', route = 'y' WHERE key = ?",
+  );
+  expect(renamed).toMatchObject({
+    verified: false,
+    caller,
+    route,
+    journal_fault: expect.stringContaining("route, caller"),
+  });
+  const [, emptied] = await changed(
+    `DELETE FROM lines WHERE invocation = ${ITS_ID}`,
+    "UPDATE invocations SET line_count = 0 WHERE key = ?",
+  );
+  expect(emptied).toMatchObject({ verified: false, effects: "unknown" });
+  const [whole, torn] = await changed(
+    `UPDATE lines SET line = 'x' || line WHERE sequence = 0 AND invocation = ${ITS_ID}`,
+  );
+  expect(torn).toMatchObject({ verified: false, journal: whole.journal.slice(1) });
+});

@@ -110,6 +110,12 @@ async function expectToBeHonoured(fixture) {
     expect(told).toMatchObject({ type: "run.completed", data: { response: `${order} is done. 関所` } });
   }
 
+  const { body: doubted } = await server.api("/api/v1/invocations?outcome=in_doubt");
+  expect(doubted.find(({ invocation_id }) => invocation_id === runs.doubted.key)).toMatchObject({
+    summary: expect.stringContaining("doubted"),
+    tools: expect.arrayContaining([expect.objectContaining({ outcome: "in_doubt" })]),
+  });
+
   // What was left to an operator can still be done.
   const review = { outcome: "completed", rationale: "It was paid.", evidence: [], effects_stopped: true };
   const { snapshot_hash } = await server.inspect("doubted");

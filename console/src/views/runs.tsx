@@ -1,39 +1,45 @@
 import type { VNode } from "preact";
+import { RUN_OUTCOMES } from "../../../src/protocol/activity.ts";
 import type { RunSummary } from "../../../src/protocol/operator.ts";
 import { INVOCATION_STATES } from "../../../src/protocol/states.ts";
 import { useAgents } from "../api/use-agents.ts";
 import { useLive } from "../api/use-live.ts";
 import { formatCount, formatDollars, formatDuration } from "../format.ts";
 import { linkTo, type Parameters, runLink, withQuery } from "../route.ts";
-import { State } from "../ui/badge.tsx";
 import { Filters, filtersOf, Pager } from "../ui/filters.tsx";
 import { Heading } from "../ui/heading.tsx";
 import { Empty, Loaded } from "../ui/loaded.tsx";
 import { Text } from "../ui/text.tsx";
 import { Time } from "../ui/time.tsx";
 import { PausedAgents } from "./control/pause.tsx";
-import { EFFECTS, REASONS } from "./inbox/wording.ts";
+import { REASONS } from "./inbox/wording.ts";
 import { RequestNote } from "./request-note.tsx";
+import { MORE_FILTERS, MoreFilters } from "./runs/more-filters.tsx";
+import { RunState, ToolUses } from "./runs/tool-uses.tsx";
 
 export function RunsView({ query }: { query: URLSearchParams }): VNode {
-  const filters = filtersOf(query, ["q", "agent", "state", "route"]);
+  const filters = filtersOf(query, ["q", "agent", "state", "outcome", ...MORE_FILTERS]);
   const cursor = query.get("cursor");
   const runs = useLive<RunSummary[]>(withQuery("invocations", { ...filters, cursor }));
   const agents = useAgents().value ?? [];
   const choices = [
     { parameter: "agent", label: "Agent", options: agents.map(({ name }) => name) },
     { parameter: "state", label: "State", options: INVOCATION_STATES },
-    {
-      parameter: "route",
-      label: "Route",
-      options: agents.flatMap(({ routes }) => routes.map(({ route }) => route)),
-    },
+    { parameter: "outcome", label: "Outcome", options: RUN_OUTCOMES },
+    { parameter: "since", label: "Time", options: ["1h", "24h", "7d", "30d"] },
   ];
+  const suggestions = {
+    tool: agents.flatMap(({ tools }) => tools.map(({ name }) => name)),
+    route: agents.flatMap(({ routes }) => routes.map(({ route }) => route)),
+    policy: (runs.value ?? []).flatMap(({ policies }) => policies),
+    caller: (runs.value ?? []).map(({ caller }) => caller),
+  };
   return (
     <>
       <Heading title="Runs" lead="One for each key, newest first." />
       <PausedAgents agent={query.get("agent") ?? undefined} />
-      <Filters view="runs" filters={filters} placeholder="Key, request_id or run_id" choices={choices} />
+      <Filters view="runs" filters={filters} placeholder="Key, id or a fact's value" choices={choices} />
+      <MoreFilters filters={filters} suggestions={suggestions} />
       <RequestNote search={filters.q} />
       <Loaded live={runs}>
         {(page) => (page.length > 0 ? <RunTable runs={page} /> : <NoRuns filters={filters} />)}
@@ -45,17 +51,13 @@ export function RunsView({ query }: { query: URLSearchParams }): VNode {
 
 function RunTable({ runs }: { runs: RunSummary[] }): VNode {
   return (
-    <table class="card rows">
+    <table class="card rows runs">
       <thead>
         <tr>
           <th class="medium">State</th>
-          <th>Agent</th>
-          <th>Route</th>
-          <th class="narrow">Key</th>
-          <th>Outcome</th>
-          <th class="narrow number">Tokens</th>
+          <th>Run</th>
+          <th class="tools">Tools</th>
           <th class="narrow number">Cost</th>
-          <th class="narrow number">Took</th>
           <th class="narrow number">Created</th>
         </tr>
       </thead>
@@ -72,34 +74,35 @@ function RunRow({ run }: { run: RunSummary }): VNode {
   return (
     <tr>
       <td class="at-state">
-        <State of={run.state} />
+        <RunState run={run} />
       </td>
       <td class="at-name">
-        <a class="row-link" href={runLink(run.invocation_id)} data-item>
-          <Text>{run.agent}</Text>
-        </a>
-      </td>
-      <td class="at-detail quiet">
-        <Text>{run.route}</Text>
-      </td>
-      <td class="wide-only quiet">
-        <code>{run.invocation_id.slice(0, 8)}</code>
+        <p class="summary">
+          <a class="row-link" href={runLink(run.invocation_id)} data-item>
+            <Text>{run.agent}</Text>
+          </a>{" "}
+          <Text>{run.summary ?? (run.pruned_at ? "(pruned)" : "")}</Text>
+        </p>
+        <p class="hint">
+          <code>{run.invocation_id.slice(0, 8)}</code> ·{" "}
+          <Text>{[...new Set([run.route, run.caller])].join(" · ")}</Text>
+        </p>
       </td>
       <td class="at-reason">
-        {run.reason && <code title={REASONS.get(run.reason)}>{run.reason}</code>}
-        {run.state === "completed" && (
-          <span class="quiet" title={EFFECTS[run.effects]}>
-            effects: {run.effects}
-          </span>
-        )}
+        {run.reason && <code title={REASONS.get(run.reason)}>{run.reason} </code>}
+        {run.tools.length > 0 && <ToolUses tools={run.tools} />}
       </td>
-      <td class="wide-only number quiet">{run.tokens > 0 && formatCount(run.tokens)}</td>
-      <td class="wide-only number quiet">{run.cost_usd ? formatDollars(run.cost_usd) : null}</td>
-      <td class="wide-only number quiet">
-        {run.settled_at && formatDuration(Date.parse(run.settled_at) - Date.parse(run.created_at))}
+      <td class="at-link number quiet">
+        {run.cost_usd ? formatDollars(run.cost_usd) : null}
+        {run.tokens > 0 && <p class="hint wide-only">{formatCount(run.tokens)} tokens</p>}
       </td>
       <td class="at-time number quiet">
         <Time at={run.created_at} />
+        {run.settled_at && (
+          <p class="hint wide-only">
+            took {formatDuration(Date.parse(run.settled_at) - Date.parse(run.created_at))}
+          </p>
+        )}
       </td>
     </tr>
   );
@@ -109,8 +112,9 @@ function NoRuns({ filters }: { filters: Parameters }): VNode {
   if (filters.q) {
     return (
       <Empty icon="search" title="No run matches">
-        Search takes a whole key, <code>request_id</code> or <code>run_id</code>. A request that was refused
-        before it claimed its key has no run, only a line in the server's log. For an ignored webhook,{" "}
+        Search takes a key or its first eight characters, the id of a request, run or approval, a fact's whole
+        value or a thread's key. A request that was refused before it claimed its key has no run, only a line
+        in the server's log. For an ignored webhook,{" "}
         <a href={linkTo("deliveries", { q: filters.q })}>search the deliveries</a>.
       </Empty>
     );

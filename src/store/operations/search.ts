@@ -63,8 +63,7 @@ function* idsNamedBy(q: string, tags: Tag[], query: RunQuery): Operation<number[
   const found = [yield* idsWith([["fact", factTermOf(q)], ...tags], query)];
   const delivered = (yield* deliveriesNamed(q)).flatMap(({ key }) => key ?? []);
   const keys = padded([...new Set([...(yield* keysNamed(q)), ...delivered])]);
-  if (keys.length > 0)
-    found.push(yield* idsAmong([`key IN (${placeholders(keys)})`, ...keys], tags, query));
+  if (keys.length > 0) found.push(yield* idsAmong([`key IN (${placeholders(keys)})`, ...keys], tags, query));
   const range = keyRangeOf(withoutWrapping(q));
   if (range) found.push(yield* idsAmong(["key BETWEEN ? AND ?", ...range], tags, query));
   return found.flat();

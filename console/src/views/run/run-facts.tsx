@@ -8,6 +8,7 @@ import { Fact } from "../../ui/facts.tsx";
 import { Id } from "../../ui/id.tsx";
 import { Text } from "../../ui/text.tsx";
 import { EFFECTS } from "../inbox/wording.ts";
+import { ToolUses } from "../runs/tool-uses.tsx";
 import { OperatorActions } from "./operator-actions.tsx";
 
 export function RunFacts({ run }: { run: RunDetail }): VNode {
@@ -24,8 +25,15 @@ export function RunFacts({ run }: { run: RunDetail }): VNode {
           <span class="hint">{run.detached ? "detached" : "waiting call"}</span>
         </Fact>
         <Fact name="Caller">
-          <Text>{run.caller}</Text>
+          <a href={linkTo("runs", { caller: run.caller })}>
+            <Text>{run.caller}</Text>
+          </a>
         </Fact>
+        {run.tools.length > 0 && (
+          <Fact name="Tools">
+            <ToolUses tools={run.tools} />
+          </Fact>
+        )}
         {run.session && (
           <Fact name="Session">
             <a href={linkTo(`sessions/${run.session}`)}>See all its calls</a>
@@ -33,7 +41,8 @@ export function RunFacts({ run }: { run: RunDetail }): VNode {
         )}
         {run.thread && (
           <Fact name="Thread">
-            <a href={linkTo(`threads/${run.thread}`)}>Read the conversation</a>{" "}
+            <a href={linkTo(`threads/${run.thread}`)}>Read the conversation</a> ·{" "}
+            <a href={linkTo("runs", { thread: run.thread })}>its runs</a>{" "}
             {run.awaits_turn && <span class="hint">awaits its turn</span>}
           </Fact>
         )}

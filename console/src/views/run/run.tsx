@@ -3,7 +3,6 @@ import { useState } from "preact/hooks";
 import type { RunDetail } from "../../../../src/protocol/operator.ts";
 import { isSettled } from "../../../../src/protocol/states.ts";
 import { useRun } from "../../api/use-run.ts";
-import { State } from "../../ui/badge.tsx";
 import { Heading } from "../../ui/heading.tsx";
 import { Id } from "../../ui/id.tsx";
 import { Loaded } from "../../ui/loaded.tsx";
@@ -11,9 +10,11 @@ import { Text } from "../../ui/text.tsx";
 import { CancelButton, CancelProgress } from "../control/cancel.tsx";
 import { PausedAgents } from "../control/pause.tsx";
 import { ApprovalCard } from "../inbox/approval.tsx";
+import { RunState } from "../runs/tool-uses.tsx";
 import { RunFacts } from "./run-facts.tsx";
 import { JournalBadge, JournalFault, Standing } from "./standing.tsx";
 import { Timeline } from "./timeline.tsx";
+import { Waiting } from "./waiting.tsx";
 
 export function RunView({ id }: { id: string }): VNode {
   const run = useRun(id);
@@ -25,7 +26,7 @@ function Run({ run }: { run: RunDetail }): VNode {
   const isCancelled = wasCancelledHere || run.cancelled_by !== null;
   const title = (
     <>
-      <Text>{run.agent}</Text> <State of={run.state} />
+      <Text>{run.agent}</Text> <RunState run={run} />
     </>
   );
   return (
@@ -36,9 +37,15 @@ function Run({ run }: { run: RunDetail }): VNode {
           {!isCancelled && <CancelButton run={run} onCancelled={() => setCancelled(true)} />}
         </div>
       </Heading>
+      {run.summary && (
+        <p>
+          <Text>{run.summary}</Text>
+        </p>
+      )}
       <JournalFault run={run} />
       {isCancelled && <CancelProgress run={run} />}
       {!isCancelled && !isSettled(run.state) && <PausedAgents agent={run.agent} />}
+      {!isCancelled && <Waiting run={run} />}
       <Standing run={run} />
       {run.approvals
         .filter(({ state }) => state === "pending")

@@ -12,6 +12,16 @@ import { ReconcileLink } from "../inbox/reconcile-link.tsx";
 import { CRASH_LOOP, EFFECTS, OUTCOMES } from "../inbox/wording.ts";
 import type { RunEvent } from "./events.ts";
 
+/** Why a run stopped without storing a result of its own. */
+const NO_RESULT = new Map<string | null, string>([
+  [
+    "owner_lost",
+    "Its process died or lost the store before it could answer, and a waiting call never resumes.",
+  ],
+  ["restored", "It was unfinished at the backup that was restored, and may have made later calls."],
+  ["damaged", "Part of what was stored for it is damaged, so it cannot go on."],
+]);
+
 export function JournalBadge({ run }: { run: RunDetail }): VNode {
   const [tone, text] =
     run.journal_fault !== null
@@ -32,7 +42,8 @@ export function JournalFault({ run }: { run: RunDetail }): VNode | null {
     <div class="note bad">
       <strong>This run's record cannot be trusted</strong>
       <p>
-        <Text>{run.journal_fault}</Text> Change nothing, and compare it with a backup.
+        <Text>{run.journal_fault}</Text> The timeline has only the lines that are still signed. Change
+        nothing, and compare it with a backup.
       </p>
     </div>
   );
@@ -50,7 +61,8 @@ export function Standing({ run }: { run: RunDetail }): VNode | null {
     );
   }
   if (run.state !== "failed" && run.state !== "unresolved") return null;
-  const detail = run.reason === "crash_loop" ? CRASH_LOOP : memberOf(run.result, "detail");
+  const detail =
+    run.reason === "crash_loop" ? CRASH_LOOP : (memberOf(run.result, "detail") ?? NO_RESULT.get(run.reason));
   return (
     <div class={`note heading ${run.state === "failed" ? "bad" : "doubt"}`}>
       <div>

@@ -22,13 +22,36 @@ const PAUSES = {
 export function stepsOf(run: RunDetail): (Step & { atMs: number })[] {
   const decisions: Decisions = new Map();
   const input: Step = { icon: "enter", title: "Input", body: <Input input={run.input} /> };
-  const signed = run.journal.flatMap(({ timestamp, events }) =>
-    (events as RunEvent[]).map((event) => ({
-      ...stepOf(event, run, decisions),
-      atMs: Date.parse(timestamp),
-    })),
-  );
-  return [{ ...input, atMs: Date.parse(run.created_at) }, ...signed];
+  const steps = [{ ...input, atMs: Date.parse(run.created_at) }];
+  let expected = 0;
+  let previous: RunEvent | undefined;
+  for (const { sequence, timestamp, events } of run.journal) {
+    const atMs = Date.parse(timestamp);
+    if (sequence > expected) steps.push({ ...gapStep(expected, sequence), atMs });
+    for (const event of events as RunEvent[]) {
+      if (event.type === "resumed" && sequence === expected && previous?.type !== "suspended")
+        steps.push({ ...LOST_PROCESS, atMs });
+      steps.push({ ...stepOf(event, run, decisions), atMs });
+      previous = event;
+    }
+    expected = sequence + 1;
+  }
+  if (run.line_count > expected)
+    steps.push({ ...gapStep(expected, run.line_count), atMs: steps.at(-1)?.atMs ?? 0 });
+  return steps;
+}
+
+const LOST_PROCESS: Step = {
+  icon: "alert",
+  tone: "warn",
+  title: "Lost its process",
+  aside: "its server died or lost the store, so it went back to the queue",
+};
+
+/** The lines from the sequence `from` up to `to`. People count them from 1. */
+function gapStep(from: number, to: number): Step {
+  const lines = to - from === 1 ? `Line ${to} is` : `Lines ${from + 1} to ${to} are`;
+  return { icon: "alert", tone: "bad", title: `${lines} missing or changed`, aside: "and so not shown" };
 }
 
 function stepOf(event: RunEvent, run: RunDetail, decisions: Decisions): Step {
