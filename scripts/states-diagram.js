@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { TRANSITIONS } from "../dist/protocol/states.js";
 
-export const PAGE_PATH = fileURLToPath(new URL("../docs/control.md", import.meta.url));
+export const PAGE_PATH = fileURLToPath(new URL("../docs/concepts.md", import.meta.url));
 
 const arrows = Object.values(TRANSITIONS).flatMap(({ from, to, when }) =>
   (from.length > 0 ? from : ["[*]"]).map((state) => `  ${state} --> ${to}: ${when}`),
