@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 const ROOT = fileURLToPath(new URL("..", import.meta.url));
+export const UNEDITED_BUILD = join(ROOT, "dist");
 export const UNEDITED_COMMAND = join(ROOT, "dist/command/main.js");
 
 const INTERCEPT = [
@@ -14,7 +15,7 @@ const INTERCEPT = [
 /** Faults that the checks must catch. */
 export const MUTANTS = {
   // The tool is called first, and its intent is stored later, with the outcome.
-  "no-intent": [["gate/gate.js", /await this\.#log\.commit\(\);(?=\s+const timeoutSeconds)/, ""]],
+  "no-intent": [["gate/gate.js", /await this\.#log\.commit\(\);(?=\s+return true)/, ""]],
   // The store takes a line from whoever sends it.
   "no-fence": [
     ["store/operations/runs.js", "epoch = ? AND state = 'running' AND line_count", "0 <= ? AND line_count"],
@@ -31,32 +32,41 @@ function copyBuild(dir) {
   symlinkSync(join(ROOT, "node_modules"), join(dir, "node_modules"));
 }
 
-/** The unedited build in one file, with V8's optimisers off. Starting is most of what a short-lived node costs. */
+/**
+ * The unedited build, bundled with its libraries and with V8's optimisers off, since starting is most of what a
+ * short-lived node costs. What the product loads on first use stays in files of its own.
+ */
 export async function quickStartingCommand(dir) {
   copyBuild(dir);
   const { build } = await import("rolldown");
-  const file = join(dir, "dist/cli/bundle.js");
+  const folder = join(dir, "dist/bundle");
   const external = [/^@(cedar-policy|modelcontextprotocol|photostructure)\//, "pg-native"];
   await build({
     input: join(dir, "dist/cli/main.js"),
     platform: "node",
     external,
     logLevel: "silent",
-    output: { file, codeSplitting: false },
+    output: { dir: folder },
   });
-  return ["--max-opt=1", "--liftoff-only", file];
+  return ["--max-opt=1", "--liftoff-only", join(folder, "main.js")];
 }
 
 /** Copies the build into `dir`, with each store operation intercepted, and gives its command. */
 export function editedCommand(dir, mutant) {
+  editedBuild(dir, [...INTERCEPT, ...(mutant ? MUTANTS[mutant] : [])]);
+  return join(dir, "dist/cli/main.js");
+}
+
+/** Copies the build into `dir`, and makes each edit: a file, the text to find there, and what replaces it. */
+export function editedBuild(dir, edits) {
   copyBuild(dir);
-  for (const [file, from, to] of [...INTERCEPT, ...(mutant ? MUTANTS[mutant] : [])]) {
+  for (const [file, from, to] of edits) {
     const path = join(dir, "dist", file);
     const original = readFileSync(path, "utf8");
     const edited = original.replace(from, () => to);
     if (edited === original)
-      throw new Error(`dist/${file} no longer contains ${from}. Update chaos/build.js.`);
+      throw new Error(`dist/${file} no longer contains ${from}. Update that edit, in chaos/.`);
     writeFileSync(path, edited);
   }
-  return join(dir, "dist/cli/main.js");
+  return join(dir, "dist");
 }

@@ -16,7 +16,7 @@ export const API_TOKEN = "operator-token-for-crash-tests";
 /** A pause stops all of an agent's runs, so each job that is to be paused borrows an agent of its own. */
 export const SPARE_AGENTS = Array.from("abcdefghijklmnopqrstuvwx", (letter) => `spare_${letter}`);
 
-const agentFile = (name) => [
+export const agentFile = (name) => [
   `agents/${name}.symbi`,
   `agent ${name}(body: JSON) -> String {\n  policy own { allow: publish("topic://done") }\n}\n`,
 ];

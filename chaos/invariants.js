@@ -13,7 +13,7 @@ export const INVARIANTS = {
 const CRASH_LOOP_LOSSES = 5;
 
 /** The journal's events, each with its time as `at`, or undefined where it does not verify. */
-function verifiedEvents({ journal, run_id, reason }, publicKey) {
+export function verifiedEvents({ journal, run_id, reason }, publicKey) {
   const events = [];
   // Each of its processes may have died before the first line.
   if (journal === "" && reason === "crash_loop") return events;
@@ -31,8 +31,8 @@ function verifiedEvents({ journal, run_id, reason }, publicKey) {
   return events;
 }
 
-function* judgeLedger(job, effects, messages) {
-  const writes = effects.filter(({ tool }) => TOOLS[tool].effect === "write");
+export function* judgeLedger(job, effects, messages, tools = TOOLS) {
+  const writes = effects.filter(({ tool }) => tools[tool].effect === "write");
   if (writes.length > 1) yield ["twice", `${job.write} happened ${writes.length} times`];
   const keys = new Set(
     effects.filter(({ tool }) => tool === "reserve").map((effect) => effect.idempotencyKey),
@@ -41,7 +41,7 @@ function* judgeLedger(job, effects, messages) {
   if (new Set(messages).size > 1) yield ["twice", "its message was sent under several ids"];
 }
 
-function* judgeReplies(job) {
+export function* judgeReplies(job) {
   if (job.neverSettled) yield ["lost", "it never ended"];
   if (job.acceptances > 1) yield ["lost", `it was accepted as new ${job.acceptances} times`];
   if (job.keys.size > 1) yield ["twice", `it has ${job.keys.size} keys`];
@@ -52,7 +52,7 @@ function* judgeReplies(job) {
   }
 }
 
-function* judgeIntents(job, events, effects, messages, approvals) {
+export function* judgeIntents(job, events, effects, messages, approvals, tools = TOOLS) {
   const unused = events.filter(({ type }) => type === "intent");
   for (const { tool, idempotencyKey } of effects) {
     const index = unused.findIndex(
@@ -70,7 +70,7 @@ function* judgeIntents(job, events, effects, messages, approvals) {
     const approved = earlier.some(
       ({ verdict, approval_id }) => verdict === "approved" && approvals.has(approval_id),
     );
-    if (TOOLS[tool].human_approval && !approved) yield ["intent", `${tool} was not approved`];
+    if (tools[tool].human_approval && !approved) yield ["intent", `${tool} was not approved`];
   }
   const published = events.find(({ type }) => type === "published")?.message_id;
   if (messages.some((id) => id !== published))
@@ -96,30 +96,38 @@ function* judgeCrashLoop(events, losses) {
   if (count < CRASH_LOOP_LOSSES) yield ["state", `it is called a crash loop after ${count} losses`];
 }
 
-function* judgeState({ run, detached, write, id, endings }, events, effects, losses) {
+function hasSucceeded(events, tool) {
+  const intent = events.find((event) => event.type === "intent" && event.tool === tool);
+  return intent !== undefined && events.some(({ call, result }) => call === intent.call && result === "ok");
+}
+
+const isInDoubt = (run, tool) => run.calls_in_doubt.some((call) => call.tool === tool);
+
+export function* judgeEffects({ run, write }, events, effects) {
   const happened = (tool) => effects.some((effect) => effect.tool === tool);
-  const doubted = (tool) => run.calls_in_doubt.some((call) => call.tool === tool);
-  const succeeded = (tool) => {
-    const intent = events.find((event) => event.type === "intent" && event.tool === tool);
-    return intent !== undefined && events.some(({ call, result }) => call === intent.call && result === "ok");
-  };
+  const doubted = (tool) => isInDoubt(run, tool);
+  const succeeded = (tool) => hasSucceeded(events, tool);
   const changers = ["reserve", write];
   for (const tool of changers.filter((each) => !doubted(each) && happened(each) !== succeeded(each))) {
     yield ["state", `the journal and the ledger disagree on ${tool}, and no doubt is reported`];
   }
-  const isCrashLoop = run.state === "unresolved" && run.reason === "crash_loop";
   // Where even the attempt to end it was killed, the run is set aside unread.
-  const isUnread = isCrashLoop && events.at(-1)?.type !== "terminated";
-  const truth = isUnread || changers.some(doubted) ? "unknown" : changers.some(happened) ? "applied" : "none";
+  const isUnread = run.reason === "crash_loop" && events.at(-1)?.type !== "terminated";
+  const hasActed = changers.some(happened) || succeeded("publish");
+  const truth = isUnread || changers.some(doubted) ? "unknown" : hasActed ? "applied" : "none";
   if (run.effects !== truth) yield ["state", `its effects are ${truth}, and are reported as ${run.effects}`];
+}
+
+function* judgeState({ run, detached, write, id, endings }, events, losses) {
   if (run.state === "completed") {
     const isWhole =
-      ["lookup", ...changers, "publish"].every(succeeded) && endings.at(-1).response?.includes(id);
+      ["lookup", "reserve", write, "publish"].every((tool) => hasSucceeded(events, tool)) &&
+      endings.at(-1).response?.includes(id);
     if (!isWhole || events.at(-1).status !== "completed") yield ["state", "it completed with work undone"];
   } else if (run.state === "failed") {
     if (run.reason !== "cancelled") yield ["state", `it failed for no cause but a crash: ${run.reason}`];
-  } else if (isCrashLoop) yield* judgeCrashLoop(events, losses);
-  else if (detached && !doubted(write)) yield ["state", "it is unresolved, and could have resumed"];
+  } else if (run.reason === "crash_loop") yield* judgeCrashLoop(events, losses);
+  else if (detached && !isInDoubt(run, write)) yield ["state", "it is unresolved, and could have resumed"];
 }
 
 /** Every way in which one job breaks an invariant, as `{ invariant, detail }`. */
@@ -130,7 +138,8 @@ export function judge(job, { effects, messages, approvals, losses, publicKey }) 
     found.push(
       ...judgeIntents(job, events, effects, messages, approvals),
       ...judgeSignals(job, events),
-      ...judgeState(job, events, effects, losses),
+      ...judgeEffects(job, events, effects),
+      ...judgeState(job, events, losses),
     );
   } else if (job.run) found.push(["journal", "its journal does not verify"]);
   const name = `${job.kind} job ${job.id}${job.point ? `, stopped ${job.point}` : ""}`;

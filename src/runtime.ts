@@ -22,7 +22,7 @@ import type { Project } from "./project/project.ts";
 import type { JsonObject } from "./protocol/json.ts";
 import type { RunServices } from "./run/context.ts";
 import { createSandbox } from "./sandbox/create-sandbox.ts";
-import { createGrowingRedactor } from "./secrets/growing-redactor.ts";
+import { createGrowingRedactor, type GrowingRedactor } from "./secrets/growing-redactor.ts";
 import type { Redactor } from "./secrets/redactor.ts";
 import type { Connect } from "./store/store.ts";
 import { type Clock, systemClock } from "./system/clock.ts";
@@ -47,6 +47,8 @@ export interface RuntimeOptions {
   clock?: Clock;
   connectStore?: Connect;
   egress?: Egress;
+  /** Making one takes milliseconds, so the many nodes of a simulation share theirs. */
+  redactor?: GrowingRedactor;
 }
 
 export async function openRuntime(project: Project, options: RuntimeOptions): Promise<Runtime> {
@@ -89,7 +91,8 @@ async function assemble(project: Project, options: RuntimeOptions): Promise<Mach
   const { clock = systemClock, callbacks = {} } = options;
   const opened = await openStorage(project, options.connectStore);
   const { store } = opened;
-  const redactor = createGrowingRedactor([...project.knownSecrets, ...opened.secrets]);
+  const redactor = options.redactor ?? createGrowingRedactor([]);
+  redactor.learn([...project.knownSecrets, ...opened.secrets]);
   const logger = redacting(options.logger, redactor);
   const executions = new Executions(project.settings.http.concurrency, clock);
   const durationMs = Math.ceil(project.settings.store.lease_seconds * 1000);
