@@ -168,7 +168,11 @@ export async function heavy(services) {
   for (const name of [...Object.keys(REPLIES), "chatty"]) cases[`the tool "${name}"`] = () => [name, "{}"];
   const isChosen = (name) => new RegExp(process.env.HEAVY_ONLY ?? "").test(name);
   const rows = [];
-  for (const [name, make] of Object.entries(cases))
-    if (isChosen(name)) rows.push(...(await costOf(await fresh(), name, ...make())));
+  for (const [name, make] of Object.entries(cases)) {
+    if (!isChosen(name)) continue;
+    const found = await costOf(await fresh(), name, ...make());
+    console.error(`  ${found[0].measure}: ${found.map((row) => row.found).join(", ")}`);
+    rows.push(...found);
+  }
   return isChosen("thirty") ? [...rows, await smallAmongLarge(await fresh())] : rows;
 }

@@ -7,6 +7,7 @@ import { openContent, rereadExchanges } from "../lifecycle/thread.ts";
 import type { Attempt } from "../problems/render.ts";
 import type { Json } from "../protocol/json.ts";
 import type { RunDetail } from "../protocol/operator.ts";
+import { forSending } from "../system/large-json.ts";
 import { actionOf } from "./actions.ts";
 import { historyNamedBy } from "./export.ts";
 import { inspectRun } from "./inspect.ts";
@@ -87,7 +88,10 @@ interface Contents {
 
 async function readContents(storage: Storage, id: number, hashes: Iterable<string>): Promise<Contents> {
   const read = await Promise.all(
-    Array.from(hashes, async (hash) => ({ hash, content: await examineContent<Json>(storage, id, hash) })),
+    Array.from(hashes, async (hash) => ({
+      hash,
+      content: await examineContent(storage, id, hash, forSending),
+    })),
   );
   const contents: Contents = { values: new Map(), fault: null };
   for (const { hash, content } of read) {

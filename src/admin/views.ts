@@ -12,6 +12,8 @@ import type { ApprovalCall } from "../protocol/results.ts";
 import type { DailyCostRow } from "../store/operations/costs.ts";
 import type { ThreadRow } from "../store/operations/threads.ts";
 import type { ApprovalRow, DeliveryRow, InvocationRow, MessageRow } from "../store/records.ts";
+import { sha256 } from "../system/hash.ts";
+import { forSending } from "../system/large-json.ts";
 
 export function summaryOf(row: InvocationRow): RunSummary {
   const { tools, outcomes, policies } = readActivity(row);
@@ -53,7 +55,7 @@ export function sessionEntryOf(row: ThreadRow): SessionEntry {
 export function threadEntryOf(row: ThreadRow): ThreadEntry {
   return {
     ...summaryOf(row),
-    input: openContent<Json>(row.input_hash, row.input) ?? null,
+    input: row.input && sha256(row.input) === row.input_hash ? forSending(row.input) : null,
     response: openContent<{ response?: Json }>(row.result_hash, row.result)?.response ?? null,
   };
 }

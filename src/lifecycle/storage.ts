@@ -3,7 +3,8 @@ import type { Examined } from "../journal/evidence.ts";
 import { Keyring, Signer } from "../journal/keys.ts";
 import type { Site } from "../project/site.ts";
 import { prepareStateFolder } from "../project/state-folder.ts";
-import { DamagedBlobError, openBlob } from "../store/blob.ts";
+import { parseStoredJson } from "../protocol/parse-json.ts";
+import { checkedBody, DamagedBlobError } from "../store/blob.ts";
 import { openStore } from "../store/open.ts";
 import type { StoredRun } from "../store/operations/runs.ts";
 import { type Connect, createStore, type Store } from "../store/store.ts";
@@ -73,9 +74,10 @@ export async function examineContent<Value>(
   { store }: Storage,
   id: number,
   hash: string,
+  open: (text: string) => Value = parseStoredJson,
 ): Promise<Examined<{ value: Value }>> {
   try {
-    return { ok: true, value: openBlob<Value>(hash, await store.readBlob(id, hash)) };
+    return { ok: true, value: open(checkedBody(hash, await store.readBlob(id, hash))) };
   } catch (error) {
     if (error instanceof DamagedBlobError) return { ok: false, fault: error.message };
     throw error;

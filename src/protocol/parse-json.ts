@@ -13,8 +13,8 @@ type ParsedJson = { ok: true; value: Json } | JsonFault;
  * Parses JSON from outside. `JSON.parse` will not do here: it rounds long numbers, has no nesting limit,
  * and silently keeps the last of two members of one name, where a proxy may have checked the first.
  */
-export function parseJson(text: string, maxDepth: number = MAX_JSON_DEPTH): ParsedJson {
-  const reader = new Reader(text, maxDepth);
+export function parseJson(text: string, maxDepth: number = MAX_JSON_DEPTH, maxValues?: number): ParsedJson {
+  const reader = new Reader(text, maxDepth, maxValues);
   try {
     return { ok: true, value: reader.document() };
   } catch (error) {
@@ -87,11 +87,14 @@ const WORDS = [
 
 class Reader {
   at = 0;
-  #values = 0;
+  #valuesStepped = 0;
+  #valuesRead = 0;
   readonly #text: string;
   readonly #maxDepth: number;
+  readonly #maxValues: number;
 
-  constructor(text: string, maxDepth: number) {
+  constructor(text: string, maxDepth: number, maxValues = Number.POSITIVE_INFINITY) {
+    this.#maxValues = maxValues;
     this.#text = text;
     this.#maxDepth = maxDepth;
   }
@@ -103,7 +106,7 @@ class Reader {
   }
 
   *inSteps(objectsAs: "objects" | "maps"): Generator<number, unknown> {
-    if (this.#values++ % VALUES_PER_STEP === 0) yield this.#values;
+    if (this.#valuesStepped++ % VALUES_PER_STEP === 0) yield this.#valuesStepped;
     if (this.#take("[")) {
       const items: unknown[] = [];
       for (; !this.#take("]"); this.#take(",")) items.push(yield* this.inSteps(objectsAs));
@@ -122,6 +125,7 @@ class Reader {
   }
 
   #value(depth: number): Json {
+    if (++this.#valuesRead > this.#maxValues) throw new Refusal(`there are over ${this.#maxValues} values`);
     const first = this.#peek();
     if (first === '"') return this.#string();
     if (first === "{" || first === "[") {

@@ -1,6 +1,9 @@
 import { isJsonObject, type Json, stringifyJson } from "../protocol/json.ts";
-import { parseJson } from "../protocol/parse-json.ts";
+import { MAX_JSON_DEPTH, parseJson } from "../protocol/parse-json.ts";
 import type { ContentBlock, ModelReply, ModelRequest, Usage } from "./provider.ts";
+
+/** More than any model can write in one reply, and few enough to be read on the main thread. */
+export const MAX_REPLY_VALUES = 100_000;
 
 type ToolUse = Extract<ContentBlock, { type: "tool_use" }>;
 
@@ -42,9 +45,10 @@ const WRAPPED = /^```(?:json)?(.*)```$|^\{\}(\{.*)$/s;
 function readArguments(given: Json | undefined): Pick<ToolUse, "input" | "malformed" | "unfinished"> {
   if (typeof given !== "string") return { input: given ?? {} };
   if (given.trim() === "") return { input: {} };
-  const parsed = parseJson(given);
+  const parsed = parseJson(given, MAX_JSON_DEPTH, MAX_REPLY_VALUES);
   const inner = parsed.ok ? parsed.value : WRAPPED.exec(given.trim())?.slice(1).find(Boolean);
-  const unwrapped = typeof inner === "string" ? parseJson(inner) : undefined;
+  const unwrapped =
+    typeof inner === "string" ? parseJson(inner, MAX_JSON_DEPTH, MAX_REPLY_VALUES) : undefined;
   if (unwrapped?.ok && isJsonObject(unwrapped.value)) return { input: unwrapped.value };
   if (parsed.ok) return { input: parsed.value ?? {} };
   return { input: null, malformed: parsed.message, ...(parsed.endsEarly && { unfinished: true }) };

@@ -3,6 +3,7 @@ import { unguardedAgent } from "../egress/unguarded-agent.ts";
 import { memberOf, stringifyJson } from "../protocol/json.ts";
 import { MAX_JSON_DEPTH, parseJson } from "../protocol/parse-json.ts";
 import { answerOnly } from "./answer-text.ts";
+import { MAX_REPLY_VALUES } from "./calls.ts";
 import { embeddedFailure, httpFailure } from "./errors.ts";
 import { asOverflow } from "./overflow.ts";
 import { post, type RawReply } from "./post.ts";
@@ -73,7 +74,7 @@ function interpret(
   format: WireFormat,
   request: ModelRequest,
 ): ModelOutcome {
-  const parsed = parseJson(text, MAX_REPLY_DEPTH);
+  const parsed = parseJson(text, MAX_REPLY_DEPTH, MAX_REPLY_VALUES);
   const body = parsed.ok ? parsed.value : undefined;
   const error = memberOf(body, "error");
   if (status >= 300) return { ok: false, failure: httpFailure(status, headers, error ?? text) };

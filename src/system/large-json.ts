@@ -13,6 +13,13 @@ export function closedIfLarge(value: Json): Json | JsonText {
   return new JsonText(stringifyJson(value));
 }
 
+/** Stored text that is only to be sent on. Where it is large, it is never opened: `stringifyJson` writes it as it is. */
+export function forSending(stored: string): Json {
+  return stored.length > INLINE_BYTES
+    ? (new JsonText(stored) as unknown as Json)
+    : parseStoredJson<Json>(stored);
+}
+
 /** For use inside a job. */
 export function opened(json: Json | JsonText): Json {
   return json instanceof JsonText ? parseStoredJson<Json>(json.text) : json;

@@ -66,3 +66,8 @@ test("a request id leads back to its key", () => {
 test.each(['1,"system_prompt":"x"', "", "01", "1.", "NaN", "1\n"])("an ExactNumber refuses %j", (text) => {
   expect(() => new ExactNumber(text)).toThrow("takes a JSON number");
 });
+
+test("reads as many values as its limit, and refuses one more", () => {
+  expect(parseJson("[1,{},[2]]", 64, 5).ok).toBe(true);
+  expect(parseJson("[1,{},[2,3]]", 64, 5).message).toContain("over 5 values");
+});

@@ -2,11 +2,7 @@ import { expect, test } from "vitest";
 import { includesText, splitText } from "../../src/system/text-search.ts";
 import { SECRET, serve, setUp, summary } from "./support.js";
 
-const manifest = (url, output) => `[tool]
-name = "fetch"
-version = "1.0.0"
-description = "Fetches."
-[http]
+const manifest = (url, output) => `[http]
 method = "POST"
 url = "${url}"
 [output]
