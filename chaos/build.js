@@ -15,7 +15,7 @@ const INTERCEPT = [
 /** Faults that the checks must catch. */
 export const MUTANTS = {
   // The tool is called first, and its intent is stored later, with the outcome.
-  "no-intent": [["gate/gate.js", /await this\.#log\.commit\(\);(?=\s+return true)/, ""]],
+  "no-intent": [["gate/intents.js", /await this\.#log\.commit\(\);(?=\s+return true)/, ""]],
   // The store takes a line from whoever sends it.
   "no-fence": [
     ["store/operations/runs.js", "epoch = ? AND state = 'running' AND line_count", "0 <= ? AND line_count"],

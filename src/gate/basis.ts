@@ -103,3 +103,8 @@ export function returnedBy(tool: string, rules: readonly Rules[]): string[] {
 function returnsLabels(rules: readonly Rules[]): boolean {
   return rules.some(({ toolbox }) => [...toolbox.tools.values()].some(({ returns }) => returns.length > 0));
 }
+
+/** The journal leaves out an empty list of labels. */
+export function ifAny(labels: string[]): string[] | undefined {
+  return labels.length > 0 ? labels : undefined;
+}
