@@ -7,6 +7,7 @@ const LAYERS = [
   ["index.ts"],
   ["server.ts"],
   ["runtime.ts"],
+  ["rehearsal"],
   ["ingress", "operator", "testing"],
   ["http", "mcp", "openapi"],
   ["admin", "import", "exposure"],

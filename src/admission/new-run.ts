@@ -3,7 +3,7 @@ import type { Origin } from "../journal/events.ts";
 import type { Host } from "../lifecycle/host.ts";
 import type { NewRun } from "../lifecycle/runner.ts";
 import type { Agent } from "../project/agent.ts";
-import type { Project } from "../project/project.ts";
+import type { Layout } from "../project/project.ts";
 import { newOrderedId } from "../protocol/ids.ts";
 import { type JsonObject, JsonText } from "../protocol/json.ts";
 import { defaultLabels } from "../protocol/labels.ts";
@@ -80,17 +80,22 @@ export function newRun({ deployments, storage }: Host, request: RunRequest): New
 }
 
 /** Those of the run's hook or named caller, unless they are the default. A retry keeps those of its input too. */
-function labelsOnArrival(
-  project: Project,
-  { origin, caller, input, retryOf }: RunRequest,
+export function labelsOnArrival(
+  { hooks, settings }: Layout,
+  {
+    origin,
+    caller,
+    input,
+    retryOf,
+  }: Pick<RunRequest, "origin" | "input" | "retryOf"> & { caller: Pick<Caller, "name"> },
 ): string[] | undefined {
   const usual = defaultLabels(origin);
   const source =
     origin === "hook"
-      ? project.hooks.find(({ settings }) => caller.name === `hook:${settings.name}`)
-      : project.credentials.callers.find(({ name }) => caller.name === `caller:${name}`);
+      ? hooks.find((hook) => caller.name === `hook:${hook.settings.name}`)?.settings
+      : Object.entries(settings.callers).find(([name]) => caller.name === `caller:${name}`)?.[1];
   const kept = retryOf === undefined ? [] : (input.labels ?? usual);
-  const labels = [...new Set([...(source?.settings.labels ?? usual), ...kept])].sort();
+  const labels = [...new Set([...(source?.labels ?? usual), ...kept])].sort();
   return labels.join() === usual.join() ? undefined : labels;
 }
 

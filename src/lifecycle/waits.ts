@@ -49,13 +49,18 @@ export function holding({ log, control, signals, clock }: Waiter): Waits {
     // Its caller feels every wait, and the run would not resume from that line anyway.
     forModelCall: () => log.commitUnawaited(),
     forSignal: (_cause, look) => control.offTheClock(() => poll(look)),
-    async throughOutage({ giveUp, tries, retryAfterMs }) {
-      const backoffMs = tries && RETRY_WAITS_MS[tries - 1];
-      if (!backoffMs) throw giveUp;
-      const waitMs = retryAfterMs ?? backoffMs * (0.75 + Math.random() / 2);
-      if (waitMs >= control.remainingMs) throw giveUp;
-      await control.sleep(waitMs);
-    },
+    throughOutage: retrying(control),
+  };
+}
+
+/** Tries again a few times, within the run's own time. */
+export function retrying(control: RunControl): Waits["throughOutage"] {
+  return async ({ giveUp, tries, retryAfterMs }) => {
+    const backoffMs = tries && RETRY_WAITS_MS[tries - 1];
+    if (!backoffMs) throw giveUp;
+    const waitMs = retryAfterMs ?? backoffMs * (0.75 + Math.random() / 2);
+    if (waitMs >= control.remainingMs) throw giveUp;
+    await control.sleep(waitMs);
   };
 }
 

@@ -2,11 +2,13 @@
 import { z } from "zod";
 import { manifestSchema } from "../toolclad/manifest.ts";
 import { settingsSchema } from "./settings.ts";
+import { testSchema } from "./test-file.ts";
 
 /** Each kind of TOML file, and the paths that are of that kind. */
 export const FILE_KINDS: Record<string, { title: string; pattern: string; schema: z.ZodType }> = {
   settings: { title: "Sekisho's settings", pattern: "sekisho.toml", schema: settingsSchema },
   tool: { title: "A tool's manifest", pattern: "tools/*.clad.toml", schema: manifestSchema },
+  test: { title: "A test of an agent", pattern: "tests/*.toml", schema: testSchema },
 };
 
 /** It describes each key and its type. Rules that relate several keys are left to `sekisho check`. */

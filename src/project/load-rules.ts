@@ -15,12 +15,15 @@ export function loadRules(options: SiteOptions): Promise<LoadedAgents> {
   return loadWithoutSecrets(options, (_, loaded) => loaded);
 }
 
+export type RehearsedLayout = Layout & Pick<LoadedAgents, "unenforced">;
+
 /** The same, with the routes that lead to each agent. */
-export function loadLayout(options: SiteOptions): Promise<Layout> {
+export function loadLayout(options: SiteOptions): Promise<RehearsedLayout> {
   return loadWithoutSecrets(options, (loading, loaded, declared) => {
     checkWhole(loading, loaded);
     const { boundHooks, ...routes } = loadRoutes(loading, loaded, declared);
-    return { ...routes, hooks: boundHooks, agents: loaded.agents, settings: loading.site.settings };
+    const { agents, unenforced } = loaded;
+    return { ...routes, hooks: boundHooks, agents, unenforced, settings: loading.site.settings };
   });
 }
 
@@ -32,7 +35,7 @@ async function loadWithoutSecrets<Loaded>(
     { resolve: async () => ({ ok: false, message: "" }) },
     new Findings(),
   );
-  const loading = { ...(await beginLoading(options)), secrets: noSecrets };
+  const loading = { ...(await beginLoading({ ...options, withoutStore: true })), secrets: noSecrets };
   const { files, findings } = loading;
   const { agentSources, toolSource, policyFiles } = readSources(files);
   const agentFiles = parseAgentFiles(agentSources, loading);

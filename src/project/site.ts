@@ -20,6 +20,8 @@ export interface SiteOptions {
   env: Environment;
   overrides?: Table;
   secretStore?: SecretStore;
+  /** Leaves the store's address and the signing key unresolved, for work that opens no store. */
+  withoutStore?: boolean;
   /** Told of each file and folder of the project, before it is looked at. */
   onRead?(path: string): void;
 }
@@ -60,6 +62,7 @@ export async function beginLoading(options: SiteOptions): Promise<Loading> {
   for (const password of proxies.secrets) secrets.known.add(password);
   const site: Site = { dir, stateDir: resolve(options.stateDir ?? join(dir, ".sekisho")), settings, proxies };
   const loading = { site, env, files, findings, secrets, hasSettings: valid !== undefined, placeOf };
+  if (options.withoutStore) return loading;
   site.storeUrl = await resolveStoreUrl(loading);
   site.signingKey = await resolveSigningKey(loading);
   return loading;

@@ -20,6 +20,14 @@ export function declareDeveloping(program: Command): void {
     .action(runs(async () => (await import("../hook-send.ts")).hookSend));
 
   program
+    .command("test")
+    .argument("[file...]", "the tests to run (default: tests/*.toml)")
+    .description("run tests through the real gate, with no model, secret, network or state")
+    .option("--junit <file>", "also write the results as JUnit XML")
+    .option("--live", "let the configured model take the turns; tools stay stubbed")
+    .action(runs(async () => (await import("../test.ts")).test));
+
+  program
     .command("schemas")
     .description("write JSON Schemas of the project's TOML files, so that an editor completes them")
     .action(runs(async () => (await import("../schemas.ts")).schemas));
