@@ -21,7 +21,6 @@ export const PLANTED_BUGS = {
   "ignored-pause": bug("signal", ["lifecycle/waits.js", "if (isPaused)", "if (false)"]),
   "stale-policy": bug("signal", ["lifecycle/rules.js", "name === own ? [frozen]", "true ? [frozen]"]),
   "no-turns": bug("overlap", ["store/operations/turns.js", "Boolean(thread &&", "Boolean(false &&"]),
-  "unchecked-total": bug("total", ["store/operations/runs.js", "!(yield* holds(premise))", "false"]),
   "no-joining": bug("twice", ["store/operations/mcp-calls.js", "if (earlier)", "if (false)"]),
   "sent-once": bug("lost", [
     "store/operations/outbox.js",
