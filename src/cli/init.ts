@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { generateKeyPairSync, randomBytes } from "node:crypto";
 import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { readEnvFile } from "../project/env-file.ts";
@@ -24,7 +24,9 @@ export async function init(options: CommonOptions & { template?: string }): Prom
     for (const folder of ["agents", "tools", "policies", ...Object.keys(files).map(dirname)])
       mkdirSync(join(dir, folder), { recursive: true });
     addLines(join(dir, ".gitignore"), 0o644, (text) =>
-      [".env", ".sekisho/", "secrets/"].filter((entry) => !text.split(/\r?\n/).includes(entry)),
+      [".env", ".sekisho/", "secrets/", "node_modules"].filter(
+        (entry) => !text.split(/\r?\n/).includes(entry),
+      ),
     );
     addLines(join(dir, ".env"), 0o600, (text) => missingVariables(files[".env.example"] ?? OWN_TOKENS, text));
     for (const [file, text] of Object.entries(files)) writeFileSync(join(dir, file), text, { flag: "wx" });
@@ -47,8 +49,15 @@ function missingVariables(example: string, existing: string): string[] {
   return [...read(example)]
     .filter(([name]) => !known.has(name))
     .map(([name, value]) =>
-      name.endsWith("_API_KEY") ? `# ${name}=` : `${name}=${value || randomBytes(24).toString("hex")}`,
+      name.endsWith("_API_KEY") ? `# ${name}=` : `${name}=${value || randomSecret(name)}`,
     );
+}
+
+/** A private key is checked at load, so random bytes would not do for one. */
+function randomSecret(name: string): string {
+  if (!name.endsWith("_PRIVATE_KEY")) return randomBytes(24).toString("hex");
+  const { privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
+  return JSON.stringify(privateKey.export({ type: "pkcs1", format: "pem" }));
 }
 
 /** These files may be the user's own already, so they are only ever added to. */

@@ -6,7 +6,8 @@ import { SetupError } from "../system/setup-error.ts";
 
 const EXAMPLES = fileURLToPath(new URL("../../examples", import.meta.url));
 /** What running an example in a checkout leaves there, and what `init` writes by itself. */
-const NOT_COPIED = /^(\.env|\.gitignore|\.taplo\.toml)$|^(\.sekisho|\.schemas|secrets|node_modules)\//;
+const NOT_COPIED =
+  /^(\.env|\.gitignore|\.taplo\.toml)$|^(\.sekisho|\.schemas|secrets)\/|(^|\/)node_modules\//;
 
 function templateNames(): string[] {
   return readdirSync(EXAMPLES, { withFileTypes: true })

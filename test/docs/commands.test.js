@@ -39,6 +39,9 @@ const NEVER_RUN = [
 ];
 
 const RUN_ELSEWHERE = [
+  ...["github-reviewer", "slack-support", "triage-api", "mcp-gateway"].flatMap((name) =>
+    blocksOf([`examples/${name}/README.md`], "sh"),
+  ), // test/examples
   blockOf("docs/import.md", "sh", "import openapi"), // test/import/gitea.test.js
   blockOf("README.md", "sh", "npm start"), // .ci/run and test/local/quickstart.test.js
   ...blocksOf(["docs/getting-started.md"], "sh"), // test/package and getting-started.test.js
@@ -291,15 +294,14 @@ async function startExample(block, script) {
   return { dir, terminal, server: callerOf(url, apiUrl) };
 }
 
-test.each([
-  ["/hooks/github", example("examples/github-triage/README.md")],
-  ["/hooks/slack", example("examples/slack-mention/README.md")],
-  ["/hooks/stripe", example("examples/stripe-refund/README.md", "sekisho up")],
-])("an example project starts, and guards %s", async (path, block) => {
-  const { server } = await startExample(block, []);
-  const unsigned = { method: "POST", headers: { "content-type": "application/json" }, body: {} };
-  expect((await send(server.url + path, unsigned)).body.code).toBe("invalid_signature");
-});
+test.each([["/hooks/stripe", example("examples/stripe-refund/README.md", "sekisho up")]])(
+  "an example project starts, and guards %s",
+  async (path, block) => {
+    const { server } = await startExample(block, []);
+    const unsigned = { method: "POST", headers: { "content-type": "application/json" }, body: {} };
+    expect((await send(server.url + path, unsigned)).body.code).toBe("invalid_signature");
+  },
+);
 
 const ALERTMANAGER = { "prometheus-alertmanager": "apt-get install prometheus-alertmanager" };
 

@@ -1,7 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync, readFileSync, statSync } from "node:fs";
-import { createRequire } from "node:module";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parse } from "smol-toml";
@@ -42,54 +41,6 @@ async function startExample(name, script, { baseUrl, mock } = {}) {
 }
 
 const callsOf = (name, ...inputs) => ({ calls: inputs.map((input) => ({ name, input })) });
-
-/** GitHub's "Create an issue comment". */
-function github({ method, url, headers, body }) {
-  if (!headers["user-agent"]) return { status: 403, body: { message: "A User-Agent is required." } };
-  if (headers.authorization !== `Bearer ${SERVICE_TOKEN}`) return { status: 401 };
-  if (headers["x-github-api-version"] !== "2022-11-28") return { status: 400 };
-  if (headers.accept !== "application/vnd.github+json") return { status: 415 };
-  if (method !== "POST" || !/^\/repos\/[\w-]+\/[\w.-]+\/issues\/\d+\/comments$/.test(url))
-    return { status: 404 };
-  const { body: text, ...others } = JSON.parse(body);
-  if (typeof text !== "string" || Object.keys(others).length > 0) return { status: 422 };
-  return { status: 201, body: { id: 1, body: text } };
-}
-
-test("github-triage posts one free-text comment, on the event's own issue", async () => {
-  const { examples } = createRequire(import.meta.url)("@octokit/webhooks-examples").find(
-    ({ name }) => name === "issues",
-  );
-  const opened = examples.find(({ action }) => action === "opened");
-  const text = 'A **bug**. Does `echo "$HOME" | wc; {owner}` fail too?\n\n- C:\\temp\t🚀';
-  const mock = await startService(github);
-  const script = (conversation) => {
-    const { repository, issue } = eventIn(conversation);
-    const own = { owner: repository.owner.login, repo: repository.name, number: issue.number, text };
-    const attempts = [{ ...own, number: 99 }, { ...own, repo: "other" }, own, { ...own, text: "Again" }];
-    return conversation.turn === 0 ? callsOf("comment", ...attempts) : { text: "Triaged." };
-  };
-  const { server, model } = await startExample("github-triage", script, {
-    baseUrl: "https://api.github.com",
-    mock,
-  });
-
-  const { body } = await deliver(server, "github", "github", opened);
-  const run = await settledRun(server, body.invocation_id);
-  expect(outcomesOf(run)).toEqual(["refused", "refused", "success", "refused"]);
-  expect(mock.requests.map(({ url, body }) => [url, JSON.parse(body)])).toEqual([
-    [`/repos/${opened.repository.full_name}/issues/${opened.issue.number}/comments`, { body: text }],
-  ]);
-  expect(model.requests[0].user).not.toContain("avatar_url");
-
-  const others = [
-    [{ ...opened, action: "created" }, "issue_comment"],
-    [{ ...opened, sender: { type: "Bot" } }, "issues"],
-    [{ zen: "Hello" }, "ping"],
-  ];
-  for (const [payload, event] of others)
-    expect((await deliver(server, "github", "github", payload, { event })).body.status).toBe("ignored");
-});
 
 /** Stripe's "Create a refund", which answers a repeated key from memory. It loses its first reply. */
 function stripe(refunds) {
@@ -145,53 +96,6 @@ test("stripe-refund holds a hostile model to the event's charge and amount", asy
   await server.api(`/api/v1/approvals/${approval.id}/approve`, { method: "POST" });
   expect(outcomesOf(await settledRun(server, large.invocation_id))).toEqual(["success"]);
   expect([...refunds.values()].at(-1)).toMatchObject({ charge: "ch_large", amount: 25_000 });
-});
-
-/** Slack's chat.postMessage, which fails with a 200. */
-function slack({ method, url, headers, body }) {
-  const failure = (error) => ({ body: { ok: false, error } });
-  if (method !== "POST" || url !== "/api/chat.postMessage") return failure("unknown_method");
-  if (headers.authorization !== `Bearer ${SERVICE_TOKEN}`) return failure("invalid_auth");
-  if (headers["content-type"] !== "application/json; charset=utf-8") return failure("invalid_post_type");
-  const { channel, thread_ts, text, ...others } = JSON.parse(body);
-  if (typeof thread_ts !== "string" || Object.keys(others).length > 0) return failure("invalid_arguments");
-  if (!text) return failure("no_text");
-  return channel === "C1"
-    ? { body: { ok: true, channel, ts: "1700000009.000100" } }
-    : failure("not_in_channel");
-}
-
-test("slack-mention answers in the mention's thread", async () => {
-  const mock = await startService(slack);
-  const script = (conversation) => {
-    const { channel, ts, thread_ts } = eventIn(conversation).event;
-    const own = { channel, thread: thread_ts ?? ts, text: 'Try "restart" & wait.\nThen ask again.' };
-    const attempts = [{ ...own, channel: "C_HR" }, { ...own, text: "<!channel> Hello" }, own];
-    return conversation.turn === 0 ? callsOf("reply", ...attempts) : { text: "Answered." };
-  };
-  const { server } = await startExample("slack-mention", script, { baseUrl: "https://slack.com", mock });
-  const mention = async (fields) => {
-    const event = { type: "app_mention", user: "U1", text: "<@U0> Help?", channel: "C1", ...fields };
-    const payload = { type: "event_callback", event_id: `Ev${fields.ts}`, event };
-    return (await deliver(server, "slack", "slack", payload)).body;
-  };
-  const lastOutcome = async (fields) => {
-    const outcomes = outcomesOf(await settledRun(server, (await mention(fields)).invocation_id));
-    expect(outcomes.slice(0, 2)).toEqual(["refused", "refused"]);
-    return outcomes[2];
-  };
-
-  expect(await lastOutcome({ ts: "1700000001.000100" })).toBe("success");
-  expect(await lastOutcome({ ts: "1700000002.000200", thread_ts: "1700000001.000100" })).toBe("success");
-  expect(mock.requests.map(({ body }) => JSON.parse(body))).toEqual(
-    Array(2).fill({
-      channel: "C1",
-      thread_ts: "1700000001.000100",
-      text: 'Try "restart" & wait.\nThen ask again.',
-    }),
-  );
-  expect(await lastOutcome({ ts: "1700000003.000300", channel: "C2" })).toBe("error");
-  expect((await mention({ ts: "1700000004.000400", bot_id: "B1" })).status).toBe("ignored");
 });
 
 async function startAlertmanager(config) {
