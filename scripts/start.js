@@ -1,6 +1,6 @@
-// Serves examples/quickstart for `npm start`. With no provider key, and only here, a scripted model stands in.
+// Serves examples/quickstart for `npm start`, and gives a tour of it. Only here does a scripted model stand in.
 import { randomBytes, randomUUID } from "node:crypto";
-import { existsSync, writeFileSync } from "node:fs";
+import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
@@ -9,6 +9,7 @@ import { startModelServer } from "sekisho/testing";
 import { ProjectFiles } from "../dist/project/files.js";
 import { Findings } from "../dist/project/findings.js";
 import { providerFromEnv } from "../dist/providers/from-env.js";
+import { misledModel, refund, tour } from "./tour.js";
 
 const { values: flags } = parseArgs({
   options: {
@@ -19,11 +20,13 @@ const { values: flags } = parseArgs({
 });
 
 function environment() {
-  const path = join(flags.project, ".env");
-  const token = () => randomBytes(16).toString("hex");
-  if (!existsSync(path))
-    writeFileSync(path, `SEKISHO_TOKEN=${token()}\nSEKISHO_API_TOKEN=${token()}\n`, { mode: 0o600 });
-  return new ProjectFiles(flags.project, new Findings()).environment(process.env);
+  const read = () => new ProjectFiles(flags.project, new Findings()).environment(process.env);
+  const known = read();
+  for (const name of ["SEKISHO_TOKEN", "SEKISHO_API_TOKEN", "SHOP_SECRET"].filter((each) => !known[each]))
+    appendFileSync(join(flags.project, ".env"), `\n${name}=${randomBytes(16).toString("hex")}`, {
+      mode: 0o600,
+    });
+  return read();
 }
 
 /** It tries to page whatever the severity, so that the gate has something to refuse. */
@@ -47,26 +50,37 @@ function curl(url, token, body) {
 }
 
 const env = environment();
-const configured = providerFromEnv(env);
-const model =
-  configured.provider || configured.problem
-    ? undefined
-    : await startModelServer({ format: "chat", script: scriptedTriage, record: false });
-const scripted = model && providerFromEnv(model.env).provider;
-const provider = scripted && {
-  name: "scripted",
-  format: scripted.format,
-  defaultModel: scripted.defaultModel,
-  complete: (request, signal) => scripted.complete(request, signal),
+const model = await startModelServer({
+  format: "chat",
+  script: (asked) =>
+    (asked.tools.some(({ name }) => name === "refund") ? misledModel : scriptedTriage)(asked),
+  record: false,
+});
+
+// The tour needs a model that is sure to be misled. Other agents use this one only where no key is set.
+const settings = {
+  api: { port: Number(flags.port) },
+  providers: { scripted: { api: "chat", base_url: model.url, api_key: model.apiKey, model: "scripted" } },
+  agents: { refunds: { providers: ["scripted"] } },
 };
+const complain = (fields, message) => console.error(message, JSON.stringify(fields));
+const logger = { info() {}, warn: complain, error: complain };
 
 const server = await startHttpInput(
   { port: Number(flags["http-port"]) },
-  { project: flags.project, provider, settings: { api: { port: Number(flags.port) } } },
+  { project: flags.project, settings, tools: { refund }, logger },
 ).catch((error) => {
   console.error(`${error.message}\nFlags go after two dashes: npm start -- --http-port 9081 --port 9080`);
   process.exit(1);
 });
+
+// npm passes a signal on to its shell alone, so package.json has `exec` put this process in that shell's place.
+const stop = new AbortController();
+for (const signal of ["SIGINT", "SIGTERM"])
+  process.on(signal, () => {
+    stop.abort();
+    server.close().then(() => model.close());
+  });
 
 const alert = {
   type: "security_alert",
@@ -76,25 +90,27 @@ const alert = {
   user: "ops@example.com",
 };
 const report = { message: "Checkout is slow for some customers", severity: "low" };
-const modelNote = model
-  ? "No provider key is set, so the model is SCRIPTED. Everything else is real.\nFor a real one, set OPENROUTER_API_KEY, OPENAI_API_KEY or ANTHROPIC_API_KEY."
-  : `The model is ${configured.provider.defaultModel}, from ${configured.provider.name}.`;
-console.log(`Sekisho is serving ${flags.project}.
-${modelNote}
+const { provider } = providerFromEnv(env);
+const modelNote = provider
+  ? `The model is ${provider.defaultModel}, from ${provider.name}.`
+  : "It is scripted, unless you set OPENROUTER_API_KEY, OPENAI_API_KEY or ANTHROPIC_API_KEY.";
 
-1. An agent that needs no model publishes an alert. Send it twice: the second reply is a replay.
+console.log(`Sekisho is serving ${flags.project}. Ctrl-C stops it.
+In this tour the model is SCRIPTED, and the shop and the payment service are stand-ins. The server is real.
+`);
+try {
+  await tour(server, env, stop.signal);
+  console.log(`To call an agent yourself, paste these into another terminal.
+This one needs no model. Send it twice, and the second reply is the stored one:
 
 ${curl(`${server.url}/webhook`, env.SEKISHO_TOKEN, alert)}
 
-2. A model files a ticket. Policy lets it page only for a critical report.
+Here a model files a ticket, and may page only for a critical report.
+${modelNote}
 
 ${curl(`${server.url}/triage`, env.SEKISHO_TOKEN, report)}
 
-3. See both runs at ${server.apiUrl} with the token ${env.SEKISHO_API_TOKEN}
-
-Paste the curl lines into another terminal. Ctrl-C stops the server.
-`);
-
-// npm passes a signal on to its shell alone, so package.json has `exec` put this process in that shell's place.
-for (const signal of ["SIGINT", "SIGTERM"])
-  process.on(signal, () => server.close().then(() => model?.close()));
+To build an agent of your own, read docs/getting-started.md.`);
+} catch (error) {
+  if (!stop.signal.aborted) console.error(`The tour stopped, and the server goes on. ${error.message}`);
+}

@@ -35,18 +35,33 @@ async function npmStart(env) {
   });
   const args = ["start", "--", "--project", project, "--http-port", "0", "--port", "0"];
   const { output, terminate } = npm(args, { env });
-  await until(() => output().includes("3. See both runs"));
-  const printed = output();
-  const lines = printed.match(/^curl .*/gm);
-  const curl = async (index) =>
-    JSON.parse((await promisify(exec)(lines[index], { env: { PATH: process.env.PATH } })).stdout);
-  return { printed, curl, terminate };
+  const paste = async (line) =>
+    JSON.parse((await promisify(exec)(line, { env: { PATH: process.env.PATH } })).stdout);
+  const approve = await until(() => /^ +(curl .*\/approve)\n/m.exec(output())?.[1]);
+  return {
+    output,
+    terminate,
+    async decide(verdict) {
+      await paste(approve.replace(/approve$/, verdict));
+      await until(() => output().includes("docs/getting-started.md"));
+    },
+    curl: (index) => paste(output().match(/^curl .*/gm)[index]),
+  };
 }
 
 describeWith({ curl: "apt-get install curl" }, "npm start", () => {
-  test("prints curl lines that work with no provider key, and says that the model is scripted", async () => {
-    const { printed, curl } = await npmStart();
-    expect(printed).toContain("the model is SCRIPTED");
+  test("shows a refusal, an approval and a redelivery with no key, and its curl lines work", async () => {
+    const { output, decide, curl } = await npmStart();
+    expect(output()).toMatch(
+      /SCRIPTED.*accepted.*"B-7".*REFUSED.*HELD for a person, by the policy ask-above-100/s,
+    );
+    expect(output()).not.toContain("Refunds at");
+    await decide("approve");
+    expect(output()).toMatch(
+      /completed: "I refunded the lamp\."\n +Refunds at the payment service: 1 \(\$250 on A-/,
+    );
+    expect(output()).toMatch(/duplicate\. Refunds at the payment service: 1 /);
+
     const alert = await curl(0);
     expect(alert).toMatchObject({
       response: { summary: "Login from a new country", level: "high" },
@@ -60,10 +75,12 @@ describeWith({ curl: "apt-get install curl" }, "npm start", () => {
     });
   });
 
-  test("uses the configured provider where there is one, and stops when npm is told to", async () => {
+  test("refunds nothing once denied, spends a configured key only when asked, and stops with npm", async () => {
     const model = await startModel([{ text: "From the provider." }], { format: "anthropic" });
-    const { printed, curl, terminate } = await npmStart(model.env);
-    expect(printed).not.toContain("SCRIPTED");
+    const { output, decide, curl, terminate } = await npmStart(model.env);
+    await decide("deny");
+    expect(output()).toMatch(/so I made none.*duplicate\. Refunds at the payment service: 0\./s);
+    expect(model.requests).toEqual([]);
     expect(await curl(1)).toMatchObject({ provider: "anthropic", response: "From the provider." });
     await terminate();
     await expect(curl(1)).rejects.toThrow("connect");
