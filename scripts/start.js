@@ -60,11 +60,13 @@ const model = await startModelServer({
 // The tour needs a model that is sure to be misled. Other agents use this one only where no key is set.
 const settings = {
   api: { port: Number(flags.port) },
-  providers: { scripted: { api: "chat", base_url: model.url, api_key: model.apiKey, model: "scripted" } },
+  providers: { scripted: { api: "chat", base_url: model.url, api_key: model.apiKey, model: "demo" } },
   agents: { refunds: { providers: ["scripted"] } },
 };
 const complain = (fields, message) => console.error(message, JSON.stringify(fields));
-const logger = { info() {}, warn: complain, error: complain };
+// The tour tells of the approval in its own words.
+const warn = (fields, message) => fields.approval_id || complain(fields, message);
+const logger = { info() {}, warn, error: complain };
 
 const server = await startHttpInput(
   { port: Number(flags["http-port"]) },

@@ -45,6 +45,7 @@ const RUN_ELSEWHERE = [
   blockOf("docs/import.md", "sh", "import openapi"), // test/import/gitea.test.js
   blockOf("README.md", "sh", "npm start"), // .ci/run and test/local/quickstart.test.js
   ...blocksOf(["docs/getting-started.md"], "sh"), // test/package and getting-started.test.js
+  ...blocksOf(["docs/from-scratch.md"], "sh"), // from-scratch.test.js
 ];
 
 const runHere = [];

@@ -21,6 +21,21 @@ import { blockOf, blocksOf, PAGES } from "./blocks.js";
 const SECRETS_FILE = "secrets/secrets.json";
 /** Notes, and warnings about this host, which are no fault of an example. */
 const HARMLESS = ["enforcement", "no_provider", "no_callback", "sandbox_unavailable", "limit_unenforced"];
+/** Each of these shows one whole project, which is tested as that. */
+const WITH_A_PROJECT = ["README.md", "docs/getting-started.md", "docs/existing-agent.md"];
+const WITH_FRAGMENTS = PAGES.filter((page) => !WITH_A_PROJECT.includes(page));
+
+test("the README's agent is the one that npm start serves", () => {
+  const file = (name) => readFileSync(join("examples/quickstart", name), "utf8");
+  expect(file("sekisho.toml")).toContain(blockOf("README.md", "toml").text);
+  expect(file("policies/refunds.cedar")).toBe(blockOf("README.md", "cedar").text);
+});
+
+test("the contents list every page", () => {
+  const contents = readFileSync("docs/README.md", "utf8");
+  const pages = PAGES.filter((page) => dirname(page) === "docs" && page !== "docs/README.md");
+  expect(pages.filter((page) => !contents.includes(`](${page.slice("docs/".length)})`))).toEqual([]);
+});
 
 test("every block is in a language that these tests know", () => {
   const known = ["mermaid", "sh", "js", "toml", "cedar", "symbi", "json", "text"];
@@ -53,7 +68,7 @@ describe("the manual's files", () => {
     return loaded;
   }
 
-  test.each(blocksOf(PAGES, "toml").filter(({ file }) => !file))(
+  test.each(blocksOf(WITH_FRAGMENTS, "toml").filter(({ file }) => !file))(
     "settings at $place load",
     async ({ text }) => {
       const triage = 'agent triage(body: JSON) { policy p { allow: publish("topic://pages") } }';
@@ -74,13 +89,13 @@ describe("the manual's files", () => {
   );
 
   test("the named files load as one project", async () => {
-    const blocks = blocksOf(PAGES).filter(({ file }) => file);
+    const blocks = blocksOf(WITH_FRAGMENTS).filter(({ file }) => file);
     const files = Object.fromEntries(blocks.map(({ file, text }) => [file, text]));
     const { tools } = await load({ ...files, ...agent("assistant"), "servers/handbook/server.js": "" });
     expect(tools).toHaveLength(blocks.filter(({ file }) => file.startsWith("tools/")).length);
   });
 
-  test.each(blocksOf(PAGES, "cedar").filter(({ file }) => !file))(
+  test.each(blocksOf(WITH_FRAGMENTS, "cedar").filter(({ file }) => !file))(
     "policies at $place load",
     async ({ text }) => {
       await load({
@@ -109,6 +124,15 @@ describe("the manual's files", () => {
       await load({ "agents/example.symbi": text, ...agent("reporter") });
     },
   );
+
+  test("the gateway for an existing agent loads", async () => {
+    const blocks = blocksOf(["docs/existing-agent.md"], "toml", "cedar");
+    await load({
+      ...Object.fromEntries(blocks.map(({ file, text }) => [file, text])),
+      ...httpTool("get_order", SERVICE, { order: "string" }),
+      ...httpTool("refund", SERVICE, { order: "string", amount: "integer" }),
+    });
+  });
 
   test("the file store gives its secret", async () => {
     const files = { [SECRETS_FILE]: blockOf("docs/secrets.md", "json").text };

@@ -7,11 +7,10 @@ import { temporaryFolder, writeFiles } from "../support/project.js";
 import { blocksOf } from "./blocks.js";
 import { openTerminal } from "./terminal.js";
 
-describeWith({ ...BUBBLEWRAP, ...CURL }, "getting started", () => {
+describeWith({ ...BUBBLEWRAP, ...CURL }, "a project from scratch", () => {
   test("works step by step as written, on free ports", async () => {
-    // The first block installs the package, which test/package does.
-    const [, init, up, call, verify, tool, policy, check, upAgain, ask, run, ...others] = blocksOf([
-      "docs/getting-started.md",
+    const [init, up, call, verify, tool, policy, check, upAgain, ask, run, ...others] = blocksOf([
+      "docs/from-scratch.md",
     ]);
     expect(others).toEqual([]);
     const cwd = temporaryFolder();
