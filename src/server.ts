@@ -52,6 +52,8 @@ export async function startServer(project: Project, options: ServerOptions): Pro
       return examination;
     });
     await host.runner.signals.serveReloads(reload);
+    // A request that came while this server was starting may be for files newer than those it has read.
+    if (await host.storage.store.wasReloadAskedWithin(performance.now() - project.readAt)) await reload();
     const ingress = createIngress(host, isDraining);
     const operator = options.operatorApi ? createOperatorApi(host, ingress, isDraining) : undefined;
     listeners.push(ingress, ...(operator ? [operator] : []));

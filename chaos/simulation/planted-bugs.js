@@ -22,6 +22,7 @@ export const PLANTED_BUGS = {
   "stale-policy": bug("signal", ["lifecycle/rules.js", "name === own ? [frozen]", "true ? [frozen]"]),
   "no-turns": bug("overlap", ["store/operations/turns.js", "Boolean(thread &&", "Boolean(false &&"]),
   "no-joining": bug("twice", ["store/operations/mcp-calls.js", "if (earlier)", "if (false)"]),
+  "forgotten-total": bug("total", ["gate/basis.js", "sharedTally(shared.day,", "sharedTally(new Map(),"]),
   "sent-once": bug("lost", [
     "store/operations/outbox.js",
     "state = 'pending', not_before = now_ms() + ?, attempts",

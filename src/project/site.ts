@@ -32,6 +32,8 @@ export interface Site {
   stateDir: string;
   settings: Settings;
   proxies: Proxies;
+  /** When its files began to be read, by `performance.now()`. */
+  readAt: number;
   storeUrl?: string;
   signingKey?: string;
 }
@@ -49,6 +51,7 @@ export interface Loading {
 }
 
 export async function beginLoading(options: SiteOptions): Promise<Loading> {
+  const readAt = performance.now();
   const dir = existingProjectFolder(options.dir ?? ".");
   const findings = new Findings();
   const files = new ProjectFiles(options.dir === undefined ? undefined : dir, findings, options.onRead);
@@ -60,7 +63,13 @@ export async function beginLoading(options: SiteOptions): Promise<Loading> {
   const secrets = new SecretCollector(resolver, findings);
   const proxies = readProxies(env);
   for (const password of proxies.secrets) secrets.known.add(password);
-  const site: Site = { dir, stateDir: resolve(options.stateDir ?? join(dir, ".sekisho")), settings, proxies };
+  const site: Site = {
+    dir,
+    stateDir: resolve(options.stateDir ?? join(dir, ".sekisho")),
+    settings,
+    proxies,
+    readAt,
+  };
   const loading = { site, env, files, findings, secrets, hasSettings: valid !== undefined, placeOf };
   if (options.withoutStore) return loading;
   site.storeUrl = await resolveStoreUrl(loading);

@@ -60,6 +60,7 @@ import {
   reportReload,
   requestReload,
   resumeAgent,
+  wasReloadAskedWithin,
 } from "./operations/signals.ts";
 import { describeRuns, hasUntaggedRuns, readUndescribedRuns, tagRuns } from "./operations/tags.ts";
 import { listThread, readExchanges, readUnresolvedIn } from "./operations/threads.ts";
@@ -110,6 +111,7 @@ const READS = {
   runsWith,
   settledAmong,
   walkRuns,
+  wasReloadAskedWithin,
 };
 
 /** Each of these is one transaction, durable before it resolves. */

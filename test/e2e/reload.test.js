@@ -1,5 +1,7 @@
+import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
+import { serve } from "../errors/support.js";
 import { deliver, hook, listed, outcomesOf, settledRun } from "../support/hooks.js";
 import { send } from "../support/http.js";
 import { latch, startModel, startService } from "../support/peers.js";
@@ -12,7 +14,7 @@ import {
   TOKEN,
   temporaryFolder,
 } from "../support/project.js";
-import { callerOf, sekisho, up } from "../support/sekisho.js";
+import { COMMAND, callerOf, sekisho, up } from "../support/sekisho.js";
 import { until } from "../support/until.js";
 import { extended } from "./governance/support.js";
 
@@ -249,4 +251,28 @@ test("a new hook and a new schedule start working", async () => {
   }
   const ticks = () => listed(nodes[0], "invocations", { route: "schedule:ticks", state: "completed" });
   await until(async () => (await ticks()).length > 0);
+});
+
+test("a server that was starting when a reload was asked for loads the newer files", async () => {
+  const saying = (text) => ({
+    "agents/clerk.symbi": `agent clerk(body: JSON) -> String { with timeout = "1m" { return "${text}" } }`,
+  });
+  const project = await createProject({
+    settings: { agents: { clerk: { mode: "script" } } },
+    files: saying("old"),
+  });
+  await (await serve({ project })).close();
+  let isEdited = false;
+  // The variable earns a warning, which is logged once the files have been read and before the store is opened.
+  const server = await serve({
+    project,
+    env: { OTEL_TRACES_EXPORTER: "zipkin" },
+    onLog() {
+      if (isEdited) return;
+      isEdited = true;
+      project.deploy({ files: saying("new") });
+      spawnSync(process.execPath, [COMMAND, "reload", "--project", project.dir]);
+    },
+  });
+  expect((await server.call()).body.response).toBe("new");
 });

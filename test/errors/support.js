@@ -14,8 +14,8 @@ const INTERNALS =
   /\bat .*:\d+|node_modules|node:|\.[jt]s\b|FST_|HPE_|ERR_|SQLITE|\b(SELECT|INSERT|UPDATE) |fastify|undefined|\[object|\b\w+Error\b/;
 
 /** The real server, both listeners, in this process. `onLog` sees each line as it is written. */
-export async function serve({ http, settings, files, env = {}, onLog } = {}) {
-  const project = await createProject({ settings, files });
+export async function serve({ http, settings, files, env = {}, onLog, project: given } = {}) {
+  const project = given ?? (await createProject({ settings, files }));
   const logs = [];
   const log = (fields, msg) => {
     onLog?.(msg);

@@ -1,12 +1,15 @@
 // What operators and callers tell runs and nodes. It is stored, so that it reaches any node, after any crash.
+
 import type { Cancellation } from "../../journal/events.ts";
 import type { InvocationRow, PauseRow } from "../records.ts";
 import { all, first, type Operation, run, wakeNodes } from "../sql.ts";
 import { lockMeta, readMeta, setMeta } from "./meta.ts";
+import { clock } from "./retention.ts";
 import { cancelApprovals } from "./transition.ts";
 import { type DueTurn, readDueTurns } from "./turns.ts";
 
 const RELOADS = "reloads";
+const RELOAD_ASKED_AT = "reload_asked_at";
 
 /** The runs that are cancelled and have yet to end. A query must spell this exactly to use their index. */
 export const BEING_CANCELLED = "cancellation IS NOT NULL AND settled_at IS NULL";
@@ -48,8 +51,13 @@ export function* listPauses(): Operation<PauseRow[]> {
 export function* requestReload(): Operation<number> {
   const count = Number(yield* lockMeta(RELOADS, "0")) + 1;
   yield* setMeta(RELOADS, String(count));
+  yield* setMeta(RELOAD_ASKED_AT, String(yield* clock()));
   yield* wakeNodes();
   return count;
+}
+
+export function* wasReloadAskedWithin(ms: number): Operation<boolean> {
+  return Number(yield* readMeta(RELOAD_ASKED_AT)) > (yield* clock()) - ms;
 }
 
 /** Says that a server has answered every request up to number `reloads`, and how. */
