@@ -126,7 +126,7 @@ function* lockFirst(condition: string, ...values: string[]): Operation<Found | u
 }
 
 function* take(found: Found, owner: string): Operation<TakenRun | undefined> {
-  const invocation = yield* transition("take", found, { owner });
+  const invocation = (yield* transition("take", found, { owner })) as InvocationRow | undefined;
   if (!invocation) return undefined;
   const journal = invocation.line_count > 0 ? yield* readJournal(invocation.id) : "";
   return { invocation, journal, input: yield* readBlob(invocation.id, invocation.input_hash) };

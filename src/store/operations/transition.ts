@@ -15,22 +15,40 @@ type Changes = Columns & { delayMs?: number };
 /** With an epoch, the run must not have changed hands since. */
 type Target = { id: number; epoch?: number };
 
-/** Undefined, with nothing changed, where the run is not in a state that the transition starts from. */
+// Reading every column back would be half of what a transition costs.
+const RETURNED = [
+  "id",
+  "key",
+  "request_id",
+  "agent",
+  "origin",
+  "route",
+  "thread",
+  "detached",
+  "input_bytes",
+  "state",
+  "reason",
+  "effects",
+  "tagged",
+] as const;
+type Changed = Pick<InvocationRow, (typeof RETURNED)[number]>;
+
+/** Undefined, with nothing changed, where the run is not in a state that the transition starts from. `take` gives the whole row. */
 export function* transition(
   name: Exclude<Transition, "claim" | "enqueue">,
   { id, epoch }: Target,
   { delayMs, ...columns }: Changes = {},
-): Operation<InvocationRow | undefined> {
+): Operation<Changed | undefined> {
   const { from, to } = TRANSITIONS[name];
   const assignments = [
     `state = '${to}'`,
     ...Object.keys(columns).map((column) => `${column} = ?`),
     ...assignmentsFor(to),
   ];
-  const row = yield* changing<InvocationRow>(
+  const row = yield* changing<Changed>(
     name,
     `UPDATE invocations SET ${assignments.join(", ")}
-     WHERE id = ? AND epoch = coalesce(?, epoch) AND state IN ('${from.join("', '")}') RETURNING *`,
+     WHERE id = ? AND epoch = coalesce(?, epoch) AND state IN ('${from.join("', '")}') RETURNING ${name === "take" ? "*" : RETURNED.join(", ")}`,
     ...Object.values(columns),
     ...(isWaiting(to) ? [delayMs || null] : []),
     id,
@@ -54,7 +72,7 @@ function assignmentsFor(state: InvocationState): string[] {
 }
 
 /** Gives back what a run held until it settled. */
-function* release(row: InvocationRow): Operation<void> {
+function* release(row: Changed): Operation<void> {
   const { id, key, state, reason, effects, detached, origin, route, input_bytes, thread } = row;
   if (state !== "completed") yield* cancelApprovals(key);
   if (thread) yield* passTurn(thread);
