@@ -14,6 +14,7 @@ const SLOW = [
   "test/mcp/*.test.js",
   "test/nodes/*.test.js",
   "test/providers/real-servers.test.js",
+  "test/rehearsal/commands.test.js",
   "test/sandbox/podman.test.js",
   "test/secrets/vault-proxy.test.js",
   "test/tools/large-outputs.test.js",

@@ -1,7 +1,4 @@
 import { EventEmitter } from "node:events";
-import { join } from "node:path";
-import { Tokens } from "./credentials/tokens.ts";
-import { createEgress } from "./egress/create-egress.ts";
 import type { Egress } from "./egress/egress.ts";
 import { Counters } from "./lifecycle/counters.ts";
 import { Deployments } from "./lifecycle/deployments.ts";
@@ -9,6 +6,7 @@ import { Executions } from "./lifecycle/executions.ts";
 import type { Host } from "./lifecycle/host.ts";
 import { Lease } from "./lifecycle/lease.ts";
 import type { Machinery } from "./lifecycle/machinery.ts";
+import { openOutlets } from "./lifecycle/outlets.ts";
 import { createRunQueue, endCancelledRuns } from "./lifecycle/queue.ts";
 import { Refusals } from "./lifecycle/refusals.ts";
 import { Runner } from "./lifecycle/runner.ts";
@@ -21,7 +19,6 @@ import { authorizeLarge, isLargeCall } from "./policy/cedar/authorize.ts";
 import type { Project } from "./project/project.ts";
 import type { JsonObject } from "./protocol/json.ts";
 import type { RunServices } from "./run/context.ts";
-import { createSandbox } from "./sandbox/create-sandbox.ts";
 import { createGrowingRedactor, type GrowingRedactor } from "./secrets/growing-redactor.ts";
 import type { Redactor } from "./secrets/redactor.ts";
 import type { Connect } from "./store/store.ts";
@@ -29,7 +26,6 @@ import { type Clock, systemClock } from "./system/clock.ts";
 import type { Logger } from "./system/logger.ts";
 import { Pump } from "./system/pump.ts";
 import type { ToolCallback } from "./tools/call.ts";
-import { createDispatcher } from "./tools/dispatcher.ts";
 
 /** All that a process needs to run agents, with no listener. */
 export interface Runtime {
@@ -105,25 +101,9 @@ async function assemble(project: Project, options: RuntimeOptions): Promise<Mach
   }
   const storage = { ...opened, reap: () => lease.reap() };
   const ledger = workerLedger(storage, lease, clock);
-  const deployments = new Deployments(project, redactor, (deployed) => {
-    const { settings, dir: projectDir, stateDir } = deployed;
-    const egress =
-      options.egress ??
-      createEgress({ allowPrivate: settings.egress.allow_private, proxies: deployed.proxies });
-    const dispatcher = createDispatcher({
-      sandbox: createSandbox({ settings: settings.sandbox, projectDir, stateDir, ledger }),
-      egress,
-      projectDir,
-      evidenceDir: join(stateDir, "evidence"),
-      secrets: deployed.toolSecret,
-      tokens: new Tokens({ credentials: deployed.toolCredentials, egress, redactor, clock }),
-      redact: redactor.text,
-      mcpServers: deployed.mcpServers,
-      callbacks,
-      clock,
-    });
-    return { egress, dispatcher };
-  });
+  const deployments = new Deployments(project, redactor, (deployed) =>
+    openOutlets(deployed, { ledger, redactor, clock, callbacks, egress: options.egress }),
+  );
   const smallJobs = new SmallJobs(storage.signer.privateKey, executions.slots, logger);
   const services: RunServices = {
     get providers() {

@@ -71,6 +71,6 @@ function integerNames({ tool }: CountedCall): string[] {
 /** A `json` argument keeps its spelling, such as `2.0` or `1e300`. No double has more digits than this. */
 const MAX_DIGITS = 309;
 
-function integerOf(value: Json | undefined): bigint {
+export function integerOf(value: Json | undefined): bigint {
   return (isJsonNumber(value) && wholeNumberOf(value, MAX_DIGITS)) || 0n;
 }

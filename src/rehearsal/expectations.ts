@@ -158,7 +158,7 @@ function describeProblem({ code, detail, errors = [] }: NonNullable<Decided["pro
   return [`${code}.`, detail, ...errors.map(({ message }) => message)].join(" ");
 }
 
-export function describeEnding(ending: FinalEnding | TurnedAway): string {
+function describeEnding(ending: FinalEnding | TurnedAway): string {
   if (ending.kind === "completed") return `completed: ${shown(ending.response)}`;
   return `${ending.kind}${ending.reason ? ` (${ending.reason})` : ""}: ${ending.detail}`;
 }

@@ -4,6 +4,7 @@ import type { AuthorizedCall } from "../gate/gate.ts";
 import type { Verdict } from "../gate/run-log.ts";
 import type { Decided } from "../journal/events.ts";
 import type { CallRecord } from "../journal/run-state.ts";
+import type { Agent } from "../project/agent.ts";
 import type { Layout } from "../project/project.ts";
 import type { Providers } from "../project/providers.ts";
 import type { Person, Step, Test } from "../project/test-file.ts";
@@ -102,25 +103,25 @@ export class Playback {
       log,
       past: this.past,
       clock: this.#clock,
-      providers: this.#live ?? this.#scriptedProviders(),
+      providers: this.#live ?? this.#scriptedProviders(arrival.agent),
       dispatcher: { dispatch: (authorized) => this.#answer(log, authorized) },
       redactor: NO_SECRETS,
     });
   }
 
-  #scriptedProviders(): Providers {
+  #scriptedProviders(agent: Agent): Providers {
     const provider: Provider = {
       name: "test",
       format: "test",
       defaultModel: "test",
       pricerFor: async () => () => 0,
-      complete: async ({ history }) => ({ ok: true, reply: this.#reply(history.length) }),
+      complete: async ({ history }) => ({ ok: true, reply: this.#reply(agent, history.length) }),
     };
     const names = Object.keys(this.#layout.settings.providers);
     return { provider, providers: new Map(names.map((name) => [name, provider])) };
   }
 
-  #reply(turn: number): ModelReply {
+  #reply({ toolbox }: Agent, turn: number): ModelReply {
     const { next, correction } = this;
     if (!next) {
       const message = "The model is asked for another turn, and no step is left.";
@@ -142,7 +143,13 @@ export class Playback {
       const text = typeof answer === "string" ? answer : stringifyJson(answer);
       return replyOf("end_turn", [{ type: "text", text }]);
     }
-    const later = this.#steps.slice(this.#steps.indexOf(next) + 1);
+    // The runtime's look for a lost write may come between two calls of one turn.
+    const isConfirming = (step: Step, before?: Step): boolean =>
+      before?.lost === true && toolbox.tools.get(before.call ?? "")?.confirm?.tool === step.call;
+    const from = this.#steps.indexOf(next);
+    const later = this.#steps
+      .slice(from + 1)
+      .filter(({ step }, index) => !isConfirming(step, this.#steps[from + index]?.step));
     const end = later.findIndex(({ step }) => !step.same_turn);
     const calls = [next, ...(end < 0 ? later : later.slice(0, end))].map(({ step }) => ({
       id: undefined,

@@ -58,7 +58,7 @@ async function reportOf(step: Step, order: CallOrder, clock: Clock): Promise<Rep
   return succeed(call, { raw: await readOutput(call, text, false), facts: factsOf(order) });
 }
 
-export function usualStatus(plan: HttpPlan): number {
+function usualStatus(plan: HttpPlan): number {
   return [200, 201, 202, 204].find((status) => plan.isSuccess(status)) ?? 200;
 }
 

@@ -21,7 +21,7 @@ interface TierProbe {
 
 const TRIAL_PROGRAM = "true";
 const TRIAL_DEADLINE_MS = 30_000;
-const OUTSIDE_THE_POOL: WorkerLedger = { acquire: async () => true, release: async () => {} };
+export const OUTSIDE_THE_POOL: WorkerLedger = { acquire: async () => true, release: async () => {} };
 
 /** Starts a trivial program in the tier that a request for `tier` would get. Never rejects. */
 export async function probeTier(tier: SandboxTier, settings: SandboxSettings): Promise<TierProbe> {

@@ -6,6 +6,8 @@ export const POLICY = `${PERMIT_ALL}
 when { context.run.totals.amount > 1000 || context.day.totals.amount > 5000 };
 @id("ask") forbid (principal, action == Action::"tool_call::refund", resource)
 when { context.invocation.arguments.amount > 100 } unless { context.has_human_approval };
+@id("sealed") forbid (principal, action == Action::"tool_call::lookup", resource)
+when { context.invocation.arguments.order == "sealed" } unless { context.has_human_approval };
 @id("contain") forbid (principal, action == Action::"tool_call::mail", resource)
 when { context.labels.containsAll(["untrusted", "private"]) };
 @id("finance") forbid (principal, action == Action::"approve", resource)
@@ -29,7 +31,7 @@ export function shop(url, secret = (name) => `${name}-secret-for-tests`) {
   };
   return {
     settings: {
-      http: { agent: "clerk" },
+      http: { agent: "clerk", routing_rules: [{ path_prefix: "/till", agent: "till" }] },
       agents: {
         clerk: {
           instructions: "prompts/clerk.md",

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { gather, json, runs } from "./parts.ts";
+import { gather, json, runKey, runs } from "./parts.ts";
 import { listening } from "./serving.ts";
 
 export function declareDeveloping(program: Command): void {
@@ -25,7 +25,11 @@ export function declareDeveloping(program: Command): void {
     .description("run tests through the real gate, with no model, secret, network or state")
     .option("--junit <file>", "also write the results as JUnit XML")
     .option("--live", "let the configured model take the turns; tools stay stubbed")
-    .action(runs(async () => (await import("../test.ts")).test));
+    .action(runs(async () => (await import("../test.ts")).test))
+    .command("record")
+    .description("write a test from a run's journal; it holds that run's real data")
+    .addOption(runKey())
+    .action(runs(async () => (await import("../test-record.ts")).record));
 
   program
     .command("schemas")

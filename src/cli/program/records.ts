@@ -81,6 +81,12 @@ function declareInvocation(program: Command): void {
     .addOption(json().hideHelp())
     .action(runs(async () => (await import("../invocation-retry.ts")).retry));
   invocation
+    .command("rerun")
+    .description("rehearse a run's input under today's project, with no write, and show what differs")
+    .addOption(runKey())
+    .addOption(json())
+    .action(runs(async () => (await import("../invocation-rerun.ts")).rerunInvocation));
+  invocation
     .command("erase")
     .description("remove the content of runs that have ended, for good; exits 2 where some is left")
     .option("--id <key>", "the run with this Idempotency-Key, and its retries", gather)
