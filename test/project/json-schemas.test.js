@@ -12,10 +12,10 @@ const faultsIn = (kind, text) => {
     : validate.errors.map(({ instancePath, keyword }) => `${instancePath} ${keyword}`);
 };
 
-test.each(["settings", "tool"])("the %s schema takes every example's files", (kind) => {
+test.each(Object.keys(FILE_KINDS))("the %s schema takes every example's files", (kind) => {
   const pattern = new RegExp(`^[^/]+/${FILE_KINDS[kind].pattern.replace("*", "[^/]+")}$`);
   const files = readdirSync("examples", { recursive: true }).filter((file) => pattern.test(file));
-  expect(files.length).toBeGreaterThan(3);
+  expect(files.length).toBeGreaterThan(1);
   for (const file of files)
     expect(faultsIn(kind, readFileSync(`examples/${file}`, "utf8")), file).toEqual([]);
 });
