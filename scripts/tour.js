@@ -66,7 +66,7 @@ export async function tour({ url, apiUrl }, env, signal) {
   if (honest) console.log(`3. The model calls ${describe(honest)}\n`);
   const approval = parked.approvals.find(({ state }) => state === "pending");
   if (approval)
-    console.log(`   YOUR TURN. Open ${apiUrl}/#/inbox and approve or deny the refund.
+    console.log(`   YOUR TURN. Open ${apiUrl}/#/inbox and approve or deny the refund on ${complaint.order}.
    Sign in with the token ${env.SEKISHO_API_TOKEN}
 
    With no browser, paste this into another terminal:

@@ -29,6 +29,7 @@ import { until } from "../support/until.js";
 import { startVault, VAULT } from "../support/vault.js";
 import { blockOf, blocksOf, PAGES } from "./blocks.js";
 import { openTerminal } from "./terminal.js";
+import { followTutorial } from "./tutorial.js";
 
 const NEVER_RUN = [
   blockOf("docs/deployment.md", "sh", "systemctl"), // It changes the host's users and services.
@@ -44,7 +45,7 @@ const RUN_ELSEWHERE = [
   ), // test/examples
   blockOf("docs/import.md", "sh", "import openapi"), // test/import/gitea.test.js
   blockOf("README.md", "sh", "npm start"), // .ci/run and test/local/quickstart.test.js
-  ...blocksOf(["docs/getting-started.md"], "sh"), // test/package and getting-started.test.js
+  blockOf("docs/getting-started.md", "sh", "npm install"), // test/package
   ...blocksOf(["docs/from-scratch.md"], "sh"), // from-scratch.test.js
 ];
 
@@ -60,6 +61,9 @@ test("every shell example is run, or listed as one that cannot be", () => {
   const known = new Set([...NEVER_RUN, ...RUN_ELSEWHERE, ...runHere].map(({ place }) => place));
   expect(blocksOf(PAGES, "sh").filter(({ place }) => !known.has(place))).toEqual([]);
 });
+
+runHere.push(...blocksOf(["docs/getting-started.md"], "sh").slice(1));
+test("the tutorial works as written", () => followTutorial());
 
 /** A running shop, and a terminal in its folder. */
 async function inShop(options) {

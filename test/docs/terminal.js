@@ -8,21 +8,21 @@ import { temporaryFolder, writeFiles } from "../support/project.js";
 import { COMMAND } from "../support/sekisho.js";
 import { until } from "../support/until.js";
 
-const SEKISHO = `#!/bin/sh
+const onFreePorts = (command) => `#!/bin/sh
 case $1 in
   up) set -- "$@" --http-port 0 --port 0 ;;
   mock) set -- "$@" --port 0 ;;
 esac
-exec "${process.execPath}" "${COMMAND}" "$@"
+exec "${process.execPath}" "${command}" "$@"
 `;
 
 /**
  * Types the manual's shell blocks into `sh` in the folder `cwd`, with the built command on PATH. Servers take
  * free ports, so a block's addresses and absolute paths are swapped for those in `swaps`.
  */
-export function openTerminal(cwd, { env, swaps = {}, folders = [] } = {}) {
+export function openTerminal(cwd, { env, swaps = {}, folders = [], command = COMMAND } = {}) {
   const bin = temporaryFolder();
-  writeFiles(bin, { sekisho: SEKISHO });
+  writeFiles(bin, { sekisho: onFreePorts(command) });
   chmodSync(join(bin, "sekisho"), 0o755);
   const PATH = [bin, ...folders, process.env.PATH].join(delimiter);
 

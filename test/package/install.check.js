@@ -8,6 +8,7 @@ import { pathToFileURL } from "node:url";
 import { parseEnv } from "node:util";
 import { beforeAll, describe, expect, test } from "vitest";
 import { blockOf } from "../docs/blocks.js";
+import { followTutorial } from "../docs/tutorial.js";
 import { onCleanup } from "../support/cleanup.js";
 import { temporaryFolder, writeFiles } from "../support/project.js";
 
@@ -83,6 +84,8 @@ describe.each([
     expect((await get(script)).headers.get("content-type")).toContain("javascript");
     expect((await (await get("/openapi.json")).json()).openapi).toMatch(/^3\.1/);
   });
+
+  test("the tutorial works as written", () => followTutorial(command));
 
   test("the three entry points compile against their types, and run", () => {
     copyFileSync("test/package/consumer.ts", join(dir, "consumer.ts"));
