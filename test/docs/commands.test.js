@@ -36,6 +36,7 @@ const NEVER_RUN = [
   blockOf("docs/deployment.md", "sh", "docker build"), // It needs a Docker engine and an image registry.
   blockOf("examples/stripe-refund/README.md", "sh", "stripe listen"), // It needs an account at Stripe.
   blockOf("docs/crash-testing.md", "sh", "--mutant"), // A minute's sweep, of which test/crash runs a part.
+  blockOf("docs/crash-testing.md", "sh", "npm run simulate"), // It keeps every core busy for a long time.
   ...blocksOf(["docs/benchmarks.md"], "sh"), // They need a quiet machine for twenty minutes.
 ];
 
