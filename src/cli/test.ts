@@ -1,5 +1,5 @@
-import { mkdirSync, writeFileSync } from "node:fs";
-import { dirname, relative, resolve } from "node:path";
+import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
+import { dirname, join, relative, resolve } from "node:path";
 import { existingProjectFolder, ProjectFiles } from "../project/files.ts";
 import { Findings } from "../project/findings.ts";
 import { loadLayout } from "../project/load-rules.ts";
@@ -40,17 +40,19 @@ export async function test(options: TestOptions, ...paths: string[]): Promise<nu
 function readTests(dir: string, paths: string[]): SourceText[] {
   const findings = new Findings();
   const files = new ProjectFiles(dir, findings);
-  const named = (path: string): SourceText => {
-    const source = files.read(relative(dir, resolve(path))) ?? files.read(path);
-    refuseErrors(findings.all);
-    if (!source) throw new SetupError(`The test ${visible(path)} does not exist. Check the path.`);
-    return source;
+  const named = (path: string): SourceText[] => {
+    const found = [resolve(path), resolve(dir, path)].find((each) => existsSync(each));
+    if (!found) throw new SetupError(`The test ${visible(path)} does not exist. Check the path.`);
+    const file = relative(dir, found);
+    return statSync(found).isDirectory()
+      ? files.readAll(file || "tests", [".toml"])
+      : [files.read(file) ?? []].flat();
   };
-  const sources = paths.length > 0 ? paths.map(named) : files.readAll("tests", [".toml"]);
+  const sources = paths.length > 0 ? paths.flatMap(named) : files.readAll("tests", [".toml"]);
   refuseErrors(findings.all);
   if (sources.length > 0) return sources;
   throw new SetupError(
-    `${dir} has no tests/*.toml. Write one, or make one from a run with: sekisho test record --id KEY`,
+    `No test was found in ${visible(paths.join(", ")) || join(dir, "tests")}. Write one, or make one from a run with: sekisho test record --id KEY`,
   );
 }
 

@@ -187,7 +187,7 @@ test("with --live the model takes the turns, and a change of policy fails a test
 
   writeFiles(dir, { "policies/shop.cedar": POLICY.replace("> 1000", "> 10") });
   const report = join(temporaryFolder(), "out/junit.xml");
-  const { code, stdout } = await live("--junit", report);
+  const { code, stdout } = await live("tests", "--junit", report);
   expect([code, stdout]).toEqual([1, expect.stringContaining("b.toml:1: The decision on refund differs.")]);
   const parser = new XMLParser({ ignoreAttributes: false, attributeNamePrefix: "", htmlEntities: true });
   expect(parser.parse(readFileSync(report, "utf8"), true).testsuites.testsuite).toMatchObject({
