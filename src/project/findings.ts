@@ -24,7 +24,7 @@ export class Findings {
       ({ code, file }) => code === "syntax_error" && /^(agents|tools)\//.test(file),
     );
     const explain = (found: Diagnostic): Diagnostic =>
-      broken && /unknown_(agent|tool|name|topic)$/.test(found.code)
+      broken && /unknown_(agent|tool|name|topic|label)$/.test(found.code)
         ? {
             ...found,
             message: `${found.message} Correct ${broken.file} first, since it may declare this name.`,

@@ -7,6 +7,7 @@ import type { Fact } from "../policy/cedar/shape.ts";
 import { compileInlinePolicy } from "../policy/inline/compile.ts";
 import type { CompiledInlinePolicy } from "../policy/inline/inline-policy.ts";
 import type { SourceText } from "../protocol/diagnostic.ts";
+import { HOOK_LABELS } from "../protocol/labels.ts";
 import { didYouMean } from "../protocol/suggest.ts";
 import { createRedactor } from "../secrets/redactor.ts";
 import { blobOf } from "../store/blob.ts";
@@ -130,7 +131,7 @@ function declareAgents(loading: Loading, { agentFiles, tools }: AgentInputs): Ma
 
 async function loadToolbox(
   { site, findings, placeOf }: Loading,
-  { tools, toolSource, policyFiles, facts }: AgentInputs,
+  { agentFiles, tools, toolSource, policyFiles, facts }: AgentInputs,
   declared: ReadonlyMap<string, Declared>,
 ): Promise<Toolbox> {
   const topics = [...new Set([...declared.values()].flatMap(({ policy }) => policy.topics))];
@@ -143,6 +144,11 @@ async function loadToolbox(
     ...policySource,
     tools,
     operators: Object.keys(site.settings.operators),
+    labels: new Set([
+      ...tools.flatMap(({ returns }) => returns),
+      ...[...site.settings.hooks, ...Object.values(site.settings.callers)].flatMap(({ labels }) => labels),
+      ...agentFiles.flatMap(({ webhooks }) => (webhooks.length > 0 ? HOOK_LABELS : [])),
+    ]),
   });
   findings.add(diagnostics);
   return {

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { examineProject } from "../../src/project/load.ts";
 import { candidatesOf } from "../../src/project/providers.ts";
-import { PERMIT_ALL, PLAIN_AGENT, temporaryFolder, writeFiles } from "../support/project.js";
+import { httpTool, PERMIT_ALL, PLAIN_AGENT, temporaryFolder, writeFiles } from "../support/project.js";
 
 /** Loads a project, and lists what is said of anything but its agent and its missing provider. */
 async function examine(files, { env = {}, link, pipe } = {}) {
@@ -75,6 +75,23 @@ test("a policy that is not read is named", async () => {
     "policies/deny.cedar.txt:1 warning ignored_file",
     "policies/prod/deny.cedar:1 warning ignored_file",
   ]);
+});
+
+test.each([
+  ['context.labels.contains("pii")', "pii"],
+  ['context.labels.containsAll(["untrusted", "private"])', "pii"],
+  ['context.labels.contains("pii") && context.caller == "privat"', "pii"],
+  ['context.labels.containsAll(["untrusted", "privat"])', "pii", "error"],
+  ['["Pii"].containsAny(context["labels"])', "pii", "error"],
+  ['context.caller == "token" || context.labels == ["untrustd"]', "pii", "error"],
+  ['context.labels.contains("retired")', "pii", "warning"],
+  ['context.labels.contains("private")', "privat", "warning"],
+])("a policy that tests %s, where a tool returns %s", async (condition, label, severity) => {
+  const { said } = await examine({
+    ...httpTool("lookup", "https://a.test/", {}, { returns: [label] }),
+    "policies/main.cedar": `${PERMIT_ALL}forbid (principal, action, resource)\nwhen { ${condition} };`,
+  });
+  expect(said).toEqual(severity ? [`policies/main.cedar:3 ${severity} policy_unknown_label`] : []);
 });
 
 test("an MCP header resolves a reference after any scheme, and refuses a shell's variable", async () => {

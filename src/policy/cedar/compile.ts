@@ -2,6 +2,7 @@ import { type Diagnostic, hasErrors, type SourceText } from "../../protocol/diag
 import type { ToolContract } from "../../toolclad/tool.ts";
 import { type Authorize, authorize as authorizeHere } from "./authorize.ts";
 import { candidatesByTarget, indexTargets } from "./candidates.ts";
+import { checkLabels } from "./check-labels.ts";
 import { checkNames, vocabularyOf } from "./check-names.ts";
 import { checkUntypedReads } from "./check-untyped.ts";
 import { type Policy, parsePolicyFile } from "./parse.ts";
@@ -21,6 +22,8 @@ interface CedarProject {
   facts: readonly Fact[];
   /** The names in `[operators]`. Without them, a policy may name any operator. */
   operators?: readonly string[];
+  /** Those that tools, hooks and callers give. Without them, a policy may test any label. */
+  labels?: ReadonlySet<string>;
 }
 
 export interface CedarPolicies {
@@ -54,6 +57,8 @@ export async function compileCedar(
       diagnostics.push(...faults);
       return faults.length === 0;
     });
+  const { labels } = project;
+  if (labels) diagnostics.push(...policies.flatMap((policy) => checkLabels(policy, labels)));
   const candidates = candidatesByTarget(policies, findTargets);
   const possible = everyTarget.flatMap((target) => usesOf(candidates.get(target) ?? [], target));
   diagnostics.push(...validatePolicies(policies, possible));

@@ -54,7 +54,7 @@ export function mapOperands(expression: Expression, change: (operand: Expression
   return { [operator]: Object.fromEntries(parts) };
 }
 
-function operandsOf(expression: Expression): Expression[] {
+export function operandsOf(expression: Expression): Expression[] {
   const operands: Expression[] = [];
   mapOperands(expression, (operand) => {
     operands.push(operand);
