@@ -17,6 +17,7 @@ import {
   step,
   taken,
 } from "./samples.js";
+import { totalsContract } from "./totals.js";
 
 const RACERS = 12;
 const YES = { state: "approved", approver: "operator", reason: null };
@@ -46,6 +47,7 @@ export function storeContract(openStores) {
   describe("deliveries", deliveries);
   describe("charts", () => chartsContract(() => stores));
   describe("refusals", () => refusalsContract(() => stores));
+  describe("shared totals and labels", () => totalsContract(() => stores));
   describe("approvals and messages", approvalsAndMessages);
   describe("allowances and settings", allowancesAndSettings);
 }

@@ -29,9 +29,25 @@ export function* admitMcpCall(arrival: McpArrival, limits: QueueLimits): Operati
   const room = yield* lockRoute(route, limits);
   const session = arrival.session && (yield* enterSession(arrival.session));
   const earlier = joins_as && repeatMs !== undefined && (yield* findSameCall(joins_as, repeatMs));
-  if (earlier) return { key: earlier, isNew: earlier === key };
-  const outcome = yield* enqueueWithin({ ...arrival, invocation: { ...invocation, session } }, room);
-  return outcome === "full" ? outcome : { key, isNew: outcome === "queued" };
+  const outcome = earlier
+    ? undefined
+    : yield* enqueueWithin({ ...arrival, invocation: { ...invocation, session } }, room);
+  if (outcome === "full") return outcome;
+  const admission = earlier ? { key: earlier, isNew: earlier === key } : { key, isNew: outcome === "queued" };
+  if (session && !admission.isNew) yield* inheritLabels(session, admission.key, invocation.caller_id);
+  return admission;
+}
+
+/** An ending can be given again after its session has ended. The session that reads it then takes on its labels. */
+function* inheritLabels(session: string, key: string, callerId: string): Operation<void> {
+  yield* run(
+    `INSERT INTO labels SELECT CAST(? AS TEXT), label FROM labels JOIN invocations ON invocations.session = labels.scope
+     WHERE key = ? AND caller_id = ? AND scope <> ? ORDER BY label ON CONFLICT DO NOTHING`,
+    session,
+    key,
+    callerId,
+    session,
+  );
 }
 
 /** A session is not idle while one of its runs is unsettled or unresolved, and only begins to be when that ends. */
