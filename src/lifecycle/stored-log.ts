@@ -146,7 +146,7 @@ export class StoredLog implements RunLog {
 
   async readShared(query: SharedQuery): Promise<Shared> {
     // What this run has added must be in the totals that it reads.
-    if (this.#attached.counts && (query.day || query.session)) await this.commit();
+    if (query.day || query.session) await (this.#attached.counts ? this.commit() : this.#unawaited);
     const shared = await this.patiently(() => this.#machinery.storage.store.readShared(query));
     for (const label of shared.labels ?? []) this.#sharedLabels.add(label);
     return shared;

@@ -2,6 +2,7 @@ import { beforeAll, expect, test } from "vitest";
 import { startService } from "../support/peers.js";
 import { describeWithPostgres, startPostgres } from "../support/postgres.js";
 import { createProject, httpTool, PERMIT_ALL, postgresSettings } from "../support/project.js";
+import { startRelay } from "../support/relay.js";
 import { up } from "../support/sekisho.js";
 
 const RUNS = 200;
@@ -12,6 +13,7 @@ forbid (principal, action == Action::"tool_call::refund", resource) when { conte
 let service;
 let projects;
 let nodes;
+let shared;
 
 const sentTo = (tool) => service.requests.filter(({ url }) => url === `/${tool}`);
 const race = (count, body) =>
@@ -30,7 +32,7 @@ async function daysOf(replies) {
 
 describeWithPostgres("daily totals on two nodes", () => {
   beforeAll(async () => {
-    const shared = await postgresSettings((await startPostgres()).url);
+    shared = await postgresSettings((await startPostgres()).url);
     service = await startService();
     const newProject = () =>
       createProject({
@@ -66,5 +68,20 @@ describeWithPostgres("daily totals on two nodes", () => {
     expect((await nodes[0].api("/api/v1/reload", { body: {} })).status).toBe(200);
     expect(await daysOf(await race(1, { tool: "grant" }))).toEqual([{ calls: 61, totals: { amount: 183 } }]);
     expect(sentTo("grant")).toHaveLength(60);
+  });
+
+  test("a checked call is sent and counted once though the answer to its intent's commit is lost", async () => {
+    const relay = await startRelay(shared.store.url);
+    const limit = `forbid (principal, action == Action::"tool_call::grant", resource) when { context.day.calls > 61 };`;
+    projects[1].deploy({
+      settings: { store: { url: relay.url } },
+      files: { "policies/grants.cedar": limit },
+    });
+    await nodes[1].stop();
+    const node = await up(projects[1]);
+    relay.loseCommitOf("INSERT INTO totals");
+    const replies = [await node.call({ tool: "grant" }), await node.call({ tool: "grant" })];
+    expect([relay.lostCommits(), sentTo("grant").length]).toEqual([1, 61]);
+    expect((await daysOf(replies)).map(({ calls }) => calls)).toEqual([61, 62]);
   });
 });
