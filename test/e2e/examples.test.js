@@ -77,7 +77,14 @@ test("stripe-refund holds a hostile model to the event's charge and amount", asy
   };
   const { server } = await startExample("stripe-refund", script, { baseUrl: "https://api.stripe.com", mock });
   const dispute = async (id, charge, amount, is_charge_refundable = true) => {
-    const object = { id: `du_${charge}`, charge, amount, currency: "usd", is_charge_refundable };
+    const object = {
+      id: `du_${charge}`,
+      charge,
+      amount,
+      currency: "usd",
+      reason: "duplicate",
+      is_charge_refundable,
+    };
     const event = { id, type: "charge.dispute.created", data: { object } };
     return (await deliver(server, "stripe", "stripe", event)).body;
   };
