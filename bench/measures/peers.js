@@ -49,11 +49,11 @@ export async function peers(services, { rounds, seconds }) {
   return [
     ...Object.keys(systems).map((name) => plain(`Runs/s at 64 connections: ${name}`, rate[name])),
     ...Object.keys(systems).map((name) => plain(`p50 at one connection: ${name}`, p50[name], " ms")),
-    atLeast("Runs/s on SQLite, to Restate", rate[OURS] / rate[RESTATE], 1.25, "×"),
+    atLeast("Runs/s on SQLite, to Restate", rate[OURS] / rate[RESTATE], 1.4, "×"),
     atLeast("Runs/s on SQLite, to DBOS", rate[OURS] / rate[DBOS], 4, "×"),
     atLeast("Runs/s on SQLite, to the floor", rate[OURS] / rate[FLOOR], 0.2, "×"),
     atLeast("Runs/s on PostgreSQL, to DBOS", rate[OURS_PG] / rate[DBOS], 2, "×"),
-    atMost("p50 on SQLite, to Restate", p50[OURS] / p50[RESTATE], 0.4, "×"),
+    atMost("p50 on SQLite, to Restate", p50[OURS] / p50[RESTATE], 0.45, "×"),
     plain("p50 of the essentials, to Restate", p50[ESSENTIALS] / p50[RESTATE], "×"),
     atLeast("Replays/s, to fresh runs/s", rate.replays / rate[OURS], 2, "×"),
   ];

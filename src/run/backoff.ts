@@ -15,17 +15,20 @@ export class Backoff {
   #nextTryAt = 0;
 
   /** How long a run must wait. It is 0 for the one run that is to find out whether the outage is over. */
-  admit(now: number): number {
+  admit(runId: string, now: number): number {
     if (this.#delayMs === 0) return 0;
-    if (now < this.#nextTryAt) return this.#nextTryAt - now;
+    // A run whose own request is at fault would otherwise take every turn, and the outage would never end.
+    const dueAt = this.#nextTryAt + (this.#failedRuns.has(runId) ? FIRST_DELAY_MS : 0);
+    if (now < dueAt) return dueAt - now;
     this.#delayMs = Math.min(LONGEST_DELAY_MS, this.#delayMs * 2);
     this.#nextTryAt = now + this.#delayMs;
     return 0;
   }
 
   failed(runId: string, now: number, retryAfterMs = 0): void {
+    this.#failedRuns.add(runId);
     if (this.#delayMs === 0) {
-      if (this.#failedRuns.add(runId).size < FAILED_RUNS_OF_AN_OUTAGE) return;
+      if (this.#failedRuns.size < FAILED_RUNS_OF_AN_OUTAGE) return;
       this.#delayMs = FIRST_DELAY_MS;
       this.#nextTryAt = now + FIRST_DELAY_MS;
     }

@@ -54,7 +54,7 @@ export async function askInTurn(
 async function unlessBackingOff(run: Run, candidate: Candidate, ask: () => Promise<Tried>): Promise<Tried> {
   const { waits, clock, control, started } = run;
   const backoff = backoffOf(candidate);
-  const retryAfterMs = waits.sharesOutages ? backoff.admit(clock.monotonic()) : 0;
+  const retryAfterMs = waits.sharesOutages ? backoff.admit(started.run_id, clock.monotonic()) : 0;
   if (retryAfterMs > 0) {
     const detail = "The model provider has been unavailable or rate-limiting.";
     const failure = { kind: "unavailable", detail, mayHaveSpent: false, retryAfterMs } as const;

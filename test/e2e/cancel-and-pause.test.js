@@ -53,7 +53,7 @@ const approvalOf = async ({ key }, state) =>
 const remove = (node, key, token = TOKEN) =>
   send(`${node.url}/invocations/${key}`, { method: "DELETE", headers: { authorization: `Bearer ${token}` } });
 
-function submit(stage, { detached, signal, ...more } = {}) {
+function submit(stage, { detached, signal, byHook, ...more } = {}) {
   const key = randomUUID();
   const job = { key, stage, detached, hold: latch(), modelCalls: 0, payments: 0, retryAfter: "200", ...more };
   jobs.set(key, job);
@@ -61,7 +61,13 @@ function submit(stage, { detached, signal, ...more } = {}) {
     job.isReleased = true;
     job.hold.open();
   };
-  job.reply = nodes[0].call({ prompt: `job ${key}` }, { key, detached, signal });
+  const input = { prompt: `job ${key}` };
+  job.reply = byHook
+    ? deliver(nodes[0], "events", "github", input).then(({ body }) => {
+        job.key = body.invocation_id;
+        jobs.set(job.key, job);
+      })
+    : nodes[0].call(input, { key, detached, signal });
   return job;
 }
 
@@ -120,7 +126,7 @@ async function expectCancelled(job, cause, by, payments = 0) {
 }
 
 async function expectPaidOnce(job) {
-  expect((await nodes[1].settled(job.key)).body).toMatchObject({ status: "completed", effects: "applied" });
+  expect(await settledRun(nodes[1], job.key)).toMatchObject({ state: "completed", effects: "applied" });
   expect(job.payments).toBe(1);
 }
 
@@ -144,7 +150,10 @@ const CANCELS = {
 
 /** Takes every slot of both nodes, until what it gives is called. */
 async function fillSlots() {
-  const blockers = await Promise.all([1, 2, 3, 4].map(() => heldAt("a model call", { detached: true })));
+  // One route cannot take a node's last slot, so it takes two routes.
+  const blockers = await Promise.all(
+    [false, false, true, true].map((byHook) => heldAt("a model call", { detached: true, byHook })),
+  );
   return () => {
     for (const job of blockers) job.release();
     return blockers;

@@ -103,7 +103,7 @@ describe("one server", () => {
     const keys = [];
     for (const name of ["o1", "o2", "o3"])
       keys.push((await deliver(server, "busy", "github", { name })).body.invocation_id);
-    await until(() => refused.size === 3 && Math.min(...refused.values()) >= 2);
+    await until(() => refused.size === 3 && Math.max(...refused.values()) >= 2);
     script = () => ({ text: "Back." });
     for (const key of keys) {
       const run = await settledRun(server, key);

@@ -52,15 +52,16 @@ test("a queue that meets 429 asks the provider once for all of its runs, and the
   await until(async () => (await runs()).every(({ state }) => state === "completed"), 90_000);
 });
 
-test("the shared backoff doubles, keeps to Retry-After, and is not set off by one run", () => {
+test("the shared backoff doubles, keeps to Retry-After, is not set off by one run, and prefers a run that has not failed", () => {
   const backoff = new Backoff();
   for (let tries = 0; tries < 10; tries++) backoff.failed("poison", 0, 60_000);
-  expect(backoff.admit(0)).toBe(0);
+  expect(backoff.admit("poison", 0)).toBe(0);
   for (const run of ["second", "third"]) backoff.failed(run, 0, 5000);
-  const waits = [0, 5000, 5000, 7000, 7000].map((now) => backoff.admit(now));
+  const waits = [0, 5000, 5000, 7000, 7000].map((now) => backoff.admit("fourth", now));
   expect(waits).toEqual([5000, 0, 2000, 0, 4000]);
+  expect([backoff.admit("poison", 11_000), backoff.admit("fifth", 11_000)]).toEqual([1000, 0]);
   backoff.answered();
-  expect(backoff.admit(7000)).toBe(0);
+  expect(backoff.admit("poison", 11_000)).toBe(0);
 });
 
 test("a clock that is ten minutes ahead for a moment runs three occurrences, and the schedule fires again", async () => {
