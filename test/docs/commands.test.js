@@ -103,6 +103,15 @@ test("a failed detached run is retried", async () => {
   expect(await reaching(server, invocation_id, "failed")).toMatchObject({ retry_of: KEY });
 });
 
+const pauseAndReload = example("docs/control.md");
+test("an agent is paused, mended and resumed", async () => {
+  const { server, terminal } = await inShop();
+  await terminal.run(pauseAndReload);
+  const actions = (await server.api("/api/v1/actions")).body.map(({ record }) => record.action);
+  expect(actions.sort()).toEqual(["pause", "reload", "resume"]);
+  expect((await server.call()).body.status).toBe("completed");
+});
+
 const inspect = example("docs/retries.md", "invocation inspect");
 const reconcile = example("docs/retries.md", "invocation reconcile");
 test("an unresolved run is reconciled with the review that is shown", async () => {
@@ -125,6 +134,10 @@ test("runs are verified, exported and replayed under a new policy", async () => 
   const verdictOf = async (block) =>
     JSON.parse((await terminal.run(block, { FILE, RUN_ID, PUBLIC_KEY })).stdout);
   expect(await verdictOf(verifyJournal)).toMatchObject({ verdict: "complete" });
+  const stored = readFileSync(FILE, "utf8").trimEnd().split("\n");
+  const shown = blockOf("docs/journal.md", "text", "started").text.match(/(?<=^\d +)\w+(, \w+)*/gm);
+  const typesIn = (line) => JSON.parse(line).payload.events.map(({ type }) => type);
+  expect(stored.map((line) => typesIn(line).join(", "))).toEqual(shown);
   expect(await verdictOf(exportRuns)).toMatchObject({ verdict: "complete", runs: 1 });
   expect((await terminal.run(replayExport, { PUBLIC_KEY })).stdout).toContain("none would change");
 
@@ -215,6 +228,13 @@ test("a signing key's public half is the one that the server uses", async () => 
 });
 
 describeWith(CURL, "the curl lines", () => {
+  const callTwice = example("docs/retries.md", "curl");
+  test("call an agent, and get the same run again", async () => {
+    const { terminal } = await inShop();
+    const { stdout } = await terminal.run(callTwice);
+    expect(stdout.match(/(?<="replayed":)\w+/g)).toEqual(["false", "true"]);
+  });
+
   const submit = example("docs/detached-runs.md", "respond-async");
   const poll = example("docs/detached-runs.md", "8081/invocations");
   const listUnresolved = example("docs/operations.md", "curl");
