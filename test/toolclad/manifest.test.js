@@ -210,5 +210,5 @@ test("the manual's manifests load cleanly", () => {
     mcpServers: config.servers,
   });
   expect([...config.diagnostics, ...diagnostics]).toEqual([]);
-  expect(tools.map(({ backend }) => backend)).toEqual(["command", "http", "mcp", "callback"]);
+  expect(tools.map(({ backend }) => backend)).toEqual(["http", "command", "http", "mcp", "callback"]);
 });
