@@ -8,6 +8,7 @@ const SLOW = [
   "test/docs/{commands,examples}.test.js",
   "test/e2e/**/!(main-job|keys|hooks).test.js",
   "test/egress/tinyproxy.test.js",
+  "test/examples/*.test.js",
   "test/exposure/{command,never-understates}.test.js",
   "test/import/{gitea,github,mcp-filesystem}.test.js",
   "test/local/{backup,bound-arguments,check,dev,disk}.test.js",

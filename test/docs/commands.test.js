@@ -1,12 +1,12 @@
 // Runs the manual's shell examples against the built command, and checks what each did.
 import { randomBytes } from "node:crypto";
-import { cpSync, readFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { parse } from "smol-toml";
 import { expect, test } from "vitest";
 import { Signer } from "../../src/journal/keys.ts";
 import { onCleanup } from "../support/cleanup.js";
-import { hook, runsOf, settledRun } from "../support/hooks.js";
+import { hook, settledRun } from "../support/hooks.js";
 import { send } from "../support/http.js";
 import {
   ASK_ABOVE_100,
@@ -21,7 +21,7 @@ import {
 import { startModel, startService } from "../support/peers.js";
 import { describeWithPostgres, startPostgres } from "../support/postgres.js";
 import { POSTGRES_FOLDERS, query } from "../support/postgres-server.js";
-import { BUBBLEWRAP, CURL, describeWith } from "../support/programs.js";
+import { CURL, describeWith } from "../support/programs.js";
 import { API_TOKEN, createProject, TOKEN, temporaryFolder, writeFiles } from "../support/project.js";
 import { callerOf, up } from "../support/sekisho.js";
 import { SENDER_SECRET, signedDelivery } from "../support/senders.js";
@@ -35,14 +35,16 @@ const NEVER_RUN = [
   blockOf("docs/deployment.md", "sh", "systemctl"), // It changes the host's users and services.
   blockOf("docs/deployment.md", "sh", "docker build"), // It needs a Docker engine and an image registry.
   blockOf("examples/stripe-refund/README.md", "sh", "stripe listen"), // It needs an account at Stripe.
+  blockOf("examples/mcp-gateway/README.md", "sh", "npm install"), // Its test copies that version instead.
   blockOf("docs/crash-testing.md", "sh", "--mutant"), // A minute's sweep, of which test/crash runs a part.
   blockOf("docs/crash-testing.md", "sh", "npm run simulate"), // It keeps every core busy for a long time.
   ...blocksOf(["docs/benchmarks.md"], "sh"), // They need a quiet machine for twenty minutes.
 ];
 
 const RUN_ELSEWHERE = [
-  ...["github-reviewer", "slack-support", "triage-api", "mcp-gateway"].flatMap((name) =>
-    blocksOf([`examples/${name}/README.md`], "sh"),
+  ...blocksOf(
+    PAGES.filter((page) => page.startsWith("examples/")),
+    "sh",
   ), // test/examples
   blockOf("docs/import.md", "sh", "import openapi"), // test/import/gitea.test.js
   blockOf("README.md", "sh", "npm start"), // .ci/run and test/local/quickstart.test.js
@@ -301,56 +303,5 @@ describeWithPostgres("the PostgreSQL examples", () => {
     const { url, apiUrl } = await terminal.serve(move);
     expect((await callerOf(url, apiUrl).call(undefined, { key: first.key })).body.replayed).toBe(true);
     expect(await query(env.DATABASE_URL, "SELECT 1 FROM invocations")).toHaveLength(1);
-  });
-});
-
-/** Starts a copy of an example as its README says. The environment fills in what `.env` leaves blank. */
-async function startExample(block, script) {
-  const dir = temporaryFolder();
-  cpSync(dirname(block.page), dir, { recursive: true, filter: (path) => !/\.(env|sekisho)$/.test(path) });
-  const blanks = readFileSync(join(dir, ".env.example"), "utf8").match(/^\w+(?==$)/gm);
-  const env = {
-    ...Object.fromEntries(blanks.map((name) => [name, SENDER_SECRET])),
-    ...(await startModel(script)).env,
-    SEKISHO_API_TOKEN: API_TOKEN,
-  };
-  const terminal = openTerminal(dir, { env });
-  const { url, apiUrl, output } = await terminal.serve(block);
-  expect(output.stdout).toMatch(/^1 agent, \d tools?: 0 errors/m);
-  return { dir, terminal, server: callerOf(url, apiUrl) };
-}
-
-test.each([["/hooks/stripe", example("examples/stripe-refund/README.md", "sekisho up")]])(
-  "an example project starts, and guards %s",
-  async (path, block) => {
-    const { server } = await startExample(block, []);
-    const unsigned = { method: "POST", headers: { "content-type": "application/json" }, body: {} };
-    expect((await send(server.url + path, unsigned)).body.code).toBe("invalid_signature");
-  },
-);
-
-const ALERTMANAGER = { "prometheus-alertmanager": "apt-get install prometheus-alertmanager" };
-
-describeWith({ ...BUBBLEWRAP, ...ALERTMANAGER }, "the Alertmanager example", () => {
-  const page = "examples/alertmanager-diagnosis/README.md";
-  const [start, listen, fire] = ["sekisho up", "--config.file", "amtool"].map((words) =>
-    example(page, words),
-  );
-  test("diagnoses the alert that its README fires", async () => {
-    const { dir, terminal, server } = await startExample(start, [{ text: "The pool was shrunk." }]);
-    const config = readFileSync(join(dir, "alertmanager.yml"), "utf8");
-    writeFiles(dir, {
-      "alertmanager.yml": config.replace("http://127.0.0.1:8081", server.url),
-      ".env": `ALERTMANAGER_TOKEN=${SENDER_SECRET}\n`,
-    });
-    terminal.swaps["127.0.0.1:9093"] = "127.0.0.1:0";
-    terminal.swaps["$(mktemp -d)"] = temporaryFolder();
-    const output = terminal.leave(listen);
-    terminal.swaps["127.0.0.1:9093"] = await until(
-      () => /"Listening on" address=(\S+)\s/.exec(output.stderr)?.[1],
-    );
-    await terminal.run(fire);
-    const { invocation_id } = await until(async () => (await runsOf(server, "alerts"))[0]);
-    expect(await settledRun(server, invocation_id)).toMatchObject({ state: "completed" });
   });
 });

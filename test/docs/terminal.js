@@ -10,7 +10,7 @@ import { until } from "../support/until.js";
 
 const onFreePorts = (command) => `#!/bin/sh
 case $1 in
-  up) set -- "$@" --http-port 0 --port 0 ;;
+  up | dev) set -- "$@" --http-port 0 --port 0 ;;
   mock) set -- "$@" --port 0 ;;
 esac
 exec "${process.execPath}" "${command}" "$@"
@@ -65,6 +65,18 @@ export function openTerminal(cwd, { env, swaps = {}, folders = [], command = COM
     },
     /** Starts a block that leaves something running, and gives its output, which goes on growing. */
     leave: (block) => start(block).output,
+    /** Runs a block that ends in `sekisho dev`, which later blocks then reach. `printed` waits for its output. */
+    async develop(block) {
+      const { output } = start(block);
+      const printed = async (pattern) => {
+        await until(() => pattern.test(output.stdout) || output.code !== undefined).catch(() => {});
+        expect(output.stdout, output.stderr).toMatch(pattern);
+        return pattern.exec(output.stdout);
+      };
+      const [, url, apiUrl] = await printed(/Serving .* at (\S+)\. The console is at (\S+)\.\n/);
+      Object.assign(swaps, { "127.0.0.1:8081": new URL(url).host, "hook send": `hook send --url ${url}` });
+      return { url, apiUrl, output, printed };
+    },
     /** Runs a block that ends in a server. Later blocks reach it at `address`, and `stop` is Ctrl-C. */
     async serve(block, address = "127.0.0.1:8081") {
       const { output, signal } = start(block);

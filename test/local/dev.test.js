@@ -82,16 +82,6 @@ test("dev waits for a good project, loads each edit, keeps the last good one, an
   });
 });
 
-test.each(readdirSync("examples").filter((name) => name !== "quickstart"))(
-  "init --template %s writes a project that loads as it is",
-  async (name) => {
-    const dir = temporaryFolder();
-    expect((await sekisho(["init", "--template", name, "--project", dir])).code).toBe(0);
-    const { code, stdout } = await sekisho(["check", "--project", dir]);
-    expect(code, stdout).toBe(0);
-  },
-);
-
 test("a wrong template's name lists them, and writes nothing", async () => {
   const dir = temporaryFolder();
   const { code, stderr } = await sekisho(["init", "--template", "../src", "--project", dir]);
