@@ -1,3 +1,6 @@
+import { type Proxies, readProxies } from "../egress/proxies.ts";
+import { sendThrough } from "../egress/send.ts";
+import { unguardedAgent } from "../egress/unguarded-agent.ts";
 import { parseAgentFiles } from "../project/load-agents.ts";
 import { loadHooks } from "../project/load-hooks.ts";
 import { beginLoading, refuseErrors } from "../project/site.ts";
@@ -13,6 +16,8 @@ import { fileArgument } from "./arguments.ts";
 import { type CommonOptions, printJson } from "./output.ts";
 
 const TIMEOUT_MS = 30_000;
+const MAX_REPLY_BYTES = 1024 * 1024;
+const GIVE_URL = "Give --url as the ingress's address, such as http://127.0.0.1:8081.";
 const LOOPBACK_OF: Record<string, string> = { "0.0.0.0": "127.0.0.1", "::": "::1" };
 
 interface SendOptions extends CommonOptions {
@@ -47,9 +52,15 @@ export async function hookSend(options: SendOptions, name: string, file: string)
   const { bind_address, port } = loading.site.settings.http;
   const host = LOOPBACK_OF[bind_address] ?? bind_address;
   const base = options.url ?? `http://${host.includes(":") ? `[${host}]` : host}:${port}`;
-  const { status, body } = await post(base, request);
+  // The project's own address is on this machine, where no proxy could reach it.
+  const proxies = options.url === undefined ? readProxies({}) : loading.site.proxies;
+  const { status, body } = await post(base, request, proxies);
+  const whyIgnored = expected.kind === "ignored" ? expected.reason : "";
+  const howToRepeat = settings.dedupe_key
+    ? `change ${settings.dedupe_key.join(" or ")} in the file, which is the hook's dedupe_key, and add --new`
+    : "add --new";
   if (options.json) printJson({ http_status: status, reply: body });
-  else console.log(visible(describe(status, body, expected.kind === "ignored" ? expected.reason : "")));
+  else console.log(visible(describe(status, body, whyIgnored, howToRepeat)));
   return status < 300 ? 0 : 1;
 }
 
@@ -67,37 +78,44 @@ function headersOf(written: string[]): Record<string, string> {
 async function post(
   base: string,
   { url, headers, body }: HookRequest,
+  proxies: Proxies,
 ): Promise<{ status: number; body: Json }> {
-  if (!/^https?:\/\//.test(base) || !URL.canParse(base))
-    throw new SetupError("Give --url as the ingress's address, such as http://127.0.0.1:8081.");
-  try {
-    const reply = await fetch(base.replace(/\/$/, "") + url, {
-      method: "POST",
-      headers: headers as Record<string, string>,
-      body: new Uint8Array(body),
-      redirect: "manual",
-      signal: AbortSignal.timeout(TIMEOUT_MS),
-    });
-    const text = await reply.text();
-    const parsed = parseJson(text);
-    return { status: reply.status, body: parsed.ok ? parsed.value : text };
-  } catch (error) {
-    const { name, cause } = error as Error & { cause?: NodeJS.ErrnoException };
+  if (!/^https?:\/\/[^?#@]+$/.test(base) || !URL.canParse(base)) throw new SetupError(GIVE_URL);
+  const dispatcher = unguardedAgent(proxies)();
+  const reply = await sendThrough(dispatcher, {
+    method: "POST",
+    url: base.replace(/\/$/, "") + url,
+    headers: headers as Record<string, string>,
+    body: body.toString(),
+    maxResponseBytes: MAX_REPLY_BYTES,
+    signal: AbortSignal.timeout(TIMEOUT_MS),
+  });
+  await dispatcher.destroy();
+  if (reply.kind === "lost")
     throw new SetupError(
-      cause?.code === "ECONNREFUSED"
-        ? `No server listens at ${base}, so nothing was delivered. Start one with sekisho dev, or give its address with --url.`
-        : `The server at ${base} gave no answer (${cause?.code ?? name}), and may have taken the delivery. Look for it under Deliveries in the console.`,
+      `${reply.detail} The server may have taken the delivery. Look for it under Deliveries in the console.`,
     );
-  }
+  if (reply.kind === "refused") throw new SetupError(`Nothing was delivered. ${reply.detail}`);
+  if (reply.kind === "not_sent")
+    throw new SetupError(`${reply.detail} Start a server with sekisho dev, or give its address with --url.`);
+  if (!reply.headers["x-request-id"])
+    throw new SetupError(
+      `Something other than Sekisho answered at ${base}, with HTTP ${reply.status}. ${GIVE_URL}`,
+    );
+  const text = reply.body.toString();
+  const parsed = parseJson(text);
+  return { status: reply.status, body: parsed.ok ? parsed.value : text };
 }
 
-function describe(httpStatus: number, body: Json, whyIgnored: string): string {
+function describe(httpStatus: number, body: Json, whyIgnored: string, howToRepeat: string): string {
   const [status, key, detail, advice] = ["status", "invocation_id", "detail", "next_action"].map(
     (name) => memberOf(body, name) ?? "",
   );
   if (httpStatus >= 300) return `Refused, with HTTP ${httpStatus}. ${detail} ${advice}`.trim();
   if (whyIgnored || status === "ignored") return `Ignored. ${whyIgnored}`.trim();
   if (status === "duplicate")
-    return `Already delivered, as run ${key}, so nothing ran. To send it as another event, add --new.`;
-  return key ? `Accepted, as run ${key}.` : "Acknowledged.";
+    return `Already delivered, as run ${key}, so nothing ran. To send it as another event, ${howToRepeat}.`;
+  return key
+    ? `Accepted, as run ${key}.`
+    : "Acknowledged. A reply to this sender names no run, so look under Deliveries in the console.";
 }

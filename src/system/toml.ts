@@ -47,7 +47,7 @@ export function readToml<Value>(source: SourceText, schema: ZodType<Value>): Tom
 
 function syntaxError({ file, text }: SourceText, error: TomlError): Diagnostic {
   // The rest of the library's message quotes the file, which may hold a secret.
-  const cause = error.message.split("\n", 1)[0]?.replace("Invalid TOML document: ", "");
+  const cause = error.message.split("\n", 1)[0]?.replace(/^Invalid TOML document: |\.$/g, "");
   // Text pasted from a page brings no-break spaces and curly quotes, which look right.
   const code = text.split("\n")[error.line - 1]?.codePointAt(error.column - 1) ?? 0;
   const found = code > 0x7e ? ` (found ${codePointName(code)})` : "";

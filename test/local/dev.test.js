@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { hook } from "../support/hooks.js";
 import { startModel, startService } from "../support/peers.js";
 import { createProject, httpTool, PERMIT_ALL, temporaryFolder, writeFiles } from "../support/project.js";
-import { sekisho, start } from "../support/sekisho.js";
+import { sekisho, start, up } from "../support/sekisho.js";
 import { until } from "../support/until.js";
 
 test("dev waits for a good project, loads each edit, keeps the last good one, and narrates what hook send starts", async () => {
@@ -78,8 +78,29 @@ test("dev waits for a good project, loads each edit, keeps the last good one, an
   expect(await exited).toBe(0);
   expect(await send("opened.json")).toMatchObject({
     code: 1,
-    stderr: expect.stringContaining("No server listens"),
+    stderr: expect.stringMatching(/Nothing was sent.*sekisho dev/),
   });
+});
+
+test("hook send says whether a delivery can have arrived, and how to get past a dedupe_key", async () => {
+  const project = await createProject({
+    settings: { hooks: [hook("events", "standard", { dedupe_key: "$.order" })] },
+    files: { "event.json": '{"order": 7}' },
+  });
+  const { dir } = project;
+  const sendTo = (url) =>
+    sekisho(["hook", "send", "events", join(dir, "event.json"), "--new", "--project", dir, "--url", url]);
+  const [other, dropping] = await Promise.all([startService(), startService(() => "drop")]);
+  for (const [url, words] of [
+    [other.url, "other than Sekisho"],
+    [other.url.replace("http:", "https:"), "Nothing was sent"],
+    [dropping.url, "may have taken the delivery"],
+  ])
+    expect(await sendTo(url)).toMatchObject({ code: 1, stderr: expect.stringContaining(words) });
+
+  const { url } = await up(project, { env: (await startModel([{ text: "Done." }])).env });
+  expect((await sendTo(url)).stdout).toMatch(/^Accepted/);
+  expect((await sendTo(url)).stdout).toMatch(/^Already delivered.*change \$\.order in the file/);
 });
 
 test("a wrong template's name lists them, and writes nothing", async () => {
