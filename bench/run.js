@@ -2,6 +2,7 @@
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 import { burst } from "./measures/burst.js";
+import { developing } from "./measures/developing.js";
 import { gateway } from "./measures/gateway.js";
 import { largeProject, longConversation } from "./measures/growth.js";
 import { heavy } from "./measures/heavy.js";
@@ -21,6 +22,7 @@ const MEASURES = {
   peers,
   size,
   startup,
+  developing,
   project: largeProject,
   turns: longConversation,
   mcp,

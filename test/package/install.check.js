@@ -9,6 +9,7 @@ import { parseEnv } from "node:util";
 import { beforeAll, describe, expect, test } from "vitest";
 import { blockOf } from "../docs/blocks.js";
 import { followTutorial } from "../docs/tutorial.js";
+import { TEMPLATES } from "../examples/support.js";
 import { onCleanup } from "../support/cleanup.js";
 import { temporaryFolder, writeFiles } from "../support/project.js";
 
@@ -86,6 +87,14 @@ describe.each([
   });
 
   test("the tutorial works as written", () => followTutorial(command));
+
+  test.each(TEMPLATES)("the template %s is whole, and its tests pass", (name) => {
+    const project = temporaryFolder();
+    run(project, command, "init", "--template", name);
+    const files = run(`examples/${name}`, "git", "ls-files").trim().split("\n");
+    expect(readdirSync(project, { recursive: true })).toEqual(expect.arrayContaining(files));
+    expect(run(project, command, "test")).toContain("all passed");
+  });
 
   test("the three entry points compile against their types, and run", () => {
     copyFileSync("test/package/consumer.ts", join(dir, "consumer.ts"));
