@@ -36,9 +36,12 @@ export function parseStoredJson<Shape>(text: string): Shape {
   return parsed.value as Shape;
 }
 
-/** Reads what `stringifyJson` wrote, pausing now and then to say how many values it has met. */
-export function readInSteps(text: string, objectsAs: "objects" | "maps"): Generator<number, unknown> {
-  return new Reader(text, 0).inSteps(objectsAs);
+/** Reads what `stringifyJson` wrote. Now and then, and at the end, it pauses to say how many lists and objects it has met. */
+export function* readInSteps(text: string, objectsAs: "objects" | "maps"): Generator<number, unknown> {
+  const reader = new Reader(text, 0);
+  const value = yield* reader.inSteps(objectsAs);
+  yield reader.containersStepped;
+  return value;
 }
 
 /** Where the member's value that begins at `start` ends, in what `stringifyJson` wrote. */
@@ -88,6 +91,7 @@ const WORDS = [
 class Reader {
   at = 0;
   #valuesStepped = 0;
+  containersStepped = 0;
   #valuesRead = 0;
   readonly #text: string;
   readonly #maxDepth: number;
@@ -106,7 +110,9 @@ class Reader {
   }
 
   *inSteps(objectsAs: "objects" | "maps"): Generator<number, unknown> {
-    if (this.#valuesStepped++ % VALUES_PER_STEP === 0) yield this.#valuesStepped;
+    const first = this.#peek();
+    if (first === "[" || first === "{") this.containersStepped++;
+    if (++this.#valuesStepped % VALUES_PER_STEP === 0) yield this.containersStepped;
     if (this.#take("[")) {
       const items: unknown[] = [];
       for (; !this.#take("]"); this.#take(",")) items.push(yield* this.inSteps(objectsAs));

@@ -2,10 +2,11 @@ import { confirmingCallOf } from "../gate/gate.ts";
 import { prepare } from "../gate/prepare.ts";
 import type { Intent } from "../journal/events.ts";
 import type { CallRecord } from "../journal/run-state.ts";
-import { type Json, type JsonObject, JsonText, memberOf } from "../protocol/json.ts";
-import { openInSteps } from "../system/large-json.ts";
+import { type Json, type JsonObject, type JsonText, memberOf } from "../protocol/json.ts";
+import { ifTooCostly, TooCostly } from "../system/pool/heavy-job.ts";
 import type { Run } from "./context.ts";
 import { cleanupFailed, newIdempotencyKey, recordSuccess } from "./dispatch.ts";
+import { findEffect } from "./find-effect.ts";
 
 /**
  * Looks for the effect of a call in doubt, as its manifest's `[confirm]` says. A match is recorded as the call's
@@ -21,28 +22,32 @@ export async function confirm(run: Run, doubted: CallRecord, maxResultBytes: num
   const args = decided.arguments as JsonObject;
   const key = (doubted.intent as Intent).idempotency_key;
   const id = confirmingCallOf(decided.call);
-  const results = await read(run, id, plan.tool, plan.argumentsFor(args, key), maxResultBytes);
-  const found = results === undefined ? undefined : plan.find(results, args, key);
-  if (found === undefined) return false;
+  const output = await read(run, id, plan.tool, plan.argumentsFor(args, key), maxResultBytes);
+  if (output === undefined) return false;
   const envelope = {
     status: "success",
     tool: write.name,
     confirmed_by: plan.tool,
     detail: `The call took effect, but its answer was lost. results is what ${plan.tool} shows of it.`,
-    results: found,
   };
-  await recordSuccess(run, decided.call, write.output.envelope ? envelope : found, maxResultBytes, id);
+  const found = await findEffect(output, {
+    foundWhen: plan.foundWhen(args, key),
+    isEnveloped: run.agent.toolbox.tools.get(plan.tool)?.output.envelope === true,
+    envelope: write.output.envelope ? envelope : undefined,
+  }).catch(ifTooCostly);
+  if (found === undefined || found instanceof TooCostly) return false;
+  await recordSuccess(run, decided.call, found, maxResultBytes, id);
   return true;
 }
 
-/** One attempt through the gate. Gives the tool's whole results, or nothing where it was refused or failed. */
+/** One attempt through the gate. Gives the tool's whole output, or nothing where it was refused or failed. */
 async function read(
   run: Run,
   id: string,
   name: string,
   input: JsonObject,
   maxResultBytes: number,
-): Promise<Json | undefined> {
+): Promise<Json | JsonText | undefined> {
   const { gate, log } = run;
   const call = prepare(run.agent, { name, input: withoutBound(run, name, input) }, run.input.facts);
   if (call.kind === "invalid") gate.refuse(id, call, call.problem);
@@ -57,8 +62,7 @@ async function read(
     return undefined;
   }
   await recordSuccess(run, id, outcome.output, maxResultBytes);
-  const output = outcome.output instanceof JsonText ? await openInSteps(outcome.output) : outcome.output;
-  return call.tool.output.envelope ? memberOf(output, "results") : output;
+  return outcome.output;
 }
 
 /** A manifest serves every agent, so it may name an argument that this one's settings bind. The binding holds. */

@@ -1,11 +1,11 @@
 // Large JSON stays text on the main thread, and heavy jobs open it.
 import { setImmediate } from "node:timers/promises";
-import { type Json, JsonText, stringifyJson } from "../protocol/json.ts";
+import { isJsonObject, type Json, JsonText, stringifyJson } from "../protocol/json.ts";
 import { parseStoredJson, readInSteps } from "../protocol/parse-json.ts";
 import { INLINE_BYTES } from "./pool/heavy-job.ts";
+import { type Steps, withPauses } from "./steps.ts";
 
-/** What a script or a rule may have open, since that takes the main thread's memory. */
-export const MAX_OPEN_VALUES = 500_000;
+const PAUSE_AFTER_BYTES = 8 * 1024;
 
 /** For a job's result: small JSON as a value, and large JSON as text. */
 export function closedIfLarge(value: Json): Json | JsonText {
@@ -48,15 +48,41 @@ export function roughBytes(root: unknown, most = Number.POSITIVE_INFINITY, inden
   return bytes;
 }
 
-/** Opens it on this thread, letting other work run meanwhile. Undefined where it has over `MAX_OPEN_VALUES`. */
+/** How many values it is made of, as `parseJson` counts them. */
+export function countValues(json: Json): number {
+  const members = Array.isArray(json) ? json : isJsonObject(json) ? Object.values(json) : [];
+  return members.reduce<number>((count, member) => count + countValues(member), 1);
+}
+
+/** Lets other work run where `json` is large, so that two long steps on it never run as one. */
+export function pauseIfLarge(json: Json): Promise<void> | undefined {
+  return roughBytes(json, PAUSE_AFTER_BYTES) > PAUSE_AFTER_BYTES ? setImmediate() : undefined;
+}
+
+/** Writes a long list, letting other work run between its items. */
+export function writeInSteps(items: readonly unknown[]): Promise<JsonText> {
+  function* steps(): Steps<JsonText> {
+    let text = "";
+    for (const item of items) {
+      const written = stringifyJson(item);
+      text += text ? `,${written}` : written;
+      yield written.length;
+    }
+    return new JsonText(`[${text}]`);
+  }
+  return withPauses(steps());
+}
+
+/** Opens it on this thread, letting other work run meanwhile. Undefined where it has too many lists and objects. */
 export async function openInSteps<Value = Json>(
   { text }: JsonText,
   objectsAs: "objects" | "maps" = "objects",
+  mostContainers = Number.POSITIVE_INFINITY,
 ): Promise<Value | undefined> {
   const steps = readInSteps(text, objectsAs);
   for (let step = steps.next(); ; step = steps.next()) {
     if (step.done) return step.value as Value;
-    if (step.value > MAX_OPEN_VALUES) return undefined;
+    if (step.value > mostContainers) return undefined;
     await setImmediate();
   }
 }

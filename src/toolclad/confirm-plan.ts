@@ -13,10 +13,10 @@ export interface ConfirmPlan {
   tool: string;
   argumentNames: string[];
   argumentsFor(args: JsonObject, key: string): JsonObject;
-  foundWhen(args: JsonObject, key: string): { json_path: string; equals?: string[]; contains?: string[] };
-  /** The record in the other tool's results that holds the key. */
-  find(results: Json, args: JsonObject, key: string): Json | undefined;
+  foundWhen(args: JsonObject, key: string): FoundWhen;
 }
+
+export type FoundWhen = { json_path: string; equals?: string[]; contains?: string[] };
 
 /** Gives nothing for a value that is only an argument that was left out. */
 type Filler = (args: JsonObject, key: string) => Json | undefined;
@@ -43,20 +43,20 @@ export function compileConfirm(
   const fillArguments = compileValue(table.arguments, ["confirm", "arguments"], parse);
   const foundWhen = compileFoundWhen(table.found_when, parse, findings);
   if (findings.failed) return undefined;
-  const path = compileJsonPath(table.found_when.json_path);
   return {
     tool: table.tool,
     argumentNames: Object.keys(table.arguments),
     argumentsFor: (args, key) => fillArguments(args, key) as JsonObject,
     foundWhen,
-    find(results, args, key) {
-      const test = foundWhen(args, key);
-      const match = path(results).find(({ value }) => passes(value, test));
-      if (!match) return undefined;
-      const holders = match.location.map((_, depth) => valueAt(results, match.location.slice(0, depth)));
-      return holders.findLast(isJsonObject) ?? match.value;
-    },
   };
+}
+
+/** The record in the other tool's results that holds the key. */
+export function findRecord(results: Json, test: FoundWhen): Json | undefined {
+  const match = compileJsonPath(test.json_path)(results).find(({ value }) => passes(value, test));
+  if (!match) return undefined;
+  const holders = match.location.map((_, depth) => valueAt(results, match.location.slice(0, depth)));
+  return holders.findLast(isJsonObject) ?? match.value;
 }
 
 /** What can be checked only once every manifest is compiled. */

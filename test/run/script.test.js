@@ -6,9 +6,10 @@ import { checkScript } from "../../src/dsl/check-script.ts";
 import { readAgentFile } from "../../src/dsl/read-agent-file.ts";
 import { compileInlinePolicy } from "../../src/policy/inline/compile.ts";
 import { toolProblem } from "../../src/problems/tool-problems.ts";
-import { stringifyJson } from "../../src/protocol/json.ts";
+import { canonicalJson, stringifyJson } from "../../src/protocol/json.ts";
 import { parseJson } from "../../src/protocol/parse-json.ts";
 import { runScript } from "../../src/run/script/run-script.ts";
+import { sha256 } from "../../src/system/hash.ts";
 
 const TOOLS = new Map([
   ["lookup", ["id", "depth"]],
@@ -286,5 +287,27 @@ describe("docs/agents.md", () => {
   it("names every built-in", () => {
     const names = [...Object.keys(FUNCTIONS), ...Object.keys(METHODS), ...LIST_WALKS];
     expect(names.filter((name) => !new RegExp(`\`${name}[(\`]`).test(page))).toEqual([]);
+  });
+});
+
+describe("a large value", () => {
+  const text = `{"b":[${'{"id":1.50,"__proto__":"x"},'.repeat(5000)}9007199254740993],"2":0}`;
+
+  it("is parsed, written and hashed as a small one is", async () => {
+    const { value } = parseJson(text);
+    const code = "let v = parse_json(body); return [v.keys(), json_encode(v), hash(v), v.b.pop()];";
+    expect((await run(code, text)).value.map(String)).toEqual([
+      "2,b",
+      stringifyJson(value),
+      sha256(canonicalJson(value)),
+      "9007199254740993",
+    ]);
+    expect((await run("return parse_json(body);", `${text}]`)).detail).toContain("not valid JSON");
+  });
+
+  it("costs parse_json one step for each value, and one for each eight characters", async () => {
+    const lengthOf = (count) => run("return len(parse_json(body));", `[${"0,".repeat(count - 1)}0]`);
+    expect((await lengthOf(799_900)).value).toBe(799_900);
+    expect((await lengthOf(800_000)).reason).toBe("script_limit");
   });
 });

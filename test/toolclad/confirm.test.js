@@ -1,6 +1,7 @@
 import { stringify } from "smol-toml";
 import { expect, test } from "vitest";
 import { examineProject } from "../../src/project/load.ts";
+import { findRecord } from "../../src/toolclad/confirm-plan.ts";
 import { loadTools } from "../../src/toolclad/load-tools.ts";
 import { createProject, PERMIT_ALL } from "../support/project.js";
 
@@ -33,8 +34,8 @@ test("the look keeps each argument's type, and finds the record that holds the k
   expect(problems).toEqual([]);
   expect(pay.confirm.argumentsFor({ page: 2 }, "k1")).toEqual({ page: 2 });
   const data = [{ memo: "Paid (k0)" }, { memo: null }, { id: 7, memo: "Paid (k1)" }];
-  expect(pay.confirm.find({ data }, {}, "k1")).toEqual(data[2]);
-  expect(pay.confirm.find({ data }, {}, "k2")).toBeUndefined();
+  expect(findRecord({ data }, pay.confirm.foundWhen({}, "k1"))).toEqual(data[2]);
+  expect(findRecord({ data }, pay.confirm.foundWhen({}, "k2"))).toBeUndefined();
 });
 
 test.each([

@@ -3,14 +3,17 @@ import { Findings, listNames } from "../../dsl/findings.ts";
 import type { Expression, PolicyBlock, PolicyRule, Unenforced } from "../../dsl/syntax.ts";
 import { memberOf } from "../../protocol/json.ts";
 import { didYouMean } from "../../protocol/suggest.ts";
+import { portable } from "../../system/pool/crossing.ts";
 import { type Condition, compileCondition, type Names, negate } from "./condition.ts";
 import { type Block, createPolicy } from "./decide.ts";
-import type { CompiledInlinePolicy, Rule } from "./inline-policy.ts";
+import type { CompiledInlinePolicy, InlinePolicy, Rule } from "./inline-policy.ts";
 import { bareTopic, type Selector, selectorsOf } from "./selector.ts";
 
 const MAX_RULES = 128;
 const MAX_TOPICS_COMPARED = 50;
 const EFFECTS = ["allow", "deny", "require", "audit"];
+
+type Declared = Pick<AgentDeclaration, "name" | "file" | "parameters" | "policies" | "constraints">;
 
 interface Compilation {
   parameters: readonly string[];
@@ -20,10 +23,7 @@ interface Compilation {
 }
 
 /** `toolNames` is every tool of the project: a `deny` on any other name is reported as unenforced. */
-export function compileInlinePolicy(
-  agent: AgentDeclaration,
-  toolNames: readonly string[],
-): CompiledInlinePolicy {
+export function compileInlinePolicy(agent: Declared, toolNames: readonly string[]): CompiledInlinePolicy {
   const findings = new Findings(agent.file);
   const unenforced = [...agent.constraints];
   const compilation = { parameters: agent.parameters, tools: new Set(toolNames), findings, unenforced };
@@ -38,7 +38,15 @@ export function compileInlinePolicy(
   unenforced.sort((left, right) => left.line - right.line);
   const policy = createPolicy(blocks);
   warnOfMisspeltTopics(agent.policies, policy.topics, compilation);
+  portable(policy, "policy/inline/compile#copyOfPolicy", () => {
+    const { name, file, parameters, policies } = agent;
+    return [{ name, file, parameters, policies, constraints: [] } satisfies Declared, toolNames];
+  });
   return { policy, unenforced, diagnostics: findings.list() };
+}
+
+export function copyOfPolicy(agent: Declared, toolNames: readonly string[]): InlinePolicy {
+  return compileInlinePolicy(agent, toolNames).policy;
 }
 
 /** A topic that no `allow` names is refused anyway, so a `deny` on a near miss leaves the real one open. */

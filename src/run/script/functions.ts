@@ -1,21 +1,21 @@
 import type { FunctionName } from "../../dsl/built-ins.ts";
-import { canonicalJson, isJsonNumber } from "../../protocol/json.ts";
-import { parseJson } from "../../protocol/parse-json.ts";
+import { canonicalJson, isJsonNumber, type Json, type JsonText } from "../../protocol/json.ts";
 import { sha256 } from "../../system/hash.ts";
+import { closedBytes, closedIfLarge, opened } from "../../system/large-json.ts";
+import { heavyJob } from "../../system/pool/heavy-job.ts";
 import { calculate, divideRounded } from "./arithmetic.ts";
 import { fail } from "./faults.ts";
 import type { ScriptHost } from "./host.ts";
 import { type Meter, within } from "./meter.ts";
 import { joinTexts } from "./methods.ts";
 import { compare, reserveEntries, sizeOf } from "./operators.ts";
+import { parse } from "./parse.ts";
 import { asInteger, asNumber, asText, display, encode, fromJson, toJson, type Value } from "./values.ts";
 
 type BuiltIn = (args: Value[], meter: Meter, host: ScriptHost) => Value | Promise<Value>;
 
 const STEPS_PER_LOG_LINE = 100;
 const MAX_LOG_CHARACTERS = 2000;
-/** Parsing is dearer than scanning, and cannot pause. */
-const PARSED_CHARACTERS_PER_STEP = 8;
 const LOG_LEVELS = new Map([
   ["trace", "debug"],
   ["debug", "debug"],
@@ -52,14 +52,14 @@ export const FUNCTION_BODIES: Record<Exclude<FunctionName, Special>, BuiltIn> = 
   format,
   hash,
   hash_sha256: hash,
-  parse_json: ([text], meter) => {
-    const value = parse(text, meter);
+  parse_json: async ([text], meter) => {
+    const value = await parse(text, meter);
     return value === undefined ? fail("the text is not valid JSON") : value;
   },
   json_encode: ([value = null], meter) => encode(value, meter),
   to_string: ([value = null], meter) => display(value, meter),
-  to_number: ([value], meter) => {
-    const number = isJsonNumber(value) ? value : parse(value, meter);
+  to_number: async ([value], meter) => {
+    const number = isJsonNumber(value) ? value : await parse(value, meter);
     return isJsonNumber(number) ? number : fail("the text is not a number");
   },
   range: ([from, to], meter) => {
@@ -76,14 +76,14 @@ export const FUNCTION_BODIES: Record<Exclude<FunctionName, Special>, BuiltIn> = 
   divide: ([a, b, places], meter) => divideRounded(asNumber(a), asNumber(b), asInteger(places), meter),
 };
 
-function writeLog(level: string, parts: Value[], meter: Meter, host: ScriptHost): null {
+async function writeLog(level: string, parts: Value[], meter: Meter, host: ScriptHost): Promise<null> {
   meter.step(STEPS_PER_LOG_LINE);
-  const text = joinTexts(parts, " ", meter);
+  const text = await joinTexts(parts, " ", meter);
   host.log(level, text.length > MAX_LOG_CHARACTERS ? `${text.slice(0, MAX_LOG_CHARACTERS)} [cut]` : text);
   return null;
 }
 
-function format([template, ...values]: Value[], meter: Meter): string {
+function format([template, ...values]: Value[], meter: Meter): Promise<string> {
   const pieces = asText(template, meter).split("{}", values.length + 2);
   if (pieces.length !== values.length + 1) fail("format() needs exactly one value for each {}");
   return joinTexts(
@@ -93,15 +93,13 @@ function format([template, ...values]: Value[], meter: Meter): string {
   );
 }
 
-function hash([value = null]: Value[], meter: Meter): string {
-  return sha256(
-    typeof value === "string" ? asText(value, meter) : canonicalJson(toJson(value, meter, "text")),
-  );
+async function hash([value = null]: Value[], meter: Meter): Promise<string> {
+  if (typeof value === "string") return sha256(asText(value, meter));
+  return hashOfJson(closedIfLarge(await toJson(value, meter, "text")));
 }
 
-function parse(value: Value | undefined, meter: Meter): Value | undefined {
-  const text = asText(value, meter);
-  meter.step(Math.ceil(text.length / PARSED_CHARACTERS_PER_STEP));
-  const parsed = parseJson(text);
-  return parsed.ok ? fromJson(parsed.value, meter) : undefined;
-}
+export const hashOfJson = heavyJob(
+  "run/script/functions#hashOfJson",
+  (json: Json | JsonText) => sha256(canonicalJson(opened(json))),
+  closedBytes,
+);

@@ -11,12 +11,13 @@ import {
   asRecord,
   asText,
   display,
+  encode,
   isTrue,
   type Numeric,
   type Value,
 } from "./values.ts";
 
-type Method = (target: Value, args: Value[], meter: Meter) => Value;
+type Method = (target: Value, args: Value[], meter: Meter) => Value | Promise<Value>;
 
 export const METHOD_BODIES: Record<MethodName, Method> = {
   len: (target, _, meter) => sizeOf(target, meter),
@@ -39,10 +40,7 @@ export const METHOD_BODIES: Record<MethodName, Method> = {
   push,
   append: push,
   pop: (target) => asList(target).pop() ?? null,
-  sum: (target, _, meter) => {
-    meter.step(asList(target).length);
-    return asList(target).reduce<Numeric>((total, item) => calculate("+", total, asNumber(item), meter), 0);
-  },
+  sum,
   get: (target, [key, fallback = null], meter) => readEntry(target, key, meter) ?? fallback,
   has: (target, [name], meter) => readEntry(asRecord(target), name, meter) !== null,
   keys: (target, _, meter) => listOf(asRecord(target).keys(), meter),
@@ -71,6 +69,16 @@ export async function walkList(
   }
   if (name === "any" || name === "all") return name === "all";
   return name === "find" ? null : kept;
+}
+
+async function sum(target: Value, _: Value[], meter: Meter): Promise<Numeric> {
+  meter.step(asList(target).length);
+  let total: Numeric = 0;
+  for (const item of asList(target)) {
+    if (meter.needsPause) await meter.pause();
+    total = calculate("+", total, asNumber(item), meter);
+  }
+  return total;
 }
 
 function push(target: Value, [item = null]: Value[]): null {
@@ -115,14 +123,16 @@ function split(target: Value, separator: Value | undefined, meter: Meter): strin
 }
 
 /** The length is checked as it grows, before any of the text is built. */
-export function joinTexts(items: Value[], separator: string, meter: Meter): string {
+export async function joinTexts(items: Value[], separator: string, meter: Meter): Promise<string> {
   meter.step(items.length);
   let length = -separator.length;
-  const texts = items.map((item) => {
-    const text = display(item, meter);
+  const texts: string[] = [];
+  for (const item of items) {
+    if (meter.needsPause) await meter.pause();
+    const text = typeof item === "string" ? item : await encode(item, meter);
     length += separator.length + text.length;
     within("text", length);
-    return text;
-  });
+    texts.push(text);
+  }
   return madeText(texts.join(separator), meter);
 }

@@ -22,7 +22,7 @@ export function operate(
   left: Value,
   right: Value,
   meter: Meter,
-): Value {
+): Value | Promise<Value> {
   switch (operator) {
     case "==":
       return areEqual(left, right, meter);
@@ -42,13 +42,15 @@ export function operate(
   }
 }
 
-function add(left: Value, right: Value, meter: Meter): Value {
-  if (typeof left === "string" || typeof right === "string") {
-    // The engine joins texts without copying them, so the charge comes when the result is read.
-    const text = display(left, meter) + display(right, meter);
-    within("text", text.length);
-    return text;
-  }
+/** The engine joins texts without copying them, so the charge comes when the result is read. */
+async function concatenate(left: Value, right: Value, meter: Meter): Promise<string> {
+  const text = (await display(left, meter)) + (await display(right, meter));
+  within("text", text.length);
+  return text;
+}
+
+function add(left: Value, right: Value, meter: Meter): Value | Promise<Value> {
+  if (typeof left === "string" || typeof right === "string") return concatenate(left, right, meter);
   if (!Array.isArray(left) || !Array.isArray(right))
     return calculate("+", asNumber(left), asNumber(right), meter);
   reserveEntries(left.length + right.length, meter);

@@ -46,7 +46,7 @@ export function publish(given: GivenArgument[], meter: Meter, host: ScriptHost):
 }
 
 async function dispatch(name: string, args: Fields, meter: Meter, host: ScriptHost): Promise<Value> {
-  const json = toJson(args, meter, "outgoing") as JsonObject;
+  const json = (await toJson(args, meter, "outgoing")) as JsonObject;
   meter.hostCall();
   const outcome = await host.callTool(name, json);
   if (outcome.ok) return fromJson(outcome.value, meter);

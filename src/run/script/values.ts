@@ -67,37 +67,61 @@ export function fromJson(json: Json, meter?: Meter): Value {
   return new Map(Object.entries(json).map(([name, member]) => [name, fromJson(member, meter)]));
 }
 
+/** What `fromJson` would charge. */
+export function chargeFor(root: Json): { steps: number; characters: number } {
+  const charge = { steps: 0, characters: 0 };
+  const visit = (json: Json): void => {
+    charge.steps++;
+    if (typeof json === "string") charge.characters += json.length;
+    else if (Array.isArray(json)) json.forEach(visit);
+    else if (isJsonObject(json)) Object.values(json).forEach(visit);
+  };
+  visit(root);
+  return charge;
+}
+
 /** Shared parts count each time they appear, and a cycle meets the nesting limit. */
-export function toJson(root: Value, meter: Meter, limit: "outgoing" | "text"): Json {
+export async function toJson(root: Value, meter: Meter, limit: "outgoing" | "text"): Promise<Json> {
   let size = 0;
   function grow(characters: number): void {
     size += characters;
     within(limit, size);
     meter.characters(characters);
   }
-  function copy(value: Value, depth: number): Json {
+  function copy(value: Value, depth: number): Json | Promise<Json> {
     within("nesting", depth);
     meter.step();
     grow(1);
-    if (Array.isArray(value)) return value.map((item) => copy(item, depth + 1));
-    if (value instanceof Map) {
-      for (const name of value.keys()) grow(name.length);
-      return Object.fromEntries(Array.from(value, ([name, member]) => [name, copy(member, depth + 1)]));
-    }
+    if (Array.isArray(value)) return copyEach(value, depth + 1);
+    if (value instanceof Map) return copyRecord(value, depth + 1);
     grow(String(value).length);
     return value;
+  }
+  async function copyEach(values: Iterable<Value>, depth: number): Promise<Json[]> {
+    const copies: Json[] = [];
+    for (const value of values) {
+      if (meter.needsPause) await meter.pause();
+      const copied = copy(value, depth);
+      copies.push(copied instanceof Promise ? await copied : copied);
+    }
+    return copies;
+  }
+  async function copyRecord(record: Fields, depth: number): Promise<Json> {
+    for (const name of record.keys()) grow(name.length);
+    const members = await copyEach(record.values(), depth);
+    return Object.fromEntries(Array.from(record.keys(), (name, at) => [name, members[at] as Json]));
   }
   return copy(root, 0);
 }
 
-export function encode(value: Value, meter: Meter): string {
-  const text = stringifyJson(toJson(value, meter, "text"));
+export async function encode(value: Value, meter: Meter): Promise<string> {
+  const text = stringifyJson(await toJson(value, meter, "text"));
   within("text", text.length);
   return text;
 }
 
 /** Text as it is, and anything else as JSON. */
-export function display(value: Value, meter: Meter): string {
+export function display(value: Value, meter: Meter): string | Promise<string> {
   return typeof value === "string" ? value : encode(value, meter);
 }
 
