@@ -1,9 +1,12 @@
 import { isJsonObject, type Json, stringifyJson } from "../protocol/json.ts";
 import { MAX_JSON_DEPTH, parseJson } from "../protocol/parse-json.ts";
+import { countValues } from "../system/large-json.ts";
 import type { ContentBlock, ModelReply, ModelRequest, Usage } from "./provider.ts";
 
 /** More than any model can write in one reply, and few enough to be read on the main thread. */
 export const MAX_REPLY_VALUES = 100_000;
+/** The calls of one reply share that number. Once it is used up, an ordinary call still fits. */
+const LEAST_VALUES = 100;
 
 type ToolUse = Extract<ContentBlock, { type: "tool_use" }>;
 
@@ -25,6 +28,7 @@ export function readCalls(
   const given = new Set(calls.map(({ id }) => id));
   const used = new Set<string>();
   let serial = 0;
+  let valuesLeft = MAX_REPLY_VALUES;
   const freshId = (): string => {
     // Nine letters and digits, the only form that Mistral takes.
     const id = `s${turn.toString(36).padStart(4, "0")}${(serial++).toString(36).padStart(4, "0")}`;
@@ -34,7 +38,12 @@ export function readCalls(
     let id = call.id && !used.has(call.id) && isUsable(call.id) ? call.id : "";
     while (!id) id = freshId();
     used.add(id);
-    return { type: "tool_use", id, name: call.name ?? "", ...readArguments(call.arguments) };
+    const read = readArguments(call.arguments, valuesLeft);
+    valuesLeft = Math.max(
+      LEAST_VALUES,
+      valuesLeft - (read.malformed ? String(call.arguments).length : countValues(read.input)),
+    );
+    return { type: "tool_use", id, name: call.name ?? "", ...read };
   });
 }
 
@@ -42,13 +51,15 @@ export function readCalls(
 const WRAPPED = /^```(?:json)?(.*)```$|^\{\}(\{.*)$/s;
 
 /** Takes an object that is wrapped or encoded twice as well, since it can mean only one thing. */
-function readArguments(given: Json | undefined): Pick<ToolUse, "input" | "malformed" | "unfinished"> {
+function readArguments(
+  given: Json | undefined,
+  maxValues: number,
+): Pick<ToolUse, "input" | "malformed" | "unfinished"> {
   if (typeof given !== "string") return { input: given ?? {} };
   if (given.trim() === "") return { input: {} };
-  const parsed = parseJson(given, MAX_JSON_DEPTH, MAX_REPLY_VALUES);
+  const parsed = parseJson(given, MAX_JSON_DEPTH, maxValues);
   const inner = parsed.ok ? parsed.value : WRAPPED.exec(given.trim())?.slice(1).find(Boolean);
-  const unwrapped =
-    typeof inner === "string" ? parseJson(inner, MAX_JSON_DEPTH, MAX_REPLY_VALUES) : undefined;
+  const unwrapped = typeof inner === "string" ? parseJson(inner, MAX_JSON_DEPTH, maxValues) : undefined;
   if (unwrapped?.ok && isJsonObject(unwrapped.value)) return { input: unwrapped.value };
   if (parsed.ok) return { input: parsed.value ?? {} };
   return { input: null, malformed: parsed.message, ...(parsed.endsEarly && { unfinished: true }) };

@@ -1,8 +1,9 @@
 import { canonicalJson, type JsonObject, memberOf } from "../protocol/json.ts";
+import { parseJson } from "../protocol/parse-json.ts";
 import { textOfReply } from "./answer-text.ts";
 import { callsOf } from "./calls.ts";
 import type { Exchange, ModelReply, ModelRequest, Provider } from "./provider.ts";
-import { parseAnswer } from "./structured-output.ts";
+import { jsonTextOf } from "./structured-output.ts";
 
 const TIMEOUT_MS = 60_000;
 const OUTPUT_TOKENS = 2048;
@@ -112,7 +113,7 @@ async function tryToolLoop(ask: Ask, steps: LiveStep[]): Promise<void> {
 async function tryTypedAnswer(ask: Ask, steps: LiveStep[]): Promise<void> {
   const reply = await ask("output schema", { ...TYPED_ANSWER, history: [] });
   if (!reply) return;
-  const parsed = parseAnswer(reply);
+  const parsed = parseJson(jsonTextOf(reply));
   const fits = parsed.ok && Number.isInteger(memberOf(parsed.value, "sum"));
   steps.push(judge("output schema", fits, "failed", "The answer was not JSON that fits the schema."));
 }

@@ -1,5 +1,4 @@
 import { isJsonObject, type Json, type JsonObject } from "../protocol/json.ts";
-import { parseJson } from "../protocol/parse-json.ts";
 import { textOfReply } from "./answer-text.ts";
 import type { ModelOutcome, ModelReply, ModelRequest, Provider } from "./provider.ts";
 import { objectsIn } from "./wire-format.ts";
@@ -91,7 +90,7 @@ function mayRefuseSchema(outcome: ModelOutcome): boolean {
 }
 
 /** A model that is only asked for JSON often puts a code fence around it. */
-export function parseAnswer(reply: ModelReply): ReturnType<typeof parseJson> {
+export function jsonTextOf(reply: ModelReply): string {
   const text = textOfReply(reply).trim();
-  return parseJson(CODE_FENCE.exec(text)?.[1] ?? text);
+  return CODE_FENCE.exec(text)?.[1] ?? text;
 }

@@ -2,6 +2,7 @@ import { type Prepared, type Proposal, prepare } from "../gate/prepare.ts";
 import { prepareReading, READ_CUT_RESULT } from "../gate/reading.ts";
 import { type CallRecord, isInDoubt } from "../journal/run-state.ts";
 import { type ToolProblem, toolProblem } from "../problems/tool-problems.ts";
+import { pauseIfLarge } from "../system/large-json.ts";
 import { confirm } from "./confirm.ts";
 import type { Run } from "./context.ts";
 import { readPiece } from "./cut-results.ts";
@@ -38,9 +39,11 @@ async function attempt(run: Run, id: string, proposal: Proposal, maxResultBytes:
   const { calls } = run.log.state;
   const recorded = calls.get(id);
   const isReading = proposal.name === READ_CUT_RESULT && !run.agent.toolbox.tools.has(READ_CUT_RESULT);
+  await pauseIfLarge(proposal.input);
   const call = isReading
     ? prepareReading(run.log.state, proposal)
     : prepare(run.agent, proposal, run.input.facts);
+  await pauseIfLarge(proposal.input);
   if (recorded && recorded.decided.fingerprint !== call.fingerprint) {
     const detail = `On resuming, the run proposed another call ${id} than the one that its journal holds, so it stopped.`;
     throw failRun("internal", detail);

@@ -23,7 +23,7 @@ export interface Opening extends Pick<ModelRequest, "model" | "system" | "user" 
 }
 
 /** Gives what to tell the model where its answer will not do. */
-type Review = (turn: number, reply: ModelReply) => string | undefined;
+type Review = (turn: number, reply: ModelReply) => Promise<string | undefined>;
 
 /** The loop: observe, reason, gate, act, until the model answers. */
 export async function converse(run: Run, open: () => Promise<Opening>, review?: Review): Promise<string> {
@@ -60,7 +60,7 @@ export async function converse(run: Run, open: () => Promise<Opening>, review?: 
     const isCorrecting = history.at(-1)?.correction !== undefined;
     const results = isCorrecting ? decline(reply) : await act(run, turn, reply);
     const isAnswer = isCorrecting || (results.length === 0 && reply.stop_reason !== "pause_turn");
-    const correction = isAnswer ? review?.(turn, reply) : undefined;
+    const correction = isAnswer ? await review?.(turn, reply) : undefined;
     if (isAnswer && correction === undefined) return textOfReply(reply);
     history.push({ reply, results, correction, author: state.authors.get(turn) });
   }

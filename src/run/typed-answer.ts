@@ -1,8 +1,10 @@
 import { type FieldError, listErrors } from "../problems/problem.ts";
-import type { Json } from "../protocol/json.ts";
+import { type Json, JsonText } from "../protocol/json.ts";
 import type { ModelReply } from "../providers/provider.ts";
-import { parseAnswer } from "../providers/structured-output.ts";
+import { jsonTextOf } from "../providers/structured-output.ts";
 import type { JsonSchema } from "../system/json-schema/compile.ts";
+import { closedIfLarge, openInSteps } from "../system/large-json.ts";
+import { checkAnswer, checkValue } from "./check-answer.ts";
 import type { Run } from "./context.ts";
 import { converse, type Opening } from "./converse.ts";
 import { failRun } from "./ending.ts";
@@ -17,10 +19,10 @@ export async function typedAnswer(run: Run, open: () => Promise<Opening>, schema
   const { log } = run;
   let value: Json = null;
   let tries = 0;
-  const review = (turn: number, reply: ModelReply): string | undefined => {
+  const review = async (turn: number, reply: ModelReply): Promise<string | undefined> => {
     // A recorded correction is sent as it was, whatever this release would say of the same answer.
     if (!log.state.corrections.has(turn)) {
-      const reading = read(run, reply, schema);
+      const reading = await read(run, reply, schema);
       if (reading.ok) {
         value = reading.value;
         return undefined;
@@ -36,20 +38,19 @@ export async function typedAnswer(run: Run, open: () => Promise<Opening>, schema
 }
 
 /** A script would only return the same again. */
-export function checkReturned(value: Json, schema: JsonSchema | undefined): Json {
-  const errors = schema?.check(value) ?? [];
+export async function checkReturned(value: Json, schema: JsonSchema | undefined): Promise<Json> {
+  const errors = schema ? await checkValue(closedIfLarge(value), schema) : [];
   if (errors.length === 0) return value;
   throw failRun("invalid_output", `The script's value misses output_schema. ${describe(errors)}`);
 }
 
-function read({ services }: Run, reply: ModelReply, schema: JsonSchema): Reading {
+async function read({ services }: Run, reply: ModelReply, schema: JsonSchema): Promise<Reading> {
   if (reply.stop_reason !== "end_turn") return { ok: false, faults: "It was not a finished answer." };
-  const parsed = parseAnswer(reply);
-  if (!parsed.ok) return { ok: false, faults: `It is not JSON: ${parsed.message}.` };
-  // Escapes can spell a secret that the reply's text did not show.
-  const value = services.redactor.json(parsed.value);
-  const errors = schema.check(value);
-  return errors.length === 0 ? { ok: true, value } : { ok: false, faults: describe(errors) };
+  const checked = await checkAnswer(jsonTextOf(reply), schema, services.redactor);
+  if (checked.kind === "not_json") return { ok: false, faults: `It is not JSON: ${checked.message}.` };
+  if (checked.kind === "misses") return { ok: false, faults: describe(checked.errors) };
+  const { value } = checked;
+  return { ok: true, value: value instanceof JsonText ? ((await openInSteps(value)) as Json) : value };
 }
 
 function describe(all: FieldError[]): string {

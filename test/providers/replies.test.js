@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { ExactNumber } from "../../src/protocol/json.ts";
+import { readCalls } from "../../src/providers/calls.ts";
 import { callsIn, FORMATS, raw, scripted, TOOLS } from "./scripted.js";
 
 const DONE = { text: "Done." };
@@ -252,4 +253,15 @@ describe("Anthropic Messages", () => {
       cache_write_tokens: 300,
     });
   });
+});
+
+it("the calls of one reply share 100,000 values, and a small call still fits after them", () => {
+  const call = (count) => ({
+    id: undefined,
+    name: "lookup",
+    arguments: `{"ids":[${"0,".repeat(count - 1)}0]}`,
+  });
+  const read = readCalls([60_000, 39_996, 500, 5].map(call), 0);
+  expect(read.map(({ input }) => input?.ids.length)).toEqual([60_000, 39_996, undefined, 5]);
+  expect(read[2].malformed).toContain("values");
 });
