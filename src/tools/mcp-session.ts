@@ -1,15 +1,15 @@
 import type { Client, Tool } from "@modelcontextprotocol/client";
 import { z } from "zod";
-import { canonicalJson, isJsonObject, type JsonObject, memberOf } from "../protocol/json.ts";
+import type { JsonObject } from "../protocol/json.ts";
 import type { TraceContext } from "../protocol/trace-context.ts";
-import { sha256 } from "../system/hash.ts";
-import { type Answer, type Breakage, type McpLink, responseIn, type Sdk, type Terms } from "./mcp-link.ts";
+import type { Answer, Breakage, McpLink, Sdk, Terms } from "./mcp-link.ts";
+import { type ListedTool, type Page, readPage, searchPage } from "./mcp-list.ts";
 
-/** A tool as its server lists it. */
-export interface ListedTool {
-  definition: JsonObject;
-  /** The hash of its description and input schema, as a manifest pins it. */
-  pin: string;
+/** A list of tools as it was sent, with what has been looked up in it. */
+interface List {
+  pages: Answer[];
+  found: Map<string, ListedTool | undefined>;
+  atMs: number;
 }
 
 const REVISION = "2026-07-28";
@@ -29,7 +29,7 @@ export class McpSession {
   readonly #link: McpLink;
   readonly #sdk: Sdk;
   #client: Client | undefined;
-  #listed: { tools: Map<string, ListedTool>; atMs: number } | undefined;
+  #listed: List | undefined;
   #changes = 0;
   #calls = 0;
   #closing: Promise<Breakage | undefined> | undefined;
@@ -57,39 +57,28 @@ export class McpSession {
     }
   }
 
-  /** The server's tools of this moment, by name. */
-  async tools(signal: AbortSignal): Promise<ReadonlyMap<string, ListedTool>> {
+  /** All of the server's tools. They are read on this thread, so this is for commands, and not for a server. */
+  async tools(signal: AbortSignal): Promise<ListedTool[]> {
+    const { tools } = await this.#list(readPage, signal);
+    return [...new Map(tools.map((tool) => [tool.definition.name, tool])).values()];
+  }
+
+  /** The tool as the server lists it at this moment. */
+  async tool(name: string, signal: AbortSignal): Promise<ListedTool | undefined> {
     const listed = this.#listed;
     if (listed && this.#link.hearsNotices && performance.now() - listed.atMs < LIST_LASTS_MS)
-      return listed.tools;
-    this.#link.setTerms({ maxBytes: MAX_LIST_BYTES });
+      return lookUp(listed, name, signal);
     const changes = this.#changes;
-    const tools = new Map<string, ListedTool>();
-    let params = {};
-    for (let page = 0; page < MAX_LIST_PAGES; page++) {
-      // The SDK's own `listTools` refuses the whole list for one tool's odd schema.
-      await this.#client?.request({ method: "tools/list", params }, z.unknown(), until(signal));
-      const answer = this.#link.answer();
-      const result = answer && responseIn(answer)?.result;
-      const [definitions, cursor] = [memberOf(result, "tools"), memberOf(result, "nextCursor")];
-      if (!Array.isArray(definitions)) break;
-      for (const definition of definitions.filter(isJsonObject)) {
-        if (typeof definition.name === "string")
-          tools.set(definition.name, { definition, pin: pinOf(definition) });
-      }
-      if (typeof cursor !== "string" || cursor === "") {
-        if (changes === this.#changes) this.#listed = { tools, atMs: performance.now() };
-        return tools;
-      }
-      params = { cursor };
-    }
-    throw new Error("The list of tools cannot be read.");
+    const { pages, tools } = await this.#list((answer) => searchPage.until(signal, answer, name), signal);
+    const found = new Map([[name, tools.at(-1)]]);
+    if (changes === this.#changes) this.#listed = { pages, found, atMs: performance.now() };
+    return tools.at(-1);
   }
 
   /** Over HTTP, the 2026 revision repeats in headers the arguments that a tool's schema marks. */
-  async prepareHeaders(signal: AbortSignal): Promise<void> {
+  async prepareHeaders(name: string, signal: AbortSignal): Promise<void> {
     const mirrors = !this.#link.hearsNotices && this.#client?.getProtocolEra() === "modern";
-    if (mirrors && !this.#listed) await this.tools(signal);
+    if (mirrors) await (this.#listed ? lookUp(this.#listed, name, signal) : this.tool(name, signal));
   }
 
   /** Sends the call once. */
@@ -102,7 +91,7 @@ export class McpSession {
     this.#calls++;
     this.#link.setTerms(terms);
     // Given a definition, the SDK never sends a call again. With no output schema, it leaves the result alone.
-    const inputSchema = this.#listed?.tools.get(name)?.definition.inputSchema ?? { type: "object" };
+    const inputSchema = this.#listed?.found.get(name)?.definition.inputSchema ?? { type: "object" };
     const toolDefinition = { name, inputSchema } as Tool;
     const options = { ...until(signal), toolDefinition, allowInputRequired: true };
     await this.#client?.callTool(params, options);
@@ -112,6 +101,27 @@ export class McpSession {
   close(atOnce = false): Promise<Breakage | undefined> {
     this.#closing ??= this.#link.close(atOnce);
     return this.#closing;
+  }
+
+  async #list(
+    read: (answer: Answer) => Page | undefined | Promise<Page | undefined>,
+    signal: AbortSignal,
+  ): Promise<{ pages: Answer[]; tools: ListedTool[] }> {
+    this.#link.setTerms({ maxBytes: MAX_LIST_BYTES });
+    const pages: Answer[] = [];
+    const tools: ListedTool[][] = [];
+    for (let params = {}; pages.length < MAX_LIST_PAGES; ) {
+      // The SDK's own `listTools` refuses the whole list for one tool's odd schema.
+      await this.#client?.request({ method: "tools/list", params }, z.unknown(), until(signal));
+      const answer = this.#link.answer();
+      const page = answer && (await read(answer));
+      if (!page) break;
+      pages.push(answer);
+      tools.push(page.tools);
+      if (page.cursor === undefined) return { pages, tools: tools.flat() };
+      params = { cursor: page.cursor };
+    }
+    throw new Error("The list of tools cannot be read.");
   }
 
   async #connect(mode: "legacy" | { pin: string }, signal: AbortSignal): Promise<void> {
@@ -138,6 +148,15 @@ function until(signal: AbortSignal): { signal: AbortSignal; timeout: number } {
   return { signal, timeout: NEVER_MS };
 }
 
-function pinOf({ description = null, inputSchema = null }: JsonObject): string {
-  return `sha256:${sha256(canonicalJson({ description, inputSchema }))}`;
+async function lookUp(
+  { pages, found }: List,
+  name: string,
+  signal: AbortSignal,
+): Promise<ListedTool | undefined> {
+  if (!found.has(name)) {
+    let tool: ListedTool | undefined;
+    for (const page of pages) tool = (await searchPage.until(signal, page, name))?.tools[0] ?? tool;
+    found.set(name, tool);
+  }
+  return found.get(name);
 }

@@ -6,8 +6,9 @@ import { type Call, neverBegan } from "./call.ts";
 import type { Keeping, KeptSessions } from "./kept-sessions.ts";
 import { brokenOff, protocolFailure, type Stage, workerFailure } from "./mcp-failure.ts";
 import { HttpLink } from "./mcp-http.ts";
+import type { ListedTool } from "./mcp-list.ts";
 import { reportOn } from "./mcp-result.ts";
-import { type ListedTool, McpSession } from "./mcp-session.ts";
+import { McpSession } from "./mcp-session.ts";
 import { programOf, StdioLink } from "./mcp-stdio.ts";
 import { type Failure, failed, type Report } from "./report.ts";
 import { limitsOf, startProgram } from "./worker.ts";
@@ -79,9 +80,9 @@ async function tryOn(session: McpSession, call: Call, plan: McpPlan): Promise<At
   try {
     await session.open(signal);
     stage = "list";
-    const refusal = plan.pin && pinRefusal(plan, (await session.tools(signal)).get(plan.tool));
+    const refusal = plan.pin && pinRefusal(plan, await session.tool(plan.tool, signal));
     if (refusal) return { answered: true, report: () => refusal };
-    await session.prepareHeaders(signal);
+    await session.prepareHeaders(plan.tool, signal);
     signal.throwIfAborted();
     if (!session.isOpen) throw new Error("The session has ended.");
     const args = {

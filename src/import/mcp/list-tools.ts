@@ -8,7 +8,8 @@ import type { McpServer } from "../../toolclad/mcp-config.ts";
 import { redirectTarget } from "../../tools/mcp-failure.ts";
 import { HttpLink } from "../../tools/mcp-http.ts";
 import type { Breakage, McpLink } from "../../tools/mcp-link.ts";
-import { type ListedTool, McpSession } from "../../tools/mcp-session.ts";
+import type { ListedTool } from "../../tools/mcp-list.ts";
+import { McpSession } from "../../tools/mcp-session.ts";
 import { programOf, StdioLink } from "../../tools/mcp-stdio.ts";
 
 const PATIENCE_SECONDS = 60;
@@ -21,7 +22,7 @@ export async function listTools(site: Site, server: McpServer, egress: Egress): 
   const session = new McpSession(await linkTo(site, server, egress, signal), sdk);
   try {
     await session.open(signal);
-    return [...(await session.tools(signal)).values()];
+    return await session.tools(signal);
   } catch (error) {
     if (signal.aborted) throw new SetupError(`It did not answer within ${PATIENCE_SECONDS} seconds.`);
     const breakage = await session.close();
