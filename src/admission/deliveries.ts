@@ -7,17 +7,20 @@ export type Intake = (arrival: Arrival) => Promise<Admission | "full">;
 
 // One at work, and the next already waiting for the route's lock.
 const IN_POSTGRES_AT_ONCE = 2;
+const LARGE_BYTES = 1024 * 1024;
 
 /**
  * Stores one route's deliveries. PostgreSQL admits them one by one, and each that waits there holds a
- * connection, so a burst waits here, where it starves no other route. SQLite commits a burst together.
+ * connection, so a burst waits here, where it starves no other route. SQLite commits a burst together, so
+ * only large deliveries wait here: a small one that shared a commit with many would wait for all their bytes.
  */
 export function createIntake(host: Host): Intake {
   const accept: Intake = (arrival) => host.storage.store.acceptDelivery(arrival, queueLimitsOf(host));
-  if (host.project.settings.store.url === undefined) return accept;
-  const turns = new Slots(IN_POSTGRES_AT_ONCE);
+  const isSqlite = host.project.settings.store.url === undefined;
+  const turns = new Slots(isSqlite ? 1 : IN_POSTGRES_AT_ONCE);
   let lastFailure: { error: unknown } | undefined;
   return async (arrival) => {
+    if (isSqlite && arrival.invocation.input_bytes <= LARGE_BYTES) return accept(arrival);
     const failureBefore = lastFailure;
     await turns.take();
     try {

@@ -19,7 +19,8 @@ const UNVERIFIED_BYTES = 48 * 1024 * 1024;
 // Nearly every real delivery is small. A few large bodies that stall must not shut those out.
 const SMALL_BODY_BYTES = 64 * 1024;
 const KEPT_FOR_SMALL_BODIES = 16 * 1024 * 1024;
-const BYTES_AWAITING_THREADS = 256 * 1024 * 1024;
+/** Of the deliveries that have arrived, and wait for a thread or for the store. */
+const BYTES_UNDER_WAY = 256 * 1024 * 1024;
 const OVER_BUDGET: Failure = {
   code: "unavailable",
   detail: "Too many bytes of other deliveries are waiting to be verified, so this one was not read.",
@@ -31,7 +32,7 @@ export class HookRoutes {
   readonly #intakes = new Map<string, Intake>();
   /** Anyone can send these bytes, so all requests together may hold only so many. */
   #unverifiedBytes = 0;
-  #bytesAwaitingThreads = 0;
+  #bytesUnderWay = 0;
   #beingStored = 0;
 
   constructor(host: Host) {
@@ -42,9 +43,23 @@ export class HookRoutes {
     const { hook, settings } = mounted;
     const body = await this.readWithinBudget(request, settings.max_body_bytes);
     if (!body.ok) return sendProblem(reply, body.failure);
-    const { method, url, headers, id: request_id } = request;
+    const { method, url, headers } = request;
     const delivery: HookRequest = { method, url, headers, body: body.value, nowMs: Date.now() };
     reply.delivery = { mounted, body: body.value };
+    const bytes = body.value.length;
+    if (bytes * hook.costPerByte > INLINE_BYTES && this.#bytesUnderWay > BYTES_UNDER_WAY)
+      return sendProblem(reply, OVER_BUDGET);
+    this.#bytesUnderWay += bytes;
+    try {
+      return await this.#answer(reply, mounted, delivery);
+    } finally {
+      this.#bytesUnderWay -= bytes;
+    }
+  }
+
+  async #answer(reply: FastifyReply, mounted: MountedHook, delivery: HookRequest): Promise<FastifyReply> {
+    const { hook, settings } = mounted;
+    const { id: request_id } = reply.request;
     const read = await this.#read(hook, delivery);
     if (!read.ok) return sendProblem(reply, read.failure);
     const reception = read.value;
@@ -53,7 +68,7 @@ export class HookRoutes {
 
     const { storage } = this.#host;
     const route = `hook:${settings.name}`;
-    reply.delivery.id = reception.deliveryId;
+    if (reply.delivery) reply.delivery.id = reception.deliveryId;
     const deliveryId = reception.deliveryId && storable(this.#host, reception.deliveryId);
     const event = reception.event && storable(this.#host, reception.event);
     if (reception.kind === "ignored") {
@@ -74,7 +89,7 @@ export class HookRoutes {
       route,
       { ...reception, deliveryId, event },
       request_id,
-      traceContextIn(request.headers),
+      traceContextIn(delivery.headers),
     );
     if (admission === "full") return sendProblem(reply, QUEUE_FULL);
     return send(
@@ -99,15 +114,7 @@ export class HookRoutes {
   }
 
   async #read(hook: Hook, delivery: HookRequest): Promise<Attempt<Awaited<ReturnType<typeof readDelivery>>>> {
-    const bytes = delivery.body.length;
-    if (bytes * hook.costPerByte > INLINE_BYTES && this.#bytesAwaitingThreads > BYTES_AWAITING_THREADS)
-      return { ok: false, failure: OVER_BUDGET };
-    this.#bytesAwaitingThreads += bytes;
-    const value = await readDelivery(hook, this.#host.deployments.redactor, delivery)
-      .catch(ifTooCostly)
-      .finally(() => {
-        this.#bytesAwaitingThreads -= bytes;
-      });
+    const value = await readDelivery(hook, this.#host.deployments.redactor, delivery).catch(ifTooCostly);
     if (!(value instanceof TooCostly)) return { ok: true, value };
     const detail = `The body ${value.message}, so nothing was stored. Send fewer values, or simplify the hook's JSONPaths.`;
     return { ok: false, failure: { code: "payload_too_large", detail } };

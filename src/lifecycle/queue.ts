@@ -1,6 +1,6 @@
 import { routeCountOf } from "../project/load-routing.ts";
 import { perProject } from "../project/per-project.ts";
-import type { TakenRun } from "../store/operations/queue.ts";
+import { isHeavyBatch, type TakenRun } from "../store/operations/queue.ts";
 import { Pump } from "../system/pump.ts";
 import type { Machinery } from "./machinery.ts";
 import type { Runner } from "./runner.ts";
@@ -45,8 +45,9 @@ export function createRunQueue(
       });
     }
     const mayHaveKeptSlot = includesLastSlot && underWay.size > 0 && runs.length === wanted - 1;
-    mayHaveMore = runs.length === wanted || mayHaveKeptSlot;
-    if (runs.length === wanted) pump.nudge();
+    const isFullBatch = runs.length === wanted || isHeavyBatch(runs);
+    mayHaveMore = isFullBatch || mayHaveKeptSlot;
+    if (isFullBatch) pump.nudge();
   });
   storage.store.events.on("wake", pump.nudge);
   slots.onFree(() => mayHaveMore && pump.nudge());

@@ -76,6 +76,8 @@ export interface TakenRun {
   input: string | null;
 }
 
+const BATCH_BYTES = 1024 * 1024;
+
 const READY = `route = ? AND not_before <= now_ms() AND awaits IS NULL AND agent NOT IN (SELECT agent FROM pauses)
   ORDER BY not_before, id`;
 
@@ -106,8 +108,16 @@ export function* takeRuns(
     taken.push(next);
     busy?.add(route);
     turns.push(route);
+    if (isHeavyBatch(taken)) break;
   }
   return taken;
+}
+
+/** A batch ends here whatever its limit, since all of it is read in one go while other requests wait. */
+export function isHeavyBatch(taken: TakenRun[]): boolean {
+  return (
+    taken.reduce((sum, { input, journal }) => sum + (input?.length ?? 0) + journal.length, 0) > BATCH_BYTES
+  );
 }
 
 /** Gives `owner` a cancelled run that nobody is executing, so that it can end it. */

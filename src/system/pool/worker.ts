@@ -1,8 +1,10 @@
 // What each thread of a pool runs. A thread loads only the modules whose jobs it is given.
+import { getHeapStatistics } from "node:v8";
 import { type ExportName, pack, type Task, unpack } from "./crossing.ts";
 
 type Work = (...args: unknown[]) => unknown;
 
+const SWOLLEN_HEAP_BYTES = 100e6;
 const loaded = new Map<ExportName, Work>();
 
 async function load(name: ExportName): Promise<Work> {
@@ -19,7 +21,17 @@ async function call({ name, args, recipes }: Task): Promise<unknown> {
 }
 
 export async function perform(task: Task): Promise<unknown> {
-  return pack(await call(task));
+  const result = pack(await call(task));
+  if (getHeapStatistics().used_heap_size > SWOLLEN_HEAP_BYTES) await collectGarbage();
+  return result;
+}
+
+/** An idle thread would keep what a large job left, while the main thread needs memory for the same input. */
+async function collectGarbage(): Promise<void> {
+  if (!process.features.inspector) return;
+  const session = new (await import("node:inspector/promises")).Session();
+  session.connect();
+  await session.post("HeapProfiler.collectGarbage").finally(() => session.disconnect());
 }
 
 /** For a function whose arguments and result are plain data already. */
