@@ -1,5 +1,4 @@
-import { describeInput } from "../admission/summary.ts";
-import type { RunInput } from "../gate/run-log.ts";
+import { summarizeStored } from "../admission/summary.ts";
 import type { EarlierRun } from "../journal/events.ts";
 import type { Storage } from "../lifecycle/storage.ts";
 import { examineContent } from "../lifecycle/storage.ts";
@@ -36,10 +35,10 @@ export async function readRunDetail(storage: Storage, key: string): Promise<Atte
   // Until a run starts, a later delivery of its burst may replace the input between these reads.
   const isInputFinal = evidence !== undefined || settled_at !== null;
   const journal_fault = inspection.journal_fault ?? (isInputFinal ? fault : null);
-  const input = values.get(inputHash) as RunInput | undefined;
+  const input = values.get(inputHash);
   const detail: RunDetail = {
     ...inspection,
-    summary: (input && describeInput(origin, input).summary) || null,
+    summary: (input && (await summarizeStored(origin, input))) || null,
     journal_fault,
     verified: evidence ? journal_fault === null : null,
     input: open(inputHash),

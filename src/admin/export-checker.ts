@@ -6,6 +6,7 @@ import { verifyJournal } from "../journal/verify.ts";
 import { parseStoredJson } from "../protocol/parse-json.ts";
 import type { Resolution } from "../protocol/results.ts";
 import { sha256 } from "../system/hash.ts";
+import { atOnce } from "../system/steps.ts";
 import { type ExportLine, hashesNamedBy, hashesOf, historyNamedBy } from "./export.ts";
 
 type RunLine = Extract<ExportLine, { type: "run" }>;
@@ -93,7 +94,7 @@ export class ExportChecker {
   #vouches(receipt: Resolution, { invocation_id, run_id, journal }: RunLine): boolean {
     return (
       isAuthentic(receipt, this.#keyring) &&
-      receipt.snapshot_hash === snapshotHashOf(invocation_id, run_id, journal)
+      receipt.snapshot_hash === atOnce(snapshotHashOf(invocation_id, run_id, journal))
     );
   }
 }

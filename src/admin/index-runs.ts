@@ -1,13 +1,14 @@
 import { describeInput } from "../admission/summary.ts";
 import type { RunInput } from "../gate/run-log.ts";
 import { activityOf } from "../journal/activity.ts";
-import type { LinePayload } from "../journal/events.ts";
+import type { LinePayload, Origin } from "../journal/events.ts";
 import { RunState } from "../journal/run-state.ts";
 import type { Host } from "../lifecycle/host.ts";
 import { openContent } from "../lifecycle/thread.ts";
 import { parseStoredJson } from "../protocol/parse-json.ts";
-import type { DescribedRun, UndescribedRun } from "../store/operations/tags.ts";
+import type { DescribedRun } from "../store/operations/tags.ts";
 import type { Store } from "../store/store.ts";
+import { heavyJob, ifTooCostly, TooCostly } from "../system/pool/heavy-job.ts";
 import { Pump } from "../system/pump.ts";
 
 const INTERVAL_MS = 1000;
@@ -15,6 +16,7 @@ const INTERVAL_MS = 1000;
 const TAGGED_AT_ONCE = 256;
 const DESCRIBED_AT_ONCE = 64;
 const READ_AT_ONCE_LENGTH = 2_000_000;
+const NO_DESCRIPTION = { summary: "", fact_terms: null };
 
 /** Keeps the search index up to date while a server runs. */
 export function createIndexer(host: Host): Pump {
@@ -40,16 +42,27 @@ export async function indexSomeRuns(store: Store): Promise<boolean> {
 /** False where no run of an earlier release was left. */
 export async function describeSomeRuns(store: Store): Promise<boolean> {
   const runs = await store.readUndescribedRuns(DESCRIBED_AT_ONCE, READ_AT_ONCE_LENGTH);
-  if (runs.length > 0) await store.describeRuns(runs.map(describe));
+  const described: DescribedRun[] = [];
+  for (const { origin, input, journal, ...run } of runs) {
+    const found = await describeOldRun(origin, run.input_hash, input, journal).catch(ifTooCostly);
+    described.push({
+      ...run,
+      ...(found instanceof TooCostly ? { ...NO_DESCRIPTION, activity: null } : found),
+    });
+  }
+  if (runs.length > 0) await store.describeRuns(described);
   return runs.length > 0;
 }
 
 /** Gives a run of an earlier release what a new one gets as it goes. */
-function describe({ origin, input, journal, ...run }: UndescribedRun): DescribedRun {
-  const given = openContent<RunInput>(run.input_hash, input);
-  const description = given ? describeInput(origin, given) : { summary: "", fact_terms: null };
-  return { ...run, ...description, activity: activityIn(journal) };
-}
+export const describeOldRun = heavyJob(
+  "admin/index-runs#describeOldRun",
+  (origin: Origin, inputHash: string, input: string | null, journal: string) => {
+    const given = openContent<RunInput>(inputHash, input);
+    return { ...(given ? describeInput(origin, given) : NO_DESCRIPTION), activity: activityIn(journal) };
+  },
+  (...[, , input, journal]) => (input?.length ?? 0) + journal.length,
+);
 
 /** A list proves nothing, so no signature is checked here. The run's own page does that, and tells of any damage. */
 function activityIn(journal: string): string | null {

@@ -8,6 +8,7 @@ import { reapAndReadRun, type Storage } from "../lifecycle/storage.ts";
 import type { Attempt } from "../problems/render.ts";
 import type { Inspection } from "../protocol/operator.ts";
 import type { StoredRun } from "../store/operations/runs.ts";
+import { withPauses } from "../system/steps.ts";
 import { eventsIn, requestAsSigned, rowFault, signedLinesOf, workAsSigned } from "./proof.ts";
 import { summaryOf } from "./views.ts";
 
@@ -24,14 +25,14 @@ export async function inspectRun(storage: Storage, key: string): Promise<Attempt
   const run = await reapAndReadRun(storage, key, true);
   if (!run) return NO_SUCH_RUN;
   const { invocation, journal } = run;
-  const evidence = mustHaveJournal(run) ? examine(storage, run) : undefined;
-  const lines = signedLinesOf(storage.keyring, run, evidence);
+  const evidence = mustHaveJournal(run) ? await examine(storage, run) : undefined;
+  const lines = await signedLinesOf(storage.keyring, run, evidence);
   const [started] = eventsIn(lines.slice(0, 1), "started");
   const state = evidence?.ok ? evidence.state : undefined;
   // A copy of a journal that is still growing could replace a longer one.
   const audit =
     evidence?.ok && state?.started && invocation.settled_at !== null
-      ? auditOf(storage, state.started, journal, evidence.publicKey)
+      ? await auditOf(storage, state.started, journal, evidence.publicKey)
       : null;
   const copyFault =
     audit === undefined ? "The journal's copy on disk differs from the stored journal." : null;
@@ -43,7 +44,7 @@ export async function inspectRun(storage: Storage, key: string): Promise<Attempt
     ...(started && requestAsSigned(started)),
     ...(state ? workAsSigned(invocation, state) : evidence && { effects: "unknown" }),
     calls_in_doubt: state ? describeDoubts(state) : [],
-    snapshot_hash: snapshotHashOf(key, invocation.run_id, journal),
+    snapshot_hash: await withPauses(snapshotHashOf(key, invocation.run_id, journal)),
     audit: audit ?? null,
     journal_fault: failed?.fault ?? (state && rowFault(invocation, state)) ?? copyFault,
     resolution: receipt.ok ? (receipt.resolution ?? null) : null,
@@ -59,7 +60,7 @@ function mustHaveJournal({ invocation: { pruned_at, line_count, state }, journal
 }
 
 /** The last signature proves the whole chain. Checking each is slower, and names the line that was changed. */
-function examine(storage: Storage, run: StoredRun): Evidence {
-  const evidence = examineRun(storage.keyring, run, "last");
+async function examine(storage: Storage, run: StoredRun): Promise<Evidence> {
+  const evidence = await examineRun(storage.keyring, run, "last");
   return evidence.ok ? evidence : examineRun(storage.keyring, run, "all");
 }

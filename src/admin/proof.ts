@@ -9,12 +9,17 @@ import { toUsd } from "../protocol/money.ts";
 import type { RunSummary } from "../protocol/operator.ts";
 import type { StoredRun } from "../store/operations/runs.ts";
 import type { InvocationRow } from "../store/records.ts";
+import { withPauses } from "../system/steps.ts";
 
 /** The whole journal where it verifies, and otherwise each line of it that does. */
-export function signedLinesOf(keyring: Keyring, run: StoredRun, evidence?: Evidence): LinePayload[] {
+export async function signedLinesOf(
+  keyring: Keyring,
+  run: StoredRun,
+  evidence?: Evidence,
+): Promise<LinePayload[]> {
   if (!evidence) return [];
   if (evidence.ok) return evidence.payloads;
-  const lines = authenticLines(run.journal, run.invocation.run_id, keyring);
+  const lines = await withPauses(authenticLines(run.journal, run.invocation.run_id, keyring));
   const key = eventsIn(lines, "started")[0]?.invocation_id ?? run.invocation.key;
   return key === run.invocation.key ? lines : [];
 }

@@ -1,11 +1,13 @@
 import { randomUUID } from "node:crypto";
+import { redactAgain } from "../admission/large-body.ts";
 import { newRun, QUEUE_FULL, queueLimitsOf } from "../admission/new-run.ts";
-import type { RunInput } from "../gate/run-log.ts";
 import type { Host } from "../lifecycle/host.ts";
 import { examineContent } from "../lifecycle/storage.ts";
 import type { ProblemCode } from "../problems/catalogue.ts";
 import type { Attempt } from "../problems/render.ts";
 import { newRequestId } from "../protocol/ids.ts";
+import { JsonText } from "../protocol/json.ts";
+import { parseInput } from "../run/stored-input.ts";
 import { inspectRun } from "./inspect.ts";
 
 interface Retry {
@@ -44,8 +46,13 @@ export async function retryRun(host: Host, key: string, newKey = randomUUID()): 
   const started = evidence?.state.started ?? { ...run.invocation, input: run.invocation.input_hash };
   const agent = project.agents.get(started.agent);
   if (!agent) return refusal("agent_unavailable", `The project no longer has the agent ${started.agent}.`);
-  const input = await examineContent<RunInput>(storage, run.invocation.id, started.input);
-  if (!input.ok) return refusal("audit_mismatch", input.fault);
+  const text = await examineContent(storage, run.invocation.id, started.input, String);
+  if (!text.ok) return refusal("audit_mismatch", text.fault);
+  const input = await parseInput(text.value);
+  const large =
+    input.payload instanceof JsonText
+      ? await redactAgain(started.origin, input, host.deployments.redactor)
+      : undefined;
 
   const { stored: retry } = newRun(host, {
     key: newKey,
@@ -55,7 +62,8 @@ export async function retryRun(host: Host, key: string, newKey = randomUUID()): 
     caller: { name: started.caller, id: started.caller_id },
     fingerprint: started.fingerprint,
     agent,
-    input: input.value,
+    input: { ...input, payload: large?.payload ?? input.payload },
+    description: large?.description,
     retryOf: key,
     thread: started.thread ?? undefined,
   });

@@ -4,7 +4,7 @@ import type { RunInput } from "../gate/run-log.ts";
 import type { Storage } from "../lifecycle/storage.ts";
 import type { Attempt } from "../problems/render.ts";
 import { isJsonObject, memberOf, stringifyJson } from "../protocol/json.ts";
-import { parseStoredJson } from "../protocol/parse-json.ts";
+import { parseInput } from "../run/stored-input.ts";
 import type { InvocationRow } from "../store/records.ts";
 import { sha256 } from "../system/hash.ts";
 
@@ -83,7 +83,7 @@ async function search(
     const batch: Awaited<ReturnType<typeof store.runsWith>> = await store.runsWith(what, after, BATCH_SIZE);
     for (const { input, ...row } of batch) {
       const isWhole = input !== null && sha256(input) === row.input_hash;
-      if (matches(row, isWhole ? parseStoredJson<RunInput>(input) : undefined)) selection.runs.push(row);
+      if (matches(row, isWhole ? await parseInput(input) : undefined)) selection.runs.push(row);
       else if (input !== null && !isWhole) selection.unreadable.push(row.key);
     }
     after = batch[BATCH_SIZE - 1]?.id;

@@ -110,7 +110,7 @@ export async function submitCall(host: Host, call: DirectCall): Promise<Reply> {
 export async function pollCall(host: Host, key: string, caller: Caller, requestId: string): Promise<Reply> {
   try {
     const run = await reapAndReadRun(host.storage, key);
-    return run ? replyToSpentKey(host.storage, run, { callerId: caller.id }) : NO_SUCH_KEY;
+    return run ? await replyToSpentKey(host.storage, run, { callerId: caller.id }) : NO_SUCH_KEY;
   } catch (error) {
     return storeFailed(host, error, requestId, "unknown");
   }

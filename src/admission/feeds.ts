@@ -24,10 +24,10 @@ interface Followed extends Feed {
 }
 
 /** The feed of a run that has settled. */
-export function settledFeed({ storage }: Host, run: StoredRun): Feed {
+export async function settledFeed({ storage }: Host, run: StoredRun): Promise<Feed> {
   const progress = new RunProgress(run.invocation);
-  progress.read(run.journal);
-  return { progress, ending: replyToSpentKey(storage, run, { callerId: run.invocation.caller_id }) };
+  await progress.read(run.journal);
+  return { progress, ending: await replyToSpentKey(storage, run, { callerId: run.invocation.caller_id }) };
 }
 
 /**
@@ -87,9 +87,9 @@ export class Feeds {
     );
     for (const { id, lines, isSettled } of news) {
       const feed = due.get(id) as Followed;
-      feed.progress.read(lines);
+      await feed.progress.read(lines);
       const run = isSettled && (await storage.store.readRun(feed.key));
-      if (run) feed.ending = replyToSpentKey(storage, run, { callerId: run.invocation.caller_id });
+      if (run) feed.ending = await replyToSpentKey(storage, run, { callerId: run.invocation.caller_id });
       for (const onNews of feed.readers) onNews();
     }
   }

@@ -1,5 +1,6 @@
 // A direct call's body that is too large to be opened on the main thread.
 import type { RunInput } from "../gate/run-log.ts";
+import type { Origin } from "../journal/events.ts";
 import type { Failure } from "../problems/render.ts";
 import { canonicalJson, type Json, JsonText, stringifyJson } from "../protocol/json.ts";
 import { callerSystemPrompt } from "../run/user-message.ts";
@@ -52,6 +53,19 @@ export const examineBody = heavyJob(
     };
   },
   (...[{ payload }]) => closedBytes(payload),
+);
+
+/** For a stored input that starts another run, since secrets may have been added. */
+export const redactAgain = heavyJob(
+  "admission/large-body#redactAgain",
+  (origin: Origin, { payload, ...rest }: RunInput, redactor: Redactor) => {
+    const redacted = redactor.json({ ...rest, payload: opened(payload) } as Json) as unknown as RunInput;
+    return {
+      payload: new JsonText(stringifyJson(redacted.payload)),
+      description: describeInput(origin, redacted),
+    };
+  },
+  (...[, { payload }]) => closedBytes(payload),
 );
 
 export const redactBody = heavyJob(

@@ -34,11 +34,11 @@ const RECONCILED_EFFECTS: Record<Resolution["outcome"], Effects> = {
 };
 
 /** The reply for a key that is already spent. Without a `fingerprint`, only the caller is compared. */
-export function replyToSpentKey(
+export async function replyToSpentKey(
   storage: Storage,
   run: StoredRun,
   asker: { callerId: string; fingerprint?: string },
-): RunReply {
+): Promise<RunReply> {
   const { key, caller_id, fingerprint, state, pruned_at, effects } = run.invocation;
   if (asker.callerId !== caller_id || (asker.fingerprint ?? fingerprint) !== fingerprint) {
     const detail =
@@ -58,7 +58,7 @@ export function replyToSpentKey(
   return replay(storage, run);
 }
 
-function replay(storage: Storage, run: StoredRun): RunReply {
+async function replay(storage: Storage, run: StoredRun): Promise<RunReply> {
   const { key: invocation_id, line_count, effects } = run.invocation;
   const mismatch = (detail: string): RunReply =>
     problem({ code: "audit_mismatch", detail, members: { invocation_id } });
@@ -69,10 +69,10 @@ function replay(storage: Storage, run: StoredRun): RunReply {
       ? replyWithoutResult({ invocation_id }, "unknown", receipt.resolution)
       : mismatch(receipt.fault);
   }
-  const evidence = examineRun(storage.keyring, run, "last");
+  const evidence = await examineRun(storage.keyring, run, "last");
   if (!evidence.ok) return mismatch(evidence.fault);
   const { state, result, resolution, publicKey } = evidence;
-  const audit = auditOf(storage, state.started as Started, run.journal, publicKey);
+  const audit = await auditOf(storage, state.started as Started, run.journal, publicKey);
   if (!audit) return copyDiffers(invocation_id);
   // The first release stored a completed result without its `effects`.
   if (result && !resolution) return replyWithResult({ ...result, effects: state.effects }, audit, true);

@@ -1,9 +1,10 @@
 import type { RunInput } from "../gate/run-log.ts";
 import type { Origin } from "../journal/events.ts";
-import { isJsonObject, type Json, memberOf } from "../protocol/json.ts";
+import { isJsonObject, type Json, type JsonText, memberOf } from "../protocol/json.ts";
 import { factTermOf } from "../store/operations/tags.ts";
 import type { Description } from "../store/records.ts";
-import { opened } from "../system/large-json.ts";
+import { closedBytes, opened } from "../system/large-json.ts";
+import { heavyJob } from "../system/pool/heavy-job.ts";
 
 const MAX_SUMMARY_LENGTH = 160;
 const MAX_VALUE_LENGTH = 48;
@@ -37,6 +38,13 @@ export function describeInput(origin: Origin, input: RunInput): Description {
   const terms = new Set(values.flatMap(scalarText).slice(0, MAX_FACT_TERMS).map(factTermOf));
   return { summary: summarize(origin, input), fact_terms: [...terms].join(" ") || null };
 }
+
+/** The summary of a stored input of any size. */
+export const summarizeStored = heavyJob(
+  "admission/summary#summarizeStored",
+  (origin: Origin, input: Json | JsonText) => summarize(origin, opened(input) as unknown as RunInput),
+  (...[, input]) => closedBytes(input),
+);
 
 function summarize(origin: Origin, input: RunInput): string {
   const { headers = {}, facts } = input;

@@ -53,8 +53,8 @@ export class EventStreams {
     const run = await reapAndReadRun(this.#host.storage, key);
     if (!run) return sendReply(this.#host, reply, key, NO_SUCH_KEY);
     const refusal = this.#refusal(run, caller);
-    if (refusal) return sendReply(this.#host, reply, key, refusal);
-    const whole = run.invocation.settled_at === null ? undefined : settledFeed(this.#host, run);
+    if (refusal) return sendReply(this.#host, reply, key, await refusal);
+    const whole = run.invocation.settled_at === null ? undefined : await settledFeed(this.#host, run);
     // Its reader has had `settled`. Only this status keeps an EventSource from connecting again.
     if (whole && lastId > whole.progress.events.length) return reply.code(204).send();
     // Its `close` event is over, so nothing would ever release a stream.
@@ -63,7 +63,7 @@ export class EventStreams {
     return reply;
   }
 
-  #refusal(run: StoredRun, caller: Caller): Reply | undefined {
+  #refusal(run: StoredRun, caller: Caller): Reply | Promise<Reply> | undefined {
     const { caller_id, pruned_at } = run.invocation;
     if (caller_id !== caller.id || pruned_at !== null)
       return replyToSpentKey(this.#host.storage, run, { callerId: caller.id });

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { heavyJob } from "../system/pool/heavy-job.ts";
 
 export type CopyState = "kept" | "unwritable" | "differs";
 
@@ -30,6 +31,16 @@ export function keepJournalCopy(path: string, journal: string, isNew: boolean): 
   }
   return replaceFile(path, wanted) ? "kept" : "unwritable";
 }
+
+/** Copying costs far less than reading JSON. */
+export const BYTES_COPIED_PER_BYTE_READ = 64;
+
+/** It is safe to end anywhere, since a copy that stops short is completed by the next reader. */
+export const copyJob = heavyJob(
+  "journal/copy#copyJob",
+  keepJournalCopy,
+  (...[, journal]) => journal.length / BYTES_COPIED_PER_BYTE_READ,
+);
 
 function replaceFile(path: string, content: Buffer): boolean {
   const draft = `${path}.${randomUUID()}.tmp`;

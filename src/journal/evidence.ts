@@ -1,12 +1,13 @@
 import { parseStoredJson } from "../protocol/parse-json.ts";
 import type { Resolution } from "../protocol/results.ts";
 import { sha256 } from "../system/hash.ts";
+import { withPauses } from "../system/steps.ts";
 import type { LinePayload } from "./events.ts";
 import type { Keyring } from "./keys.ts";
 import { isAuthentic, readReceipt } from "./receipt.ts";
 import type { RunResult } from "./result.ts";
 import { RunState } from "./run-state.ts";
-import { verifyJournal } from "./verify.ts";
+import { verifyInSteps } from "./verify.ts";
 
 export type Examined<Findings> = ({ ok: true } & Findings) | { ok: false; fault: string };
 
@@ -29,9 +30,13 @@ export type Evidence = Examined<{
   resolution?: Resolution;
 }>;
 
-export function examineRun(keyring: Keyring, run: StoredRun, signatures: "all" | "last"): Evidence {
+export async function examineRun(
+  keyring: Keyring,
+  run: StoredRun,
+  signatures: "all" | "last",
+): Promise<Evidence> {
   const { invocation, journal } = run;
-  const verified = verifyJournal(journal, invocation.run_id, keyring, signatures);
+  const verified = await withPauses(verifyInSteps(journal, invocation.run_id, keyring, signatures));
   if (!verified.ok)
     return { ok: false, fault: `Line ${verified.line} of the stored journal fails. ${verified.fault}` };
   // The start of a journal verifies too, and would deny the effects that its lost lines record.

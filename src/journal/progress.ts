@@ -1,5 +1,6 @@
 import { parseStoredJson } from "../protocol/parse-json.ts";
 import type { Progress } from "../protocol/run-events.ts";
+import { type Steps, withPauses } from "../system/steps.ts";
 import type { JournalEvent, LinePayload } from "./events.ts";
 
 // A refused call may name anything.
@@ -21,7 +22,11 @@ export class RunProgress {
   }
 
   /** Takes whole lines that follow those already read. */
-  read(text: string): void {
+  read(text: string): Promise<void> {
+    return withPauses(this.#readInSteps(text));
+  }
+
+  *#readInSteps(text: string): Steps<void> {
     for (const line of text.split("\n").slice(0, -1)) {
       this.lines++;
       try {
@@ -30,6 +35,7 @@ export class RunProgress {
       } catch {
         // The `settled` event comes from the verified journal, and reports the damage.
       }
+      yield line.length;
     }
   }
 

@@ -1,12 +1,18 @@
+import { createHash } from "node:crypto";
 import { canonicalJson, stringifyJson } from "../protocol/json.ts";
 import { parseJson, parseStoredJson } from "../protocol/parse-json.ts";
 import { type Resolution, resolutionSchema } from "../protocol/results.ts";
-import { sha256 } from "../system/hash.ts";
+import type { Steps } from "../system/steps.ts";
 import { type Keyring, keyIdOf, type Signer } from "./keys.ts";
 
 /** Names the exact journal that a review is of. */
-export function snapshotHashOf(key: string, runId: string, journal: string): string {
-  return sha256(`${key}\n${runId}\n${journal}`);
+export function* snapshotHashOf(key: string, runId: string, journal: string): Steps<string> {
+  const hash = createHash("sha256").update(`${key}\n${runId}`);
+  for (const line of journal.split("\n")) {
+    hash.update("\n").update(line);
+    yield line.length;
+  }
+  return hash.digest("hex");
 }
 
 export function signReceipt(

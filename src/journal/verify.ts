@@ -1,5 +1,6 @@
 import { parseStoredJson } from "../protocol/parse-json.ts";
 import { sha256 } from "../system/hash.ts";
+import { atOnce, type Steps } from "../system/steps.ts";
 import type { LinePayload } from "./events.ts";
 import type { Keyring } from "./keys.ts";
 import { type ChainHead, FIRST_PREVIOUS_HASH, LINE_START, splitLine } from "./line.ts";
@@ -19,18 +20,20 @@ type Verification =
     }
   | { ok: false; line: number; code: FaultCode; fault: string };
 
+/** Checking a signature takes about as long as reading this much. */
+const SIGNATURE_AS_BYTES = 4096;
 const KEY_ID = /^\{"version":\d+,"run_id":"[^"]{36}","key_id":"([0-9a-f]{16})"/;
 
 /**
  * Checks that `text` is the journal of `runId`, or a prefix of it. Each line's hash covers all before it, so
  * `signatures: "last"` proves as much as `"all"`; it only cannot name the first line that was changed.
  */
-export function verifyJournal(
+export function* verifyInSteps(
   text: string,
   runId: string,
   keyring: Keyring,
   signatures: "all" | "last",
-): Verification {
+): Steps<Verification> {
   const lines = text.split("\n");
   const tail = lines.pop() ?? "";
   const tornTail = tail !== "" && !splitLine(tail) && tail.startsWith(LINE_START.slice(0, tail.length));
@@ -49,6 +52,7 @@ export function verifyJournal(
     if (fault !== undefined) return faultAt(head.sequence + 1, fault);
     payloads.push(read as LinePayload);
     head = { sequence: head.sequence + 1, previousHash: sha256(`${line}\n`) };
+    yield line.length + (checkSignature ? SIGNATURE_AS_BYTES : 0);
   }
 
   const last = payloads.at(-1);
@@ -58,13 +62,18 @@ export function verifyJournal(
   return { ok: true, payloads, head, publicKey, tornTail };
 }
 
+export function verifyJournal(...args: Parameters<typeof verifyInSteps>): Verification {
+  return atOnce(verifyInSteps(...args));
+}
+
 /** Of a journal that does not verify, the lines that are still signed for this run, in order and once each. */
-export function authenticLines(text: string, runId: string, keyring: Keyring): LinePayload[] {
+export function* authenticLines(text: string, runId: string, keyring: Keyring): Steps<LinePayload[]> {
   const bySequence = new Map<number, LinePayload>();
   for (const line of text.split("\n")) {
     const read = readLine(line, keyring, true);
     if (typeof read === "object" && "run_id" in read && read.run_id === runId)
       bySequence.set(read.sequence, read);
+    yield line.length + SIGNATURE_AS_BYTES;
   }
   return [...bySequence.values()].sort((left, right) => left.sequence - right.sequence);
 }

@@ -1,18 +1,19 @@
-import { type CopyState, journalCopyPath, keepJournalCopy } from "../journal/copy.ts";
+import { BYTES_COPIED_PER_BYTE_READ, type CopyState, copyJob, journalCopyPath } from "../journal/copy.ts";
 import type { Started } from "../journal/events.ts";
 import type { AuditReference } from "../protocol/results.ts";
+import { INLINE_BYTES, ifTooCostly, TooCostly } from "../system/pool/heavy-job.ts";
 import type { Machinery } from "./machinery.ts";
 import type { Storage } from "./storage.ts";
 
 /** Checks the journal's copy, and writes it again if need be. Undefined where the file says something else. */
-export function auditOf(
+export async function auditOf(
   { stateDir }: Storage,
   { agent_id, run_id }: Started,
   journal: string,
   publicKey: string,
-): AuditReference | undefined {
+): Promise<AuditReference | undefined> {
   const path = journalCopyPath(stateDir, agent_id, run_id);
-  return referenceTo(keepJournalCopy(path, journal, false), run_id, path, publicKey);
+  return referenceTo(await keepCopy(path, journal, false), run_id, path, publicKey);
 }
 
 /** The same for a run that this process has just ended, and that so has no copy yet. */
@@ -22,8 +23,15 @@ export async function auditOfEnded(
   journal: string,
 ): Promise<AuditReference | undefined> {
   const path = journalCopyPath(storage.stateDir, agent_id, run_id);
-  const copy = await smallJobs.run("keepJournalCopy", path, journal, true);
+  const copy = await (journal.length > INLINE_BYTES * BYTES_COPIED_PER_BYTE_READ
+    ? keepCopy(path, journal, true)
+    : smallJobs.run("keepJournalCopy", path, journal, true));
   return referenceTo(copy, run_id, path, storage.signer.publicKey);
+}
+
+async function keepCopy(path: string, journal: string, isNew: boolean): Promise<CopyState> {
+  const copy = await copyJob(path, journal, isNew).catch(ifTooCostly);
+  return copy instanceof TooCostly ? "unwritable" : copy;
 }
 
 function referenceTo(

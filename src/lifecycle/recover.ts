@@ -4,7 +4,7 @@ import type { DefinitionHashes } from "../journal/events.ts";
 import type { Keyring } from "../journal/keys.ts";
 import { FIRST_PREVIOUS_HASH } from "../journal/line.ts";
 import { RunState } from "../journal/run-state.ts";
-import { verifyJournal } from "../journal/verify.ts";
+import { verifyInSteps } from "../journal/verify.ts";
 import type { Agent } from "../project/agent.ts";
 import { perProject } from "../project/per-project.ts";
 import type { Project } from "../project/project.ts";
@@ -13,6 +13,7 @@ import { parseJson } from "../protocol/parse-json.ts";
 import { DamagedBlobError } from "../store/blob.ts";
 import type { TakenRun } from "../store/operations/queue.ts";
 import type { NewInvocation } from "../store/records.ts";
+import { withPauses } from "../system/steps.ts";
 import type { StoredJournal, StoredLog } from "./stored-log.ts";
 
 const MAX_THAWED_AGENTS = 32;
@@ -27,11 +28,14 @@ export function emptyJournal(): StoredJournal {
   return { text: "", state: new RunState(), head: { sequence: 0, previousHash: FIRST_PREVIOUS_HASH } };
 }
 
-export function recoverJournal({ invocation, journal: text }: TakenRun, keyring: Keyring): StoredJournal {
+export async function recoverJournal(
+  { invocation, journal: text }: TakenRun,
+  keyring: Keyring,
+): Promise<StoredJournal> {
   const { id, key, epoch, run_id, line_count } = invocation;
   const hold = { id, key, epoch };
   if (line_count === 0) return { ...emptyJournal(), hold };
-  const verified = verifyJournal(text, run_id, keyring, "last");
+  const verified = await withPauses(verifyInSteps(text, run_id, keyring, "last"));
   if (!verified.ok)
     throw new (verified.code === "unknown_key" ? UnknownKeyError : DamagedBlobError)(verified.fault);
   const state = RunState.of(verified.payloads);

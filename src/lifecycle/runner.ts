@@ -29,7 +29,7 @@ import { messageFor } from "./messages.ts";
 import { emptyJournal, recoverAgent, recoverJournal, UnknownKeyError } from "./recover.ts";
 import { followRules } from "./rules.ts";
 import type { Signals } from "./signals.ts";
-import { StoredLog } from "./stored-log.ts";
+import { type StoredJournal, StoredLog } from "./stored-log.ts";
 import { openSession, openThread } from "./thread.ts";
 import { awaitTurn, concurrencyOf } from "./turn.ts";
 import { holding, parking } from "./waits.ts";
@@ -107,7 +107,8 @@ export class Runner {
   async #live(source: Source, execution: Execution, seat: Seat): Promise<RunOutcome> {
     let log: StoredLog | undefined;
     try {
-      log = this.#openJournal(source, execution.owner);
+      const journal = "stored" in source ? emptyJournal() : await this.#recover(source);
+      log = new StoredLog(this.#machinery, execution.owner, journal);
       const setup = await this.#begin(source, log, execution);
       const execute = await this.#prepare(source, setup, seat);
       const refusal =
@@ -131,12 +132,10 @@ export class Runner {
     return { isFull, concurrency: concurrencyOf(this.#machinery.deployments, invocation.agent) };
   }
 
-  #openJournal(source: Source, owner: Owner): StoredLog {
-    const { keyring } = this.#machinery.storage;
-    if ("stored" in source) return new StoredLog(this.#machinery, owner, emptyJournal());
+  #recover(source: TakenRun): Promise<StoredJournal> {
     // Even the attempt to end it as a crash loop has crashed.
     if (source.invocation.losses > MAX_LOSSES) throw new DamagedBlobError("The run cannot be read safely.");
-    return new StoredLog(this.#machinery, owner, recoverJournal(source, keyring));
+    return recoverJournal(source, this.#machinery.storage.keyring);
   }
 
   /** Finds what the run is frozen to, and records that it starts or resumes. */

@@ -50,12 +50,14 @@ export function openSession(storage: Storage, log: StoredLog, session: string): 
   return { doubtAbout: async (tool) => keyInDoubt(storage, await log.patiently(readUnresolved), tool) };
 }
 
-function keyInDoubt(
+async function keyInDoubt(
   storage: Storage,
   unresolved: StoredRun[],
   { name, isRead }: Parameters<Doubts["doubtAbout"]>[0],
-): string | undefined {
-  return unresolved.find((run) => toolsInDoubt(storage, run)?.includes(name) ?? !isRead)?.invocation.key;
+): Promise<string | undefined> {
+  for (const run of unresolved)
+    if ((await toolsInDoubt(storage, run))?.includes(name) ?? !isRead) return run.invocation.key;
+  return undefined;
 }
 
 /** Those of `named` whose content is stored as it was signed, in the same order. */
@@ -86,8 +88,8 @@ export function openContent<Value>(hash: string | null, text: string | null | un
 }
 
 /** Undefined where the journal cannot tell, so that any write may be in doubt. */
-function toolsInDoubt({ keyring }: Storage, run: StoredRun): string[] | undefined {
-  const evidence = examineRun(keyring, run, "last");
+async function toolsInDoubt({ keyring }: Storage, run: StoredRun): Promise<string[] | undefined> {
+  const evidence = await examineRun(keyring, run, "last");
   if (!evidence.ok || run.invocation.reason === "restored") return undefined;
   return evidence.state.callsInDoubt.map(({ decided }) => decided.tool);
 }

@@ -15,6 +15,7 @@ import {
   threadEntrySchema,
 } from "../protocol/operator.ts";
 import { resolutionSchema, reviewSchema } from "../protocol/results.ts";
+import { writeInSteps } from "../system/large-json.ts";
 import { MOMENT_FORMS, parseMoment } from "../system/moment.ts";
 import {
   BY_NUMBER,
@@ -131,7 +132,12 @@ export const RUN_ROUTES: Route[] = [
     parameters,
     successes: gives(runDetailSchema, "All that is stored of the run."),
     problems: ["not_found", "unavailable"],
-    answer: onRun((key, { host }) => readRunDetail(host.storage, key)),
+    answer: onRun(async (key, { host }) => {
+      const read = await readRunDetail(host.storage, key);
+      return read.ok
+        ? { ok: true, value: { ...read.value, journal: await writeInSteps(read.value.journal) } }
+        : read;
+    }),
   },
   {
     id: "reconcileInvocation",

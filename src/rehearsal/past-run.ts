@@ -45,7 +45,7 @@ export async function readPastRun(storage: Storage, key: string): Promise<Attemp
     ok: false,
     failure: { code: "audit_mismatch", detail },
   });
-  const evidence = examineRun(storage.keyring, run, "last");
+  const evidence = await examineRun(storage.keyring, run, "last");
   if (!evidence.ok) return mismatch(evidence.fault);
   const { state, result, payloads } = evidence;
   const started = state.started as Started;

@@ -31,7 +31,7 @@ export interface HeavyJob<Args extends unknown[], Result> {
 
 /**
  * Makes `work` a job, which must be exported under `name`. `bytesOf` says how large the input is, counting more
- * for work that is dearer than reading JSON. A job changes nothing, since it may be ended anywhere.
+ * for work that is dearer than reading JSON. A job must be safe to end anywhere.
  */
 export function heavyJob<Args extends unknown[], Result>(
   name: ExportName,
