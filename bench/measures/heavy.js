@@ -1,97 +1,89 @@
 // What large and awkward inputs cost everyone else. HEAVY_ONLY is a pattern that picks cases by name.
 import { createHmac, randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { appendFileSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { stringify } from "smol-toml";
 import { onEnd } from "../processes.js";
-import { API_TOKEN, HOOK_SECRET, writeProject } from "../project.js";
+import { API_TOKEN, HOOK_SECRET, TOKEN, writeProject } from "../project.js";
 import { atMost } from "../report.js";
 import { startSekisho } from "../systems.js";
+import { CASES, numbered, ordinary } from "./heavy-cases.js";
 
 const PROBE = fileURLToPath(new URL("../stall-probe.cjs", import.meta.url));
-const BYTES = 5 * 2 ** 20 - 200;
+const PATIENCE_MS = 240_000;
+const OPERATOR = { authorization: `Bearer ${API_TOKEN}` };
+const CALLER = { authorization: `Bearer ${TOKEN}` };
 
-const listOf = (item, bytes = BYTES) => `[${`${item},`.repeat(bytes / (item.length + 1) - 1)}${item}]`;
-const nested = (depth, inner) => `${"[".repeat(depth)}${inner}${"]".repeat(depth)}`;
-const numbered = (length, write) => Array.from({ length }, (_, index) => write(index));
-const ordinary = () => listOf('{"id":1234567,"sku":"sku-17","note":"Arrived damaged","tags":["a","b"]}', 5e6);
+/** Stands in for a case's model and tools. Where a reply is undefined, it hangs up. */
+async function startStandIn(replies = {}) {
+  const server = createServer(async (request, response) => {
+    const name = request.url.startsWith("/v1/") ? "model" : request.url.split("/")[1];
+    const reply = (replies[name] ?? (() => "{}"))(await text(request));
+    if (reply === undefined) return request.socket.destroy();
+    response.writeHead(reply ? 200 : 202, { "content-type": "application/json" }).end(reply);
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onEnd(() => server.close());
+  return `http://127.0.0.1:${server.address().port}`;
+}
 
-/** A hook's name, and a body. */
-const DELIVERIES = {
-  "zeros in 62 arrays": () => ["plain", nested(61, listOf("0"))],
-  "only arrays": () => ["plain", listOf(nested(60, ""))],
-  "empty objects": () => ["plain", listOf("{}")],
-  "one wide object": () => ["plain", `{${numbered(470_000, (n) => `"${n.toString(36)}x":0`)}}`],
-  "escaped quotes": () => ["plain", `["${'\\"'.repeat(BYTES / 2)}"]`],
-  "$..action on a deep body": () => ["search", nested(61, listOf("0"))],
-  "an ordinary body for a script": () => ["searcher", ordinary()],
-};
-
-/** A tool's `[output]`, and its reply. */
-const REPLIES = {
-  unique: [
-    { format: "json", schema: { uniqueItems: true } },
-    () => `[${numbered(20_000, (n) => `{"id":${n}}`)}]`,
-  ],
-  lines: [{ format: "jsonl" }, () => "x\n".repeat(3e6)],
-  xml: [
-    { format: "xml" },
-    () => `<r>${numbered(190_000, (n) => `<i id="${n}"><n>Item ${n}</n></i>`).join("")}</r>`,
-  ],
-  csv: [{ format: "csv" }, () => `id,name,n\n${numbered(400_000, (n) => `${n},Item ${n},1`).join("\n")}`],
-};
-
-const CHATTY_SERVER = `#!/bin/sh\nyes | head -c 6000000\nyes '"jsonrpc"' | head -n 20000\n`;
-const WORST_SEARCH = `let text = "a"; for i in 0..22 { text = text + text; }
-  let part = text.slice(0, 300) + "b" + text.slice(0, 1400); return text.contains(part);`;
-
-async function start(services, repliesUrl) {
-  const dir = writeProject(services.url);
-  const write = (file, text) => writeFileSync(join(dir, file), text, { mode: 0o755 });
-  const tool = (name, rest) =>
-    write(
-      `tools/${name}.clad.toml`,
-      stringify({ tool: { name, version: "1.0.0", description: name }, ...rest }),
-    );
-  const scripts = { searcher: WORST_SEARCH, quick: "return 1;", chatty: "chatty({}); return 1;" };
-  for (const [name, [output]] of Object.entries(REPLIES)) {
-    tool(name, { http: { method: "GET", url: `${repliesUrl}/${name}` }, output });
-    scripts[name] = `${name}({}); return 1;`;
-  }
-  tool("chatty", { mcp: { server: "chatty", tool: "chat" } });
-  write("chatty.sh", CHATTY_SERVER);
-  write("mcp-config.toml", stringify({ servers: { chatty: { command: "./chatty.sh" } } }));
-  write("policies/refunds.cedar", "permit (principal, action, resource);");
-  const hook = (name, agent, more) => ({
+function writeCase(url, { script, rules = "", tools = {}, files, outputSchema, agent, hook }) {
+  const dir = writeProject(url);
+  const hookFor = (name) => ({
     name,
     path: `/${name}`,
     provider: "github",
     secret: HOOK_SECRET,
-    agent,
-    ...more,
+    agent: name,
   });
-  const hooks = [
-    hook("plain", "clerk"),
-    hook("search", "clerk", { ignore: { json_path: "$..action", equals: "x" } }),
-  ];
-  const agents = {};
-  for (const [name, body] of Object.entries(scripts)) {
-    write(`agents/run_${name}.symbi`, `agent run_${name}(body: JSON) -> String { with { ${body} } }`);
-    agents[`run_${name}`] = { mode: "script" };
-    hooks.push(hook(name, `run_${name}`));
-  }
-  const egress = { allow_private: ["127.0.0.1"] };
-  write("sekisho.toml", stringify({ api: { token: API_TOKEN }, egress, agents }));
-  appendFileSync(join(dir, "sekisho.toml"), `\n${stringify({ hooks })}`);
+  const subject = { mode: script ? "script" : "reason", tools: Object.keys(tools), ...agent };
+  const all = {
+    "sekisho.toml": stringify({
+      http: { agent: "subject", auth_header: TOKEN },
+      api: { token: API_TOKEN },
+      egress: { allow_private: ["127.0.0.1"] },
+      agents: {
+        quick: { mode: "script" },
+        subject: { ...subject, ...(outputSchema && { output_schema: "output.json" }) },
+      },
+      hooks: [hookFor("quick"), { ...hookFor("subject"), ...hook }],
+    }),
+    "agents/quick.symbi": "agent quick(body: JSON) -> String { with { return 1; } }",
+    "agents/subject.symbi": `agent subject(body: JSON) -> String { ${rules} ${script ? `with { ${script} }` : ""} }`,
+    "policies/refunds.cedar": "permit (principal, action, resource);",
+    "output.json": JSON.stringify(outputSchema ?? {}),
+    ...files,
+  };
+  for (const [name, rest] of Object.entries(tools))
+    all[`tools/${name}.clad.toml`] = stringify({
+      tool: { name, version: "1.0.0", description: name },
+      ...rest,
+    });
+  for (const [file, content] of Object.entries(all))
+    writeFileSync(join(dir, file), content.replace(/url = "\//g, `url = "${url}/`), { mode: 0o755 });
+  return dir;
+}
+
+async function start(subject) {
+  const url = await startStandIn(subject.replies);
+  const dir = writeCase(url, subject);
   const STALL_FILE = join(dir, "stall");
   const env = { STALL_FILE, NODE_OPTIONS: `--max-old-space-size=512 --require "${PROBE}"` };
-  const server = await startSekisho(dir, services.url, env);
+  const server = await startSekisho(dir, url, { ...env, ...subject.env?.(url) });
   await settle(server, await deliver(server, "quick", "{}"));
-  return { ...server, dir, stallMs: () => Number(readFileSync(STALL_FILE, "utf8")) };
+  const watch = async (work) => {
+    process.kill(server.pid, "SIGUSR2");
+    await sleep(100);
+    const value = await work();
+    await sleep(100);
+    return { value, stallMs: Number(readFileSync(STALL_FILE, "utf8")) };
+  };
+  return { ...server, dir, watch };
 }
 
 function signed(body) {
@@ -100,79 +92,120 @@ function signed(body) {
   return { method: "POST", headers, body };
 }
 
-const deliver = async (server, hook, body) => (await fetch(`${server.url}/${hook}`, signed(body))).json();
+async function ask(url, request) {
+  const reply = await fetch(url, { ...request, signal: AbortSignal.timeout(PATIENCE_MS) });
+  const body = await reply.text();
+  if (!reply.ok) throw new Error(`${url} answered ${reply.status}: ${body.slice(0, 500)}`);
+  return body;
+}
 
-/** How the run ended, or the code of the delivery's refusal. */
-async function settle(server, { invocation_id: key, code }) {
-  const headers = { authorization: `Bearer ${API_TOKEN}` };
-  for (; key; await sleep(100)) {
-    const runs = await (await fetch(`${server.apiUrl}/api/v1/invocations`, { headers })).json();
+/** Both give the run's key. */
+const deliver = async (server, hook, body) =>
+  JSON.parse(await ask(`${server.url}/${hook}`, signed(body))).invocation_id;
+async function call(server, body) {
+  const key = randomUUID();
+  const headers = { ...CALLER, "content-type": "application/json", "idempotency-key": key };
+  await ask(`${server.url}/webhook`, { method: "POST", headers, body });
+  return key;
+}
+
+/** How the run ended. */
+async function settle(server, key) {
+  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await sleep(100)) {
+    const runs = JSON.parse(await ask(`${server.apiUrl}/api/v1/invocations`, { headers: OPERATOR }));
     const run = runs.find(({ invocation_id, settled_at }) => invocation_id === key && settled_at);
     if (run) return run.reason ?? run.state;
   }
-  return code;
+  throw new Error(`The run ${key} did not end.`);
 }
 
-async function costOf(server, name, hook, body) {
-  process.kill(server.pid, "SIGUSR2");
-  const ending = await settle(server, await deliver(server, hook, body));
-  const peakMb = Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${server.pid}/status`, "utf8"))[1]) / 1024;
-  const stall = atMost(`Longest stall: ${name} (${ending})`, server.stallMs(), 100, " ms");
+const AFTERWARDS = {
+  show: ({ apiUrl }, key) => ask(`${apiUrl}/api/v1/invocations/${key}`, { headers: OPERATOR }),
+  poll: ({ url }, key) => ask(`${url}/invocations/${key}`, { headers: CALLER }),
+  stream: ({ url }, key) => ask(`${url}/invocations/${key}/events`, { headers: CALLER }),
+  async retry(server, key) {
+    const request = {
+      method: "POST",
+      headers: { ...OPERATOR, "content-type": "application/json" },
+      body: "{}",
+    };
+    const reply = await ask(`${server.apiUrl}/api/v1/invocations/${key}/retry`, request);
+    await settle(server, JSON.parse(reply).invocation_id);
+  },
+};
+
+async function costOf(name, subject) {
+  const server = await start(subject);
+  const body = subject.body?.() ?? "{}";
+  const { value, stallMs } = await server.watch(async () => {
+    const key = await (subject.direct ? call(server, body) : deliver(server, "subject", body));
+    return { key, ending: await settle(server, key) };
+  });
+  if (value.ending !== subject.ends) {
+    const { result } = JSON.parse(await AFTERWARDS.show(server, value.key));
+    throw new Error(`"${name}" ended as ${value.ending}, not ${subject.ends}: ${result?.detail}`);
+  }
+  const rows = [atMost(`Longest stall: ${name}`, stallMs, 100, " ms")];
+  if (body.length > 4e6) rows.push(...footprintOf(server));
+  for (const step of subject.after ?? []) {
+    const watched = await server.watch(() => AFTERWARDS[step](server, value.key));
+    rows.push(atMost(`Longest stall: then its ${step}`, watched.stallMs, 100, " ms"));
+  }
   await server.stop();
-  if (body.length < 1e6) return [stall];
-  const storedMb = statSync(join(server.dir, ".sekisho/store.db")).size / 1e6;
+  return rows;
+}
+
+function footprintOf({ pid, dir }) {
+  const peakMb = Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) / 1024;
+  // Until a checkpoint, a page may be in the log alone. After it, the page is in both files.
+  const sizes = ["store.db", "store.db-wal"].map((file) => statSync(join(dir, ".sekisho", file)).size);
   return [
-    stall,
     atMost("Its peak memory", peakMb, 400, " MB"),
-    atMost("Its stored bytes", storedMb, 15, " MB"),
+    atMost("Its stored bytes", (sizes[0] + sizes[1]) / 1e6, 15, " MB"),
   ];
 }
 
-async function smallAmongLarge(server) {
+async function smallAmongLarge() {
+  const server = await start({});
   const body = ordinary();
   const requests = numbered(30, (n) => signed(Buffer.from(`[${n},${body}]`)));
-  const large = requests.map(async (request, n) => {
-    await sleep(n * 100);
-    const { status } = await fetch(`${server.url}/plain`, request);
-    if (status !== 200) throw new Error(`A large delivery got ${status}.`);
+  const { value: times, stallMs } = await server.watch(async () => {
+    let isOver = false;
+    const large = requests.map((request, n) =>
+      sleep(n * 100).then(() => ask(`${server.url}/subject`, request)),
+    );
+    const all = Promise.all(large).finally(() => {
+      isOver = true;
+    });
+    const timed = async (n) => {
+      const began = performance.now();
+      await deliver(server, "quick", `{"n":${n}}`);
+      return performance.now() - began;
+    };
+    const small = [];
+    for (; !isOver; await sleep(25)) small.push(timed(small.length));
+    await all;
+    return (await Promise.all(small)).sort((a, b) => a - b);
   });
-  let isOver = false;
-  const all = Promise.all(large).finally(() => {
-    isOver = true;
-  });
-  const timed = async (n) => {
-    const began = performance.now();
-    if ((await deliver(server, "quick", `{"n":${n}}`)).status !== "accepted")
-      throw new Error("A small delivery failed.");
-    return performance.now() - began;
-  };
-  const small = [];
-  for (; !isOver; await sleep(25)) small.push(timed(small.length));
-  await all;
-  const times = (await Promise.all(small)).sort((a, b) => a - b);
   await server.stop();
-  return atMost(
-    "A small delivery's p99 during thirty of 5 MB",
-    times[Math.floor(times.length * 0.99)],
-    250,
-    " ms",
-  );
+  const p99 = times[Math.floor(times.length * 0.99)];
+  return [
+    atMost("A small delivery's p99 during thirty of 5 MB", p99, 250, " ms"),
+    atMost("The longest stall meanwhile", stallMs, 100, " ms"),
+  ];
 }
 
-export async function heavy(services) {
-  const replies = createServer(({ url }, response) => response.end(REPLIES[url.slice(1)][1]()));
-  await once(replies.listen(0, "127.0.0.1"), "listening");
-  onEnd(() => replies.close());
-  const fresh = () => start(services, `http://127.0.0.1:${replies.address().port}`);
-  const cases = { ...DELIVERIES };
-  for (const name of [...Object.keys(REPLIES), "chatty"]) cases[`the tool "${name}"`] = () => [name, "{}"];
-  const isChosen = (name) => new RegExp(process.env.HEAVY_ONLY ?? "").test(name);
+export async function heavy() {
+  const measures = Object.entries(CASES).map(([name, subject]) => [name, () => costOf(name, subject)]);
   const rows = [];
-  for (const [name, make] of Object.entries(cases)) {
-    if (!isChosen(name)) continue;
-    const found = await costOf(await fresh(), name, ...make());
-    console.error(`  ${found[0].measure}: ${found.map((row) => row.found).join(", ")}`);
+  for (const [name, measure] of [...measures, ["thirty deliveries of 5 MB", smallAmongLarge]]) {
+    if (!new RegExp(process.env.HEAVY_ONLY ?? "").test(name)) continue;
+    // One case that breaks must not cost the figures of the others.
+    const found = await measure().catch((error) => [
+      { measure: name, found: error.message.replaceAll("\n", " "), target: "to run", isMet: false },
+    ]);
+    console.error(`  ${name}: ${found.map((row) => row.found).join(", ")}`);
     rows.push(...found);
   }
-  return isChosen("thirty") ? [...rows, await smallAmongLarge(await fresh())] : rows;
+  return rows;
 }
