@@ -36,11 +36,17 @@ export function parseStoredJson<Shape>(text: string): Shape {
   return parsed.value as Shape;
 }
 
-/** Reads what `stringifyJson` wrote. Now and then, and at the end, it pauses to say how many lists and objects it has met. */
-export function* readInSteps(text: string, objectsAs: "objects" | "maps"): Generator<number, unknown> {
+/** Lists and objects are containers, and are values too. */
+export interface Tally {
+  values: number;
+  containers: number;
+}
+
+/** Reads what `stringifyJson` wrote. Now and then, and at the end, it pauses to say how much it has met. */
+export function* readInSteps(text: string, objectsAs: "objects" | "maps"): Generator<Tally, unknown> {
   const reader = new Reader(text, 0);
   const value = yield* reader.inSteps(objectsAs);
-  yield reader.containersStepped;
+  yield reader.stepped;
   return value;
 }
 
@@ -90,8 +96,7 @@ const WORDS = [
 
 class Reader {
   at = 0;
-  #valuesStepped = 0;
-  containersStepped = 0;
+  readonly stepped: Tally = { values: 0, containers: 0 };
   #valuesRead = 0;
   readonly #text: string;
   readonly #maxDepth: number;
@@ -109,10 +114,10 @@ class Reader {
     return value;
   }
 
-  *inSteps(objectsAs: "objects" | "maps"): Generator<number, unknown> {
+  *inSteps(objectsAs: "objects" | "maps"): Generator<Tally, unknown> {
     const first = this.#peek();
-    if (first === "[" || first === "{") this.containersStepped++;
-    if (++this.#valuesStepped % VALUES_PER_STEP === 0) yield this.containersStepped;
+    if (first === "[" || first === "{") this.stepped.containers++;
+    if (++this.stepped.values % VALUES_PER_STEP === 0) yield this.stepped;
     if (this.#take("[")) {
       const items: unknown[] = [];
       for (; !this.#take("]"); this.#take(",")) items.push(yield* this.inSteps(objectsAs));

@@ -1,7 +1,7 @@
 // Large JSON stays text on the main thread, and heavy jobs open it.
 import { setImmediate } from "node:timers/promises";
 import { isJsonObject, type Json, JsonText, stringifyJson } from "../protocol/json.ts";
-import { parseStoredJson, readInSteps } from "../protocol/parse-json.ts";
+import { parseStoredJson, readInSteps, type Tally } from "../protocol/parse-json.ts";
 import { INLINE_BYTES } from "./pool/heavy-job.ts";
 import { type Steps, withPauses } from "./steps.ts";
 
@@ -73,16 +73,17 @@ export function writeInSteps(items: readonly unknown[]): Promise<JsonText> {
   return withPauses(steps());
 }
 
-/** Opens it on this thread, letting other work run meanwhile. Undefined where it has too many lists and objects. */
+/** Opens it on this thread, letting other work run meanwhile. Undefined where it holds more than `most`. */
 export async function openInSteps<Value = Json>(
   { text }: JsonText,
   objectsAs: "objects" | "maps" = "objects",
-  mostContainers = Number.POSITIVE_INFINITY,
+  most?: Tally,
 ): Promise<Value | undefined> {
   const steps = readInSteps(text, objectsAs);
   for (let step = steps.next(); ; step = steps.next()) {
     if (step.done) return step.value as Value;
-    if (step.value > mostContainers) return undefined;
+    if (most && (step.value.values > most.values || step.value.containers > most.containers))
+      return undefined;
     await setImmediate();
   }
 }

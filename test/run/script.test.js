@@ -6,7 +6,7 @@ import { checkScript } from "../../src/dsl/check-script.ts";
 import { readAgentFile } from "../../src/dsl/read-agent-file.ts";
 import { compileInlinePolicy } from "../../src/policy/inline/compile.ts";
 import { toolProblem } from "../../src/problems/tool-problems.ts";
-import { canonicalJson, stringifyJson } from "../../src/protocol/json.ts";
+import { canonicalJson, JsonText, stringifyJson } from "../../src/protocol/json.ts";
 import { parseJson } from "../../src/protocol/parse-json.ts";
 import { runScript } from "../../src/run/script/run-script.ts";
 import { sha256 } from "../../src/system/hash.ts";
@@ -303,6 +303,12 @@ describe("a large value", () => {
       "9007199254740993",
     ]);
     expect((await run("return parse_json(body);", `${text}]`)).detail).toContain("not valid JSON");
+  });
+
+  it("is refused as an input once it has over 3,000,000 values", async () => {
+    const lengthOf = (count) => run("return len(body);", new JsonText(`[${"0,".repeat(count - 1)}0]`));
+    expect((await lengthOf(2_999_999)).value).toBe(2_999_999);
+    expect((await lengthOf(3_000_000)).reason).toBe("script_limit");
   });
 
   it("costs parse_json one step for each value, and one for each eight characters", async () => {

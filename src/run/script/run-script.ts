@@ -7,8 +7,8 @@ import { Interpreter } from "./interpreter.ts";
 import { Meter } from "./meter.ts";
 import { fromJson, toJson, type Value } from "./values.ts";
 
-/** Each takes up to 200 bytes of the main thread's memory, for as little as two bytes of input. */
-const MAX_INPUT_CONTAINERS = 500_000;
+/** An open input takes the main thread's memory. No delivery of the default size can hold this many values. */
+const LARGEST_INPUT = { values: 3_000_000, containers: 500_000 };
 
 /** Runs a body that `checkScript` accepted. The same input and the same answers from the host give the same run. */
 export async function runScript(
@@ -22,7 +22,7 @@ export async function runScript(
   const { parameters } = agent;
   const whole = parameters.length === 0 ? null : await copyOf(input);
   if (whole === undefined) {
-    const detail = `The input has more than the ${MAX_INPUT_CONTAINERS} lists and objects that a script can take. Send less, or trim it with payload_fields.`;
+    const detail = `The input has more than a script can take, which is ${LARGEST_INPUT.containers} lists and objects, and ${LARGEST_INPUT.values} values in all. Send less, or trim it with payload_fields.`;
     return { ok: false, reason: "script_limit", detail };
   }
   const memberNamed = (name: string): Value => (whole instanceof Map ? (whole.get(name) ?? null) : null);
@@ -41,7 +41,5 @@ export async function runScript(
 }
 
 async function copyOf(input: Json | JsonText): Promise<Value | undefined> {
-  return input instanceof JsonText
-    ? openInSteps<Value>(input, "maps", MAX_INPUT_CONTAINERS)
-    : fromJson(input);
+  return input instanceof JsonText ? openInSteps<Value>(input, "maps", LARGEST_INPUT) : fromJson(input);
 }
