@@ -1,8 +1,8 @@
 import { PUBLISH } from "../gate/prepare.ts";
 import { toolProblem } from "../problems/tool-problems.ts";
 import { bindingsOf } from "../project/bindings.ts";
-import type { Json, JsonObject } from "../protocol/json.ts";
-import { parseStoredJson } from "../protocol/parse-json.ts";
+import type { JsonObject } from "../protocol/json.ts";
+import { openedIfSmall } from "../system/large-json.ts";
 import { performCall } from "./call.ts";
 import type { Run } from "./context.ts";
 import { converse, openConversation } from "./converse.ts";
@@ -32,7 +32,7 @@ export function scriptHostOf(run: Run): ScriptHost {
       const proposal = { name, input: services.redactor.json(args) };
       const feedback = await performCall(run, `${run.nextTurn++}.0`, proposal, MAX_RESULT_BYTES);
       if (!feedback.ok) return feedback;
-      if (!feedback.isCut) return { ok: true, value: parseStoredJson<Json>(feedback.content) };
+      if (!feedback.isCut) return { ok: true, value: openedIfSmall(feedback.content) };
       const effects = agent.toolbox.tools.get(name)?.effect === "read" ? "none" : "applied";
       const detail = `The call succeeded, but its result is over the ${MAX_RESULT_BYTES} bytes that a script can take.`;
       return { ok: false, problem: toolProblem("tool_limit_exceeded", detail, { effects }) };

@@ -13,11 +13,14 @@ export function closedIfLarge(value: Json): Json | JsonText {
   return new JsonText(stringifyJson(value));
 }
 
+/** Stored text as a value, unless it is large. */
+export function openedIfSmall(stored: string): Json | JsonText {
+  return stored.length > INLINE_BYTES ? new JsonText(stored) : parseStoredJson<Json>(stored);
+}
+
 /** Stored text that is only to be sent on. Where it is large, it is never opened: `stringifyJson` writes it as it is. */
 export function forSending(stored: string): Json {
-  return stored.length > INLINE_BYTES
-    ? (new JsonText(stored) as unknown as Json)
-    : parseStoredJson<Json>(stored);
+  return openedIfSmall(stored) as Json;
 }
 
 /** For use inside a job. */

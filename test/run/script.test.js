@@ -305,6 +305,19 @@ describe("a large value", () => {
     expect((await run("return parse_json(body);", `${text}]`)).detail).toContain("not valid JSON");
   });
 
+  it("costs as many steps in a tool's result as a small one does", async () => {
+    const json = `[${"0,".repeat(499_000)}"x"]`;
+    for (const value of [parseJson(json).value, new JsonText(json)]) {
+      const callsOf = (count) =>
+        run(
+          `for i in 0..${count} { lookup(1); } return 1;`,
+          {},
+          { callTool: async () => ({ ok: true, value }) },
+        );
+      expect([(await callsOf(2)).ok, (await callsOf(3)).reason]).toEqual([true, "script_limit"]);
+    }
+  });
+
   it("is refused as an input once it has over 3,000,000 values", async () => {
     const lengthOf = (count) => run("return len(body);", new JsonText(`[${"0,".repeat(count - 1)}0]`));
     expect((await lengthOf(2_999_999)).value).toBe(2_999_999);

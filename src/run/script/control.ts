@@ -2,7 +2,7 @@ import type { Handler, Pattern } from "../../dsl/syntax.ts";
 import type { Variables } from "../../dsl/variables.ts";
 import { ScriptFault } from "./faults.ts";
 import type { Meter } from "./meter.ts";
-import { areEqual, type Fields, type Value } from "./values.ts";
+import { areScalarsEqual, type Fields, type Value } from "./values.ts";
 
 /** Jumps are thrown, because `if` and `match` are expressions and may hold one at any depth. */
 export const BREAK = Symbol("break");
@@ -50,7 +50,7 @@ export function bindPattern(
   meter: Meter,
 ): boolean {
   meter.step();
-  if (pattern.kind === "literal") return areEqual(pattern.value, value, meter);
+  if (pattern.kind === "literal") return areScalarsEqual(pattern.value, value, meter);
   if (pattern.kind === "binding") {
     variables.declare(pattern.name, value);
     return true;

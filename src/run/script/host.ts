@@ -1,5 +1,5 @@
 import type { CompactProblem } from "../../problems/problem.ts";
-import type { Json, JsonObject } from "../../protocol/json.ts";
+import type { Json, JsonObject, JsonText } from "../../protocol/json.ts";
 
 /** A script's only way out. Whatever a method throws passes through the script uncaught. */
 export interface ScriptHost {
@@ -9,7 +9,7 @@ export interface ScriptHost {
   callTool(
     name: string,
     args: JsonObject,
-  ): Promise<{ ok: true; value: Json } | { ok: false; problem: CompactProblem }>;
+  ): Promise<{ ok: true; value: Json | JsonText } | { ok: false; problem: CompactProblem }>;
   reason(prompt: string): Promise<string>;
   /** An ISO time, which the host journals so that a resumed run sees it again. */
   now(): string;

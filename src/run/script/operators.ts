@@ -27,7 +27,7 @@ export function operate(
     case "==":
       return areEqual(left, right, meter);
     case "!=":
-      return !areEqual(left, right, meter);
+      return areEqual(left, right, meter).then((isEqual) => !isEqual);
     case "in":
       return contains(right, left, meter);
     case "<":
@@ -73,8 +73,11 @@ export function chargeSearch(text: string, sought: string, meter: Meter): void {
   meter.characters(text.length * Math.floor(sought.length / 256));
 }
 
-export function contains(whole: Value, part: Value | undefined, meter: Meter): boolean {
-  if (Array.isArray(whole)) return whole.some((item) => areEqual(item, part, meter));
+export async function contains(whole: Value, part: Value | undefined, meter: Meter): Promise<boolean> {
+  if (Array.isArray(whole)) {
+    for (const item of whole) if (await areEqual(item, part, meter)) return true;
+    return false;
+  }
   if (whole instanceof Map) return whole.has(asText(part, meter));
   if (typeof whole !== "string") return expected("text, a list or a record", whole);
   const sought = asText(part, meter);

@@ -1,8 +1,9 @@
-import type { JsonObject } from "../../protocol/json.ts";
+import { type Json, type JsonObject, JsonText } from "../../protocol/json.ts";
+import { openInSteps } from "../../system/large-json.ts";
 import { fail, ScriptFault } from "./faults.ts";
 import type { ScriptHost } from "./host.ts";
 import type { Meter } from "./meter.ts";
-import { type Fields, fromJson, toJson, type Value } from "./values.ts";
+import { chargeFor, type Fields, fromJson, toJson, type Value } from "./values.ts";
 
 export interface GivenArgument {
   name?: string;
@@ -49,10 +50,19 @@ async function dispatch(name: string, args: Fields, meter: Meter, host: ScriptHo
   const json = (await toJson(args, meter, "outgoing")) as JsonObject;
   meter.hostCall();
   const outcome = await host.callTool(name, json);
-  if (outcome.ok) return fromJson(outcome.value, meter);
+  if (outcome.ok) return copyOf(outcome.value, meter);
   const { problem } = outcome;
   const fault = REFUSALS.has(problem.code)
     ? new ScriptFault(`the call to ${name} was refused (${problem.code})`, "policy_denied")
     : new ScriptFault(`the call to ${name} failed (${problem.code})`, "tool_failed");
   throw Object.assign(fault, { problem });
+}
+
+async function copyOf(result: Json | JsonText, meter: Meter): Promise<Value> {
+  if (!(result instanceof JsonText)) return fromJson(result, meter);
+  const value = (await openInSteps<Value>(result, "maps")) as Value;
+  const { steps, characters } = chargeFor(value);
+  meter.step(steps);
+  meter.characters(characters);
+  return value;
 }

@@ -67,14 +67,14 @@ export function fromJson(json: Json, meter?: Meter): Value {
   return new Map(Object.entries(json).map(([name, member]) => [name, fromJson(member, meter)]));
 }
 
-/** What `fromJson` would charge. */
-export function chargeFor(root: Json): { steps: number; characters: number } {
+/** What `fromJson` charges for it. */
+export function chargeFor(root: Json | Value): { steps: number; characters: number } {
   const charge = { steps: 0, characters: 0 };
-  const visit = (json: Json): void => {
+  const visit = (value: Json | Value): void => {
     charge.steps++;
-    if (typeof json === "string") charge.characters += json.length;
-    else if (Array.isArray(json)) json.forEach(visit);
-    else if (isJsonObject(json)) Object.values(json).forEach(visit);
+    if (typeof value === "string") charge.characters += value.length;
+    else if (Array.isArray(value) || value instanceof Map) for (const member of value.values()) visit(member);
+    else if (isJsonObject(value)) for (const member of Object.values(value)) visit(member);
   };
   visit(root);
   return charge;
@@ -132,25 +132,35 @@ export function compareMetered(left: Numeric, right: Numeric, meter: Meter): num
   return compareNumbers(left, right);
 }
 
-export function areEqual(
+export async function areEqual(
   left: Value | undefined,
   right: Value | undefined,
   meter: Meter,
   depth = 0,
-): boolean {
+): Promise<boolean> {
   within("nesting", depth);
-  meter.step();
-  if (isJsonNumber(left) && isJsonNumber(right)) return compareMetered(left, right, meter) === 0;
-  if (Array.isArray(left) && Array.isArray(right))
-    return (
-      left.length === right.length && left.every((item, at) => areEqual(item, right[at], meter, depth + 1))
-    );
-  if (left instanceof Map && right instanceof Map) {
-    if (left.size !== right.size) return false;
-    for (const [name, member] of left)
-      if (!areEqual(member, right.get(asText(name, meter)), meter, depth + 1)) return false;
+  if (meter.needsPause) await meter.pause();
+  if (Array.isArray(left) && Array.isArray(right)) {
+    meter.step();
+    if (left.length !== right.length) return false;
+    for (const [at, item] of left.entries())
+      if (!(await areEqual(item, right[at], meter, depth + 1))) return false;
     return true;
   }
+  if (left instanceof Map && right instanceof Map) {
+    meter.step();
+    if (left.size !== right.size) return false;
+    for (const [name, member] of left)
+      if (!(await areEqual(member, right.get(asText(name, meter)), meter, depth + 1))) return false;
+    return true;
+  }
+  return areScalarsEqual(left, right, meter);
+}
+
+/** For two values that are not both lists, or both records. */
+export function areScalarsEqual(left: Value | undefined, right: Value | undefined, meter: Meter): boolean {
+  meter.step();
+  if (isJsonNumber(left) && isJsonNumber(right)) return compareMetered(left, right, meter) === 0;
   if (typeof left === "string" && typeof right === "string" && left.length === right.length)
     meter.characters(left.length);
   return left === right;
