@@ -6,6 +6,7 @@
 //   tools     manifests by name. "/name" as a URL is the stand-in service.
 //   replies   what that service answers, by path. `model` gets the request's text.
 //   after     what an operator or a caller then asks of the run
+//   isKnownToStall  docs/security.md lists it as an exception, so its figures have no target
 const BYTES = 5 * 2 ** 20 - 200;
 
 const listOf = (item, bytes = BYTES) => `[${`${item},`.repeat(bytes / (item.length + 1) - 1)}${item}]`;
@@ -54,6 +55,10 @@ const SCRIPTS = {
   ),
   "a script's json_encode": script("return len(json_encode(body));", ordinary),
   "a script's hash": script("return hash(body);", ordinary),
+  "a script's comparison": script(
+    "return body[0] == body[1];",
+    () => `[${listOf("1.50", 2e6)},${listOf("1.50", 2e6)}]`,
+  ),
   "a script's sum": script("return body.sum();", () => listOf("1.5", 4e5)),
   "a script's value under output_schema": {
     ...script("return body;", () => records(40_000)),
@@ -74,6 +79,7 @@ const TOOLS = {
     { format: "json", schema: { uniqueItems: true } },
     () => `[${numbered(20_000, (n) => `{"id":${n}}`)}]`,
   ),
+  "a result of 333,000 objects, for a script": toolReply({ format: "json" }, () => listOf("{}", 1e6)),
   "6 MB of lines that are not JSON": tooLongForAScript({ format: "jsonl" }, () => "x\n".repeat(3e6)),
   "7.7 MB of XML": tooLongForAScript(
     { format: "xml" },
@@ -160,6 +166,7 @@ const MODELS = {
   },
   "a model's answer of 4 million values": {
     ends: "invalid_output",
+    isKnownToStall: true,
     outputSchema: RECORDS_SCHEMA,
     agent: { max_total_tokens: 20_000_000 },
     replies: { model: () => answer(listOf("0", 8e6)) },
@@ -188,7 +195,9 @@ const MODELS = {
     },
   },
   "80 calls of 100,000 bytes in one reply": {
-    ends: "completed",
+    // All but the first are past the reply's limit on values, and are refused alike.
+    ends: "tool_loop",
+    isKnownToStall: true,
     agent: { max_total_tokens: 20_000_000 },
     tools: { file: get("/file") },
     replies: { model: callsThenAnswer(80, (n) => `{"x${n}":${listOf("0", 1e5)}}`) },
@@ -205,7 +214,7 @@ const journalOf = (calls, bytes) => ({
 });
 const JOURNALS = {
   "a journal of 1,000 results of 16 KB": journalOf(1000, 16_000),
-  "a journal of 60 results of 1 MB": journalOf(60, 1e6),
+  "a journal of 60 results of 1 MB": { ...journalOf(60, 1e6), isKnownToStall: true },
 };
 
 const TRACES = {
