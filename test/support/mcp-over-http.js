@@ -2,8 +2,8 @@ import { createMcpHandler } from "@modelcontextprotocol/server";
 import { createServer } from "../tools/mcp-server.js";
 
 /** An `answer` for `startService` that is the SDK's own MCP server. */
-export function answerAsMcp() {
-  const handler = createMcpHandler(createServer);
+export function answerAsMcp(factory = createServer) {
+  const handler = createMcpHandler(factory);
   return async ({ method, headers, body }) => {
     const request = new Request(`http://${headers.host}/`, { method, headers, body: body || undefined });
     const reply = await handler.fetch(request);

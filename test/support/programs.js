@@ -1,4 +1,4 @@
-import { accessSync, constants } from "node:fs";
+import { accessSync, constants, existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { describe } from "vitest";
 
@@ -31,6 +31,13 @@ export function describeAsRootWith(programs, title, suite) {
   return describeWith(programs, title, suite);
 }
 
+/** The same, for files that are not found by PATH, given as `{ variable that names one: how to install it }`. */
+export function describeWithPaths(paths, title, suite) {
+  const missing = Object.keys(paths).filter((name) => !existsSync(process.env[name] ?? ""));
+  if (missing.length === 0) return describe(title, suite);
+  return skip(title, missing.map((name) => `${name} is absent; set it to ${paths[name]}`).join(". "), suite);
+}
+
 function skip(title, advice, suite) {
   console.warn(`Skipping "${title}": ${advice}`);
   return describe.skip(`${title} (${advice})`, suite);
@@ -38,3 +45,4 @@ function skip(title, advice, suite) {
 
 export const BUBBLEWRAP = { bwrap: "apt-get install bubblewrap" };
 export const CURL = { curl: "apt-get install curl" };
+export const NODE_24 = { NODE_24: "DIR/bin/node, after: micromamba create -p DIR -c conda-forge nodejs=24" };
