@@ -1,0 +1,26 @@
+# What the conformance suite may find lacking in 2025-11-25. Each entry names the feature that we do not offer.
+server:
+  - prompts-list # prompts
+  - prompts-get-simple # prompts
+  - prompts-get-with-args # prompts
+  - prompts-get-embedded-resource # prompts
+  - prompts-get-with-image # prompts
+  - resources-list # resources
+  - resources-read-text # resources
+  - resources-read-binary # resources
+  - resources-templates-read # resources
+  - resources-subscribe # resources
+  - resources-unsubscribe # resources
+  - tools-call-embedded-resource # resources
+  - completion-complete # completion
+  - tools-call-image # media in results
+  - tools-call-audio # media in results
+  - tools-call-mixed-content # media in results
+  - tools-call-with-progress # progress
+  - logging-set-level # logging
+  - tools-call-with-logging # logging
+  - tools-call-sampling # sampling
+  - tools-call-elicitation # elicitation
+  - elicitation-sep1034-defaults # elicitation
+  - elicitation-sep1330-enums # elicitation
+  - server-sse-multiple-streams:server-sse-multiple-streams-session # Mcp-Session-Id

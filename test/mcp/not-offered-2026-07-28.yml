@@ -1,0 +1,37 @@
+# What the conformance suite may find lacking in 2026-07-28. Each entry names the feature that we do not offer.
+server:
+  - prompts-list # prompts
+  - prompts-get-simple # prompts
+  - prompts-get-with-args # prompts
+  - prompts-get-embedded-resource # prompts
+  - prompts-get-with-image # prompts
+  - caching:sep-2549-prompts-list-caching-hints # prompts
+  - input-required-result-non-tool-request # prompts
+  - resources-list # resources
+  - resources-read-text # resources
+  - resources-read-binary # resources
+  - resources-templates-read # resources
+  - tools-call-embedded-resource # resources
+  - sep-2164-resource-not-found # resources
+  - caching:sep-2549-resources-list-caching-hints # resources
+  - caching:sep-2549-resources-templates-list-caching-hints # resources
+  - completion-complete # completion
+  - tools-call-image # media in results
+  - tools-call-audio # media in results
+  - tools-call-mixed-content # media in results
+  - tools-call-with-progress # progress
+  - server-stateless:sep-2575-server-no-log-without-loglevel # logging
+  - input-required-result-basic-sampling # sampling
+  - input-required-result-capability-check # sampling
+  - server-stateless:sep-2575-server-rejects-undeclared-capability # sampling
+  - server-stateless:sep-2575-missing-capability-http-400 # sampling
+  - input-required-result-basic-list-roots # roots
+  - input-required-result-basic-elicitation # elicitation
+  - input-required-result-request-state # elicitation
+  - input-required-result-multiple-input-requests # elicitation
+  - input-required-result-multi-round # elicitation
+  - input-required-result-missing-input-response # elicitation
+  - input-required-result-result-type # elicitation
+  - input-required-result-tampered-state # elicitation
+  - input-required-result-ignore-extra-params # elicitation
+  - server-stateless:sep-2575-http-server-no-independent-requests-on-stream # elicitation
