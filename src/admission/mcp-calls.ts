@@ -40,8 +40,12 @@ export interface McpAnswer {
   sent(): void;
 }
 
+type Admitted = Exclude<McpAdmission, "full">;
+
 const ENDINGS = new Set(["failed", "reconciled", "expired"]);
 const refused = (reply: RunReply): McpAnswer => ({ reply, isRepeat: false, sent() {} });
+const isInProgress = (reply: RunReply): boolean =>
+  reply.kind === "problem" && reply.failure.code === "in_progress";
 
 export class McpCalls {
   readonly #host: Host;
@@ -83,13 +87,15 @@ export class McpCalls {
       if (!isNew) {
         held.release();
         held = hold(key);
-        const known = await read();
-        if (known.kind === "completed" || known.failure.code !== "in_progress")
-          return this.#answer(known, admission, arrival);
       }
-      const outcome = await held.ended;
-      if (!outcome) return this.#answer(await read(), admission, arrival);
-      const reply = outcome.audit ? replyWithResult(outcome.result, outcome.audit, !isNew) : copyDiffers(key);
+      let reply = isNew ? undefined : await read();
+      if (!reply || isInProgress(reply)) {
+        const outcome = await held.ended;
+        if (!outcome) reply = await read();
+        else
+          reply = outcome.audit ? replyWithResult(outcome.result, outcome.audit, !isNew) : copyDiffers(key);
+      }
+      if (arrival.readsAs) await this.#trackRead(reply, admission, arrival.readsAs, signal?.aborted === true);
       return this.#answer(reply, admission, arrival);
     } catch (error) {
       return refused(storeFailed(host, error, call.requestId, "unknown"));
@@ -108,7 +114,22 @@ export class McpCalls {
     await this.#sent.flush();
   }
 
-  #answer(reply: RunReply, { key, isNew }: Exclude<McpAdmission, "full">, arrival: McpArrival): McpAnswer {
+  /**
+   * Reads always run, except that a client which must call again has to find the same run: a read that needs approval
+   * would otherwise ask anew for ever. Its ending is given once, so the next read is fresh.
+   */
+  async #trackRead(
+    reply: RunReply,
+    { key, isNew }: Admitted,
+    readsAs: string,
+    gaveUp: boolean,
+  ): Promise<void> {
+    const { store } = this.#host.storage;
+    if (isNew && isInProgress(reply)) await store.keepRead(key, readsAs, gaveUp ? "if_parked" : "always");
+    if (!isNew && !isInProgress(reply) && !gaveUp) await store.releaseRead(key);
+  }
+
+  #answer(reply: RunReply, { key, isNew }: Admitted, arrival: McpArrival): McpAnswer {
     const code = reply.kind === "problem" ? reply.failure.code : undefined;
     if (code === "conflict") return refused(reply);
     const isEnding = code === undefined || ENDINGS.has(code);
@@ -150,6 +171,7 @@ function arrivalOf(host: Host, call: McpCall): McpArrival {
     ...stored,
     invocation: { ...stored.invocation, joins_as: isWrite ? fingerprint : null },
     repeatMs: call.hasOwnKey ? undefined : Math.ceil(repeat_seconds * 1000),
+    readsAs: isWrite || call.hasOwnKey ? undefined : `read:${fingerprint}`,
     session: isRelayed ? { scope, newId: newOrderedId(), idleMs } : undefined,
   };
 }

@@ -21,7 +21,7 @@ import {
   readWholeRun,
   walkRuns,
 } from "./operations/listings.ts";
-import { admitMcpCall, markSent, settledAmong } from "./operations/mcp-calls.ts";
+import { admitMcpCall, keepRead, markSent, releaseRead, settledAmong } from "./operations/mcp-calls.ts";
 import { advanceCursor, join, lockMeta, ping, setMeta } from "./operations/meta.ts";
 import { markDelivered, markShown, postponeMessage, readOutbox, takeMessages } from "./operations/outbox.ts";
 import { abandonRun, heldRuns, reap, registerOwner, renewOwner, retireOwner } from "./operations/owners.ts";
@@ -137,6 +137,7 @@ const WRITES = {
   finishAction,
   holdUnfinished,
   join,
+  keepRead,
   lockMeta,
   markDelivered,
   markSent,
@@ -155,6 +156,7 @@ const WRITES = {
   recordDelivery,
   recordRefusals,
   registerOwner,
+  releaseRead,
   releaseWorker,
   renewOwner,
   reportReload,

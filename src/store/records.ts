@@ -39,7 +39,7 @@ export interface NewInvocation extends Description {
   thread?: string | null;
   /** The id of the session that a gateway call belongs to. */
   session?: string | null;
-  /** Set on a write through MCP, for as long as an equal call could be this one sent again. */
+  /** Set on a call through MCP, for as long as an equal call could be this one sent again. */
   joins_as?: string | null;
 }
 

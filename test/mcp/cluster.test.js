@@ -20,6 +20,9 @@ import { postgresSettings } from "../support/project.js";
 import { sekisho, up } from "../support/sekisho.js";
 import { until } from "../support/until.js";
 
+const ASK_BEFORE_PRIVATE = `forbid (principal, action == Action::"tool_call::lookup", resource)
+  when { context.invocation.arguments.order == "private" } unless { context.has_human_approval };`;
+
 let payments;
 let storeUrl;
 let projects;
@@ -51,7 +54,8 @@ describeWithPostgres("a gateway on two nodes", () => {
     const { store, audit } = await postgresSettings((await startPostgres()).url);
     storeUrl = store.url;
     const settings = { store: { ...store, lease_seconds: 3 }, audit, mcp: { wait_seconds: 1 } };
-    projects = [await gatewayProject(payments, { settings }), await gatewayProject(payments, { settings })];
+    const files = { "policies/private.cedar": ASK_BEFORE_PRIVATE };
+    projects = await Promise.all([1, 2].map(() => gatewayProject(payments, { settings, files })));
     nodes = await Promise.all(projects.map((project) => up(project)));
   });
 
@@ -91,6 +95,28 @@ describeWithPostgres("a gateway on two nodes", () => {
     const anew = await refund(second, order, 500);
     expect(anew._meta[INVOCATION]).not.toBe(key);
     expect(payments.writes(order)).toBe(1);
+  });
+
+  test("a read that needs approval asks once, and a result that has waited too long is read afresh", async () => {
+    const clients = await clientsOf("read");
+    const [first, second] = clients.map(
+      (client) => () => client.callTool({ name: "lookup", arguments: { order: "private" } }),
+    );
+    const approved = async ({ _meta }) => {
+      await approve(nodes[0], _meta[INVOCATION]);
+      await reaching(nodes[0], _meta[INVOCATION], "completed");
+      return _meta[INVOCATION];
+    };
+    const asked = await first();
+    await pass(10);
+    expect((await second())._meta[INVOCATION]).toBe(asked._meta[INVOCATION]);
+    await approved(asked);
+    expect(await first()).toMatchObject({ structuredContent: { results: { order: "private" } } });
+    expect(payments.reads("private")).toBe(1);
+
+    const uncollected = await approved(await second());
+    await pass(2.1);
+    expect((await first())._meta[INVOCATION]).not.toBe(uncollected);
   });
 
   test("a session ends when it is idle, but never with a doubt, which erasing and pruning leave", async () => {

@@ -9,8 +9,10 @@ import { lockThread } from "./turns.ts";
 const UNSENT_MS = 86_400_000;
 
 export interface McpArrival extends QueuedRun {
-  /** Set on a write that has no key of its own: how long an ending is given again once it has been sent. */
+  /** Set on a call that has no key of its own: how long an ending is given again. */
   repeatMs?: number;
+  /** Set on a read that has no key of its own. It stands for the call, as `joins_as` does for a write. */
+  readsAs?: string;
   /** `scope` stands for the caller, the agent and any Thread-Key. `newId` is used if their last session has ended. */
   session?: { scope: string; newId: string; idleMs: number };
 }
@@ -23,12 +25,12 @@ export type McpAdmission = { key: string; isNew: boolean } | "full";
  * of them find nothing. Safe to repeat when its answer was lost.
  */
 export function* admitMcpCall(arrival: McpArrival, limits: QueueLimits): Operation<McpAdmission> {
-  const { invocation, repeatMs } = arrival;
-  const { key, route, thread, joins_as } = invocation;
+  const { invocation } = arrival;
+  const { key, route, thread } = invocation;
   yield* lockThread(thread);
   const room = yield* lockRoute(route, limits);
   const session = arrival.session && (yield* enterSession(arrival.session));
-  const earlier = joins_as && repeatMs !== undefined && (yield* findSameCall(joins_as, repeatMs));
+  const earlier = yield* findEarlier(arrival);
   const outcome = earlier
     ? undefined
     : yield* enqueueWithin({ ...arrival, invocation: { ...invocation, session } }, room);
@@ -68,6 +70,34 @@ function* enterSession({ scope, newId, idleMs }: NonNullable<McpArrival["session
     idleMs,
   );
   return (row as { session: string }).session;
+}
+
+function* findEarlier({ invocation, repeatMs, readsAs }: McpArrival): Operation<string | undefined> {
+  if (repeatMs === undefined) return undefined;
+  if (readsAs) return yield* findKeptRead(readsAs, repeatMs);
+  return invocation.joins_as ? yield* findSameCall(invocation.joins_as, repeatMs) : undefined;
+}
+
+/** One that has ended comes first, since its client has then nothing more to wait for. */
+function* findKeptRead(readsAs: string, repeatMs: number): Operation<string | undefined> {
+  const row = yield* first<{ key: string }>(
+    `SELECT key FROM invocations
+     WHERE joins_as = ? AND pruned_at IS NULL AND (settled_at IS NULL OR settled_at > now_ms() - ?)
+     ORDER BY settled_at IS NULL, id + 0 LIMIT 1`,
+    readsAs,
+    repeatMs,
+  );
+  return row?.key;
+}
+
+/** Lets an equal read join this one, until `releaseRead`. */
+export function* keepRead(key: string, readsAs: string, when: "always" | "if_parked"): Operation<void> {
+  const condition = when === "always" ? "" : "AND state = 'parked'";
+  yield* run(`UPDATE invocations SET joins_as = ? WHERE key = ? ${condition}`, readsAs, key);
+}
+
+export function* releaseRead(key: string): Operation<void> {
+  yield* run("UPDATE invocations SET joins_as = NULL WHERE key = ?", key);
 }
 
 type Candidate = Pick<InvocationRow, "key" | "state" | "effects" | "resolution"> & {
