@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
 import type { Attempt, Failure } from "../problems/render.ts";
 import type { Json } from "../protocol/json.ts";
-import { parseJson } from "../protocol/parse-json.ts";
+import { MAX_JSON_DEPTH, parseJson } from "../protocol/parse-json.ts";
 
 const JSON_TYPE = /^application\/(?:[\w.-]+\+)?json\s*(?:;|$)/i;
 const OTHER_CHARSET = /;\s*charset=(?!"?(?:utf-?8|us-ascii)\b)/i;
@@ -59,7 +59,7 @@ export function jsonTypeFailure({ "content-type": type }: IncomingHttpHeaders): 
   };
 }
 
-export function parseJsonBody(body: Buffer): Attempt<Json> {
+export function parseJsonBody(body: Buffer, maxValues?: number): Attempt<Json> {
   const malformed = (detail: string): Attempt<Json> => ({
     ok: false,
     failure: { code: "malformed_json", detail },
@@ -71,9 +71,13 @@ export function parseJsonBody(body: Buffer): Attempt<Json> {
   } catch {
     return malformed("The body is not valid UTF-8.");
   }
-  const parsed = parseJson(text);
+  const parsed = parseJson(text, MAX_JSON_DEPTH, maxValues);
   if (parsed.ok) return parsed;
   if (parsed.fault === "syntax") return malformed(`The body is not valid JSON: ${parsed.message}.`);
+  if (parsed.fault === "size") {
+    const detail = `The body is over this route's limit of ${maxValues} JSON values.`;
+    return { ok: false, failure: { code: "payload_too_large", detail } };
+  }
   const message = `The body's ${parsed.message}.`;
   const errors = [{ field: "", code: "too_deep", message, example: { prompt: "A flatter body" } }];
   return { ok: false, failure: { code: "validation_failed", detail: message, errors } };

@@ -11,16 +11,20 @@ import type { Attempt, Failure } from "../problems/render.ts";
 import { MCP_PATH } from "../project/load-mcp.ts";
 import type { Project } from "../project/project.ts";
 import { requestIdFor } from "../protocol/ids.ts";
-import { isJsonObject, type JsonObject, memberOf } from "../protocol/json.ts";
+import { isJsonObject, type Json, type JsonObject, memberOf } from "../protocol/json.ts";
 import { isUnder } from "../protocol/paths.ts";
 import { traceContextIn } from "../protocol/trace-context.ts";
 import type { Authenticated } from "./authenticate.ts";
 import { applyCors, FOR_MCP } from "./cors.ts";
 import type { Door } from "./direct.ts";
+import { McpWaits } from "./mcp-waits.ts";
 import { METADATA_PATH, protectedResource } from "./resource-metadata.ts";
 import { mayCall } from "./routing.ts";
 import { threadNamedBy } from "./thread-key.ts";
 
+/** The SDK and the gate read a message on the main thread, so it must be small enough to hold up nobody. */
+const MAX_MESSAGE_BYTES = 512 * 1024;
+const MAX_MESSAGE_VALUES = 10_000;
 /** The SDK sees no other, so never a credential. */
 const PROTOCOL_HEADERS = ["accept", "mcp-protocol-version", "mcp-method", "mcp-name"];
 const FOREIGN_ORIGIN: Failure = {
@@ -38,6 +42,7 @@ const NOT_ONE_MESSAGE: Failure = {
 
 /** A request that may go on to the protocol. */
 interface Admitted {
+  path: string;
   caller: Authenticated;
   message: JsonObject;
   offers: ReadonlyMap<string, Offer>;
@@ -49,6 +54,7 @@ export class McpRoutes {
   readonly #host: Host;
   readonly #door: Door;
   readonly #isDraining: () => boolean;
+  readonly #waits = new McpWaits();
   #calls: McpCalls | undefined;
   #protocol: Promise<typeof import("../mcp/protocol.ts")> | undefined;
 
@@ -74,6 +80,9 @@ export class McpRoutes {
       return describe(project, request, reply, path.slice(METADATA_PATH.length));
     const admitted = await this.#admit(project, request, path);
     if (!admitted.ok) return refuse(reply, admitted.failure, admitted.id);
+    const { method, params } = admitted.value.message;
+    if (method === "notifications/cancelled")
+      this.#waits.cancel(nameOfCall(admitted.value, memberOf(params, "requestId")));
     this.#protocol ??= import("../mcp/protocol.ts");
     const { answer } = await this.#protocol;
     const { status, type, body, failure } = await answer(this.#exchangeOf(request, reply, admitted.value));
@@ -117,8 +126,8 @@ export class McpRoutes {
     if (method !== "POST") return no(methodNotAllowed(["POST"]));
     const unfit = this.#door.limitRate(caller, http.rate_limit) ?? jsonTypeFailure(headers);
     if (unfit) return no(unfit);
-    const body = await readBody(raw, http.max_body_bytes);
-    const parsed = body.ok ? parseJsonBody(body.value) : body;
+    const body = await readBody(raw, Math.min(http.max_body_bytes, MAX_MESSAGE_BYTES));
+    const parsed = body.ok ? parseJsonBody(body.value, MAX_MESSAGE_VALUES) : body;
     if (!parsed.ok) return parsed;
     const message = parsed.value;
     if (!isJsonObject(message)) return no(NOT_ONE_MESSAGE);
@@ -133,24 +142,18 @@ export class McpRoutes {
         : new Map([...all].filter(([, { agent }]) => allowed.includes(agent)));
     const name = message.method === "tools/call" && memberOf(message.params, "name");
     if (typeof name === "string" && all.has(name) && !offers.has(name)) return no(forbidden, id);
-    return { ok: true, value: { caller, message, offers, threadKey: thread.value?.key } };
+    return { ok: true, value: { path, caller, message, offers, threadKey: thread.value?.key } };
   }
 
-  #exchangeOf(
-    { id, headers }: FastifyRequest,
-    reply: FastifyReply,
-    { caller, message, offers, threadKey }: Admitted,
-  ): Exchange {
+  #exchangeOf({ id, headers }: FastifyRequest, reply: FastifyReply, admitted: Admitted): Exchange {
+    const { caller, message, offers, threadKey } = admitted;
     const { raw: response } = reply;
     const passed = new Headers({ "content-type": "application/json" });
     for (const name of PROTOCOL_HEADERS)
       if (headers[name] !== undefined) passed.set(name, String(headers[name]));
     const call: Exchange["call"] = async (asked, ownKey) => {
       const key = ownKey ?? randomUUID();
-      const hungUp = new AbortController();
-      const hangUp = (): void => hungUp.abort();
-      if (response.destroyed) hangUp();
-      response.once("close", hangUp);
+      const gaveUp = this.#waits.begin(nameOfCall(admitted, message.id), response);
       this.#calls ??= new McpCalls(this.#host);
       const meta = memberOf(message.params, "_meta");
       const trace = (isJsonObject(meta) && traceContextIn(meta)) || traceContextIn(headers);
@@ -163,12 +166,11 @@ export class McpRoutes {
         caller,
         threadKey,
       };
-      const answer = await this.#calls.call(made, hungUp.signal).catch((error: Error) => {
+      const answer = await this.#calls.call(made, gaveUp).catch((error: Error) => {
         this.#host.logger.error({ request_id: id, error: error.stack }, "the request failed");
         throw new Error("Internal error");
       });
-      response.off("close", hangUp);
-      if (!hungUp.signal.aborted) response.once("finish", answer.sent);
+      if (!gaveUp.aborted) response.once("finish", answer.sent);
       if (answer.reply.kind === "problem") reply.problemCode = answer.reply.failure.code;
       reply.request.id = requestIdFor(id, answer.key);
       reply.header("x-request-id", reply.request.id);
@@ -177,6 +179,11 @@ export class McpRoutes {
     const request = new Request(`http://localhost${MCP_PATH}`, { method: "POST", headers: passed });
     return { request, message, requestId: id, offers, call };
   }
+}
+
+/** A JSON-RPC id means something only to its own client, so no caller can cancel another's wait. */
+function nameOfCall({ path, caller, threadKey }: Admitted, id: Json | undefined): string {
+  return JSON.stringify([path, caller.id, threadKey, id]);
 }
 
 function refuse(reply: FastifyReply, failure: Failure, id: MessageId = null): FastifyReply {

@@ -1,5 +1,6 @@
 // Carries a stdio client's messages to a server and back, as text, so that no digit and no revision is lost.
 import { CLIENT_PROBLEMS, type ClientProblemCode } from "../problems/client-problems.ts";
+import { parseJson } from "../protocol/parse-json.ts";
 import { CALL_AGAIN, errorMessage, errorResult, type MessageId, renderForMcp } from "./errors.ts";
 
 const VERSION_MEMBER = "io.modelcontextprotocol/protocolVersion";
@@ -35,8 +36,9 @@ export class Bridge {
   async carry(line: string): Promise<void> {
     const message = read(line);
     if (!message) {
-      const failure = { code: "malformed_json", detail: "The line is not one JSON-RPC message." } as const;
-      return this.#send(errorMessage(null, renderForMcp(failure, "").body));
+      const code = parseJson(line).ok ? "malformed_body" : "malformed_json";
+      const detail = "The line must be one JSON-RPC message, which is a JSON object. Batches are not taken.";
+      return this.#send(errorMessage(null, renderForMcp({ code, detail }, "").body));
     }
     // Hanging up tells the server that the result has not been received, so it keeps that for a repeat.
     if (message.method === "notifications/cancelled")

@@ -5,6 +5,7 @@ import type { Fault } from "../problems/problem.ts";
 import type { Failure } from "../problems/render.ts";
 import type { ToolProblemCode } from "../problems/tool-problems.ts";
 import { canonicalJson, isJsonObject, type Json, stringifyJson } from "../protocol/json.ts";
+import { INLINE_BYTES } from "../system/pool/heavy-job.ts";
 import { errorResult, renderForMcp } from "./errors.ts";
 
 type Asked = Pick<McpCall, "requestId" | "hasOwnKey">;
@@ -64,9 +65,9 @@ function problemOf(failure: Failure, { requestId, hasOwnKey }: Asked): object {
   };
 }
 
-/** Left out where the SDK would round one of its numbers. The text always has every digit. */
+/** Left out where it is large, or the SDK would round one of its numbers. The text always has every digit. */
 function structured(response: Json, text: string): Record<string, unknown> | undefined {
-  if (!isJsonObject(response)) return undefined;
+  if (!isJsonObject(response) || text.length > INLINE_BYTES) return undefined;
   if (JSON.stringify(response) === text) return response;
   const rounded = JSON.parse(text, (_name, value) =>
     typeof value === "number" && !Number.isFinite(value) ? null : value,

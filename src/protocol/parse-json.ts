@@ -6,7 +6,13 @@ const VALUES_PER_STEP = 10_000;
 const SHORT_LIST = 16;
 
 /** `message` says what was expected and where, and quotes none of the text. `endsEarly`: the text stops short. */
-type JsonFault = { ok: false; fault: "syntax" | "depth"; message: string; line: number; endsEarly: boolean };
+type JsonFault = {
+  ok: false;
+  fault: "syntax" | "depth" | "size";
+  message: string;
+  line: number;
+  endsEarly: boolean;
+};
 type ParsedJson = { ok: true; value: Json } | JsonFault;
 
 /**
@@ -136,7 +142,8 @@ class Reader {
   }
 
   #value(depth: number): Json {
-    if (++this.#valuesRead > this.#maxValues) throw new Refusal(`there are over ${this.#maxValues} values`);
+    if (++this.#valuesRead > this.#maxValues)
+      throw new Refusal(`there are over ${this.#maxValues} values`, "size");
     const first = this.#peek();
     if (first === '"') return this.#string();
     if (first === "{" || first === "[") {

@@ -5,6 +5,7 @@ import type { ToolProblemCode } from "../problems/tool-problems.ts";
 import type { Json } from "../protocol/json.ts";
 import { parseStoredJson } from "../protocol/parse-json.ts";
 import { opened } from "../system/large-json.ts";
+import { INLINE_BYTES } from "../system/pool/heavy-job.ts";
 import { performCall } from "./call.ts";
 import type { Run } from "./context.ts";
 import { Interruption } from "./ending.ts";
@@ -14,11 +15,14 @@ export type RelayedCall = { tool: string; arguments: Json };
 
 const REFUSALS: ToolProblemCode[] = ["policy_denied", "approval_denied", "approval_expired"];
 
-/** Gives the tool's output, or as text the start of one that is too long. */
+/** Gives the tool's output. One that was cut, or is too large to open on the main thread, is given as text. */
 export async function relay(run: Run): Promise<Json> {
   const { tool: name, arguments: input } = opened(run.input.payload) as RelayedCall;
   const feedback = await performCall(run, "1.0", { name, input }, limitOf(run.rules(), "max_result_bytes"));
-  if (feedback.ok) return feedback.isCut ? feedback.content : parseStoredJson<Json>(feedback.content);
+  if (feedback.ok) {
+    const { content, isCut } = feedback;
+    return isCut || content.length > INLINE_BYTES ? content : parseStoredJson<Json>(content);
+  }
   const { problem } = feedback;
   const reason: FailureReason = REFUSALS.includes(problem.code) ? "policy_denied" : "tool_failed";
   throw new Interruption({ kind: "failed", reason, detail: problem.detail, problem });

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { text } from "node:stream/consumers";
 import { beforeAll, describe, expect, test } from "vitest";
 import { examineProject } from "../../src/project/load.ts";
 import { startIssuer } from "../identity/issuer.js";
@@ -16,12 +17,13 @@ import {
 } from "../support/gateway.js";
 import { send } from "../support/http.js";
 import { LOST_AMOUNT, reaching } from "../support/operator.js";
-import { startModel } from "../support/peers.js";
+import { startModel, startService } from "../support/peers.js";
 import { httpTool, TOKEN } from "../support/project.js";
-import { sekisho, up } from "../support/sekisho.js";
+import { sekisho, start, up } from "../support/sekisho.js";
 import { until } from "../support/until.js";
 
 const OTHERS = "token-of-the-other-caller";
+const ROWS = Array.from({ length: 20_000 }, (_, index) => index);
 let payments;
 let model;
 let issuer;
@@ -33,10 +35,10 @@ beforeAll(async () => {
   model = await startModel(() => ({ text: "Triaged." }));
   project = await gatewayProject(payments, {
     settings: {
-      http: { agent: "clerk" },
+      http: { agent: "clerk", max_body_bytes: 8 * 2 ** 20 },
       mcp: { agents: ["clerk", "triage"], wait_seconds: 2 },
       agents: {
-        ledger: { mode: "gateway", tools: ["count"] },
+        ledger: { mode: "gateway", tools: ["count", "export"], max_result_bytes: 2 ** 20 },
         triage: { instructions: "triage.md", input_schema: "ticket.json" },
       },
       callers: {
@@ -47,6 +49,12 @@ beforeAll(async () => {
     files: {
       "agents/clerk.symbi": "agent clerk(body: JSON) -> String {}\n",
       ...httpTool("count", payments.url, { order: "string", amount: "integer" }, { effect: "read" }),
+      ...httpTool(
+        "export",
+        (await startService(() => ({ body: { rows: ROWS } }))).url,
+        {},
+        { effect: "read" },
+      ),
       "triage.md": "Triage the ticket.",
       "ticket.json": '{ "type": "object", "required": ["title"] }',
     },
@@ -107,6 +115,25 @@ test("equal calls at once run once, and keys tell deliberate twins apart", async
   expect((await refund(client, order, 6, { key: "7" })).structuredContent.code).toBe("invalid_invocation_id");
   expect(payments.writes(order)).toBe(2);
   expect((await server.poll(key)).body).toMatchObject({ status: "completed", effects: "applied" });
+});
+
+test("a read that outlasts the wait is joined, its result is given once, and the next read runs", async () => {
+  const client = await connect(server.url);
+  const order = randomUUID();
+  const lookup = () => client.callTool({ name: "lookup", arguments: { order } });
+  const held = payments.hold(order);
+  const { _meta, structuredContent } = await lookup();
+  expect(structuredContent.code).toBe("in_progress");
+  expect((await lookup())._meta[INVOCATION]).toBe(_meta[INVOCATION]);
+  held.open();
+  await reaching(server, _meta[INVOCATION], "completed");
+  expect(await lookup()).toMatchObject({
+    structuredContent: { results: { order } },
+    _meta: { [REPEAT]: true },
+  });
+  expect(payments.reads(order)).toBe(1);
+  await finished(lookup);
+  expect(payments.reads(order)).toBe(2);
 });
 
 test("a failure that did nothing is a problem for the model, and is not given again", async () => {
@@ -208,8 +235,8 @@ const MODERN = {
   "io.modelcontextprotocol/protocolVersion": REVISIONS[0],
   "io.modelcontextprotocol/clientCapabilities": {},
 };
-const post = ({ path = "/mcp/desktop", headers, body = callOf("refund") }) =>
-  send(server.url + path, {
+const post = ({ url = server.url, path = "/mcp/desktop", headers, body = callOf("refund") }) =>
+  send(url + path, {
     method: "POST",
     body,
     headers: {
@@ -236,7 +263,14 @@ test.each([
   ["an unknown agent", { path: "/mcp/clerk" }, 404, -32000, "not_found"],
   [
     "an oversized message",
-    { body: callOf("refund", { pad: "x".repeat(70_000) }) },
+    { body: callOf("refund", { pad: "x".repeat(512 * 1024) }) },
+    413,
+    -32000,
+    "payload_too_large",
+  ],
+  [
+    "too many values",
+    { body: callOf("refund", { pad: Array(10_000).fill(0) }) },
     413,
     -32000,
     "payload_too_large",
@@ -275,6 +309,41 @@ test("a number keeps its digits on the way to the service and back", async () =>
   const result = await finished(async () => (await post({ path: "/mcp/ledger", body })).body.result);
   expect(result.content[0].text).toContain('"amount":9007199254740993');
   expect(result.structuredContent).toBeUndefined();
+});
+
+test("a 2025 client's cancellation ends its own wait, and not the run", async () => {
+  const patient = await up(await gatewayProject(payments, { settings: { mcp: { wait_seconds: 600 } } }));
+  const order = randomUUID();
+  const held = payments.hold(order);
+  const postAs = (threadKey, body) => post({ url: patient.url, headers: { "thread-key": threadKey }, body });
+  const call = callOf("refund", { arguments: { order, amount: 5 } });
+  const [cancelled, other] = [postAs("a", call), postAs("b", call)];
+  await until(() => payments.writes(order) === 2);
+  await postAs("a", { jsonrpc: "2.0", method: "notifications/cancelled", params: { requestId: call.id } });
+  expect((await cancelled).body.result.structuredContent.code).toBe("in_progress");
+  held.open();
+  for (const reply of [await other, await postAs("a", call)])
+    expect(reply.body.result.structuredContent.results).toEqual({ order, amount: 5 });
+  expect(payments.writes(order)).toBe(2);
+});
+
+test("a message just under both limits is taken", async () => {
+  const pad = [...Array(9_980).fill(0), "x".repeat(480 * 1024)];
+  const body = callOf("lookup", { arguments: { order: "padded" }, _meta: { pad } });
+  expect((await finished(async () => (await post({ body })).body.result)).isError).toBeFalsy();
+});
+
+test("a large result is whole, and only text", async () => {
+  const client = await connect(server.url, { agent: "ledger" });
+  const { content, structuredContent } = await finished(() => client.callTool({ name: "export" }));
+  expect([JSON.parse(content[0].text).results.rows, structuredContent]).toEqual([ROWS, undefined]);
+});
+
+test("the bridge tells a batch from broken JSON", async () => {
+  const { child } = start(["mcp", "desktop", "--url", server.url], { SEKISHO_TOKEN: TOKEN });
+  child.stdin.end(`${JSON.stringify([callOf("refund")])}\n{\n`);
+  const lines = (await text(child.stdout)).trim().split("\n");
+  expect(lines.map((line) => JSON.parse(line).error.code)).toEqual([-32600, -32700]);
 });
 
 test("the bridge passes on a refusal, with its problem", async () => {
