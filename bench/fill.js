@@ -3,11 +3,11 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
-import { indexSomeRuns } from "../dist/admin/index-runs.js";
 import { Signer } from "../dist/journal/keys.js";
 import { openStore } from "../dist/store/open.js";
-import { startPostgresServer } from "../test/support/postgres-server.js";
+import { query, startPostgresServer } from "../test/support/postgres-server.js";
 import { copyRun, readSample } from "./busy/copy-run.js";
+import { addCosts, addRefusals } from "./busy/month.js";
 import { runSamples, startShopServices, writeShop } from "./busy/shop.js";
 import { openTables } from "./busy/tables.js";
 import { endAll, onEnd } from "./processes.js";
@@ -16,9 +16,10 @@ import { startSekisho } from "./systems.js";
 
 const DAY_MS = 86_400_000;
 const CUSTOMERS = 5000;
-const RUNS_AT_ONCE = 2000;
+const RUNS_AT_ONCE = 2048;
 /** Signing all would take minutes. The parked runs and this many of the newest have journals; the rest show a fault. */
 const SIGNED_RUNS = 1000;
+const REPLACED_TABLES = "invocations lines payloads approvals deliveries run_tags chart_steps daily_costs".split(" ");
 
 /**
  * Makes a project with `runs` varied runs over 30 days, of which `approvals` are parked, by copying real runs of each
@@ -38,15 +39,14 @@ export async function fillStore({ runs = 100_000, approvals = 2000, isPostgres =
   const signer = new Signer(readFileSync(join(stateDir, "signing.key"), "utf8").trim());
   const tables = await openTables(dir, postgres?.url);
   for (const kind of kinds) kind.sample = await readSample(tables, kind.key);
-  for (const table of ["invocations", "lines", "payloads", "approvals", "deliveries", "run_tags"])
-    await tables.query(`DELETE FROM ${table}`);
+  for (const table of REPLACED_TABLES) await tables.query(`DELETE FROM ${table}`);
   const copies = copiesOf(kinds, { runs, approvals, signer });
   for (let batch = take(copies); batch.length > 0; batch = take(copies)) {
-    for (const table of Object.keys(batch[0])) {
-      const rows = batch.flatMap((copy) => copy[table]);
-      if (rows.length > 0) await tables.insert(table, rows);
-    }
+    for (const table of Object.keys(batch[0]))
+      await tables.insert(table, batch.flatMap((copy) => copy[table]));
   }
+  await addRefusals(tables);
+  await addCosts(tables);
   const unsettled = "FROM invocations WHERE route = routes.route AND settled_at IS NULL";
   await tables.query(`UPDATE routes SET backlog = (SELECT count(*) ${unsettled}),
     backlog_bytes = (SELECT coalesce(sum(input_bytes), 0) ${unsettled})`);
@@ -55,8 +55,11 @@ export async function fillStore({ runs = 100_000, approvals = 2000, isPostgres =
   await tables.close();
 
   const store = await openStore(stateDir, postgres?.url);
-  while (await indexSomeRuns(store));
+  // The product's own indexing makes the tags and the charts.
+  while ((await store.tagRuns(RUNS_AT_ONCE)) > 0);
   await store.close();
+  // Autovacuum would have done this during the month.
+  if (postgres) await query(postgres.url, "VACUUM ANALYZE");
   return { dir, storeUrl: postgres?.url, start };
 }
 

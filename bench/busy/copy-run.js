@@ -77,6 +77,6 @@ export function copyRun(sample, { id, atMs, tookMs, order, customer, signer }) {
     lines,
     payloads,
     approvals: sample.approvals.map(copyRow),
-    deliveries: sample.deliveries.map((row) => ({ ...copyRow(row), id, delivery_id: randomUUID() })),
+    deliveries: sample.deliveries.map((row) => ({ ...copyRow(row), id: 2 * id, delivery_id: randomUUID() })),
   };
 }

@@ -12,6 +12,7 @@ import { API_TOKEN, HOOK_SECRET, TOKEN } from "../project.js";
 /** In each sample's input, for its copies to replace. */
 export const ORDER = "o-SAMPLE";
 export const CUSTOMER = "c-SAMPLE";
+export const COMPLETION_TOKENS = 60;
 
 const lookup = ["lookup", 1];
 /** What the model calls for each task, the operator's verdict, and how many of 1,000 runs are like it. */
@@ -54,7 +55,7 @@ function modelReply(body) {
         message: { role: "assistant", content: "Done." },
         finish_reason: refuses ? "content_filter" : "stop",
       };
-  return { choices: [choice], usage: { prompt_tokens: 900 + 300 * turn, completion_tokens: 60 } };
+  return { choices: [choice], usage: { prompt_tokens: 900 + 300 * turn, completion_tokens: COMPLETION_TOKENS } };
 }
 
 /** The model and the tools. */

@@ -13,6 +13,7 @@ function openSqlite(path) {
   return {
     query: (sql) => database.prepare(sql).all(),
     insert(table, rows) {
+      if (rows.length === 0) return;
       const columns = Object.keys(rows[0]);
       const insert = database.prepare(`INSERT INTO ${table} (${columns}) VALUES (${columns.map(() => "?")})`);
       for (const row of rows) insert.run(...columns.map((column) => row[column]));
@@ -32,6 +33,7 @@ async function openPostgres(url) {
   return {
     query: async (sql) => (await client.query(sql)).rows,
     insert(table, rows) {
+      if (rows.length === 0) return;
       const columns = Object.keys(rows[0]);
       const sql = `INSERT INTO ${table} (${columns}) SELECT ${columns} FROM json_populate_recordset(NULL::${table}, $1)`;
       return client.query(sql, [JSON.stringify(rows)]);

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
+import { PERIOD_NAMES } from "../../dist/protocol/periods.js";
 import { fillStore } from "../fill.js";
-import { INBOX_PATHS } from "../inbox-paths.js";
 import { drive } from "../load.js";
 import { endAll } from "../processes.js";
 import { API_TOKEN } from "../project.js";
@@ -10,8 +10,32 @@ import { atMost } from "../report.js";
 const REPEATS = 20;
 const headers = { authorization: `Bearer ${API_TOKEN}` };
 
-/** Everything that the console asks of the whole store, other than lists of runs. */
-const OTHER_PATHS = [...INBOX_PATHS, "approvals", "deliveries"];
+const NOTHING = /^\[\]$/;
+
+/** Everything that the console asks of the whole store, other than lists of runs, with a text that it must hold. */
+const OTHER_PATHS = [
+  ["inbox", "tool_credential"],
+  ["inbox?limit=5", "tool_credential"],
+  ["inbox/approvals", "expires_at"],
+  ["inbox/approvals?agent=absent", NOTHING],
+  ["inbox/approvals?q=refund", "expires_at"],
+  // A search that finds nothing reads every approval that waits.
+  ["inbox/approvals?q=absent", NOTHING],
+  ["inbox/approvals?q=returned+absent", NOTHING],
+  ["inbox/runs?list=failed", "invocation_id"],
+  ["inbox/runs?list=failed&reason=absent", NOTHING],
+  ["inbox/runs?list=unresolved", "invocation_id"],
+  ["inbox/runs?list=approved_then_failed", "invocation_id"],
+  ["inbox/runs?list=approved_then_failed&agent=absent", NOTHING],
+  ["approvals", "expires_at"],
+  ["deliveries", "accepted"],
+  ["deliveries?status=refused", "invalid_signature"],
+  ["costs?days=90", "triage"],
+  ...PERIOD_NAMES.flatMap((period) => [
+    [`charts?period=${period}`, '"complete":true'],
+    [`charts?period=${period}&agent=clerk`, '"agent":"clerk"'],
+  ]),
+];
 
 const FILTERS_WITH_RUNS = [
   "",
@@ -72,9 +96,9 @@ export async function pathsToMeasure(apiUrl) {
     orderOf(old),
   ];
   return [
-    ...OTHER_PATHS.map((path) => [path, ""]),
+    ...OTHER_PATHS,
     ...FILTERS_WITH_RUNS.map((query) => [`invocations?${query}`, "invocation_id"]),
-    ...FILTERS_WITH_NONE.map((query) => [`invocations?${query}`, /^\[\]$/]),
+    ...FILTERS_WITH_NONE.map((query) => [`invocations?${query}`, NOTHING]),
     ...terms.map((term) => [`invocations?q=${term}`, old.invocation_id]),
     [`invocations?q=${orderOf(parked)}`, parked.invocation_id],
     [`invocations?thread=${threaded.thread}`, threaded.invocation_id],
@@ -83,11 +107,19 @@ export async function pathsToMeasure(apiUrl) {
   ];
 }
 
+/** A quick chart of too few runs would show nothing. A chart's first day starts at midnight, so it may lack one. */
+async function checkCharts(apiUrl) {
+  const { total } = await (await fetch(`${apiUrl}/api/v1/charts?period=30d`, { headers })).json();
+  const counted = Object.values(total.runs).reduce((sum, runs) => sum + runs, 0);
+  if (counted < 94_000 || counted > 98_000) throw new Error(`The charts count ${counted} of 98,000 ended runs.`);
+}
+
 async function slowestOn(store) {
   const { dir, start } = await fillStore({ isPostgres: store === "PostgreSQL" });
   // Otherwise the filling would still be on its way to the disk while the server is measured.
   execFileSync("sync", ["--file-system", dir]);
   const { apiUrl } = await start();
+  await checkCharts(apiUrl);
   const times = [];
   for (const [path, expected] of await pathsToMeasure(apiUrl)) {
     const next = () => ({ method: "GET", path: `/api/v1/${path}`, headers });
@@ -97,7 +129,7 @@ async function slowestOn(store) {
   times.sort((left, right) => right.p99 - left.p99);
   for (const { path, p50, p99 } of times.slice(0, 5))
     console.error(`  ${store} ${path}: median ${p50.toFixed(1)} ms, slowest ${p99.toFixed(1)} ms`);
-  const measure = `Slowest of ${times.length * REPEATS} lists and searches, at 100,000 runs on ${store}`;
+  const measure = `Slowest of ${times.length * REPEATS} lists, searches and charts, at 100,000 runs on ${store}`;
   return atMost(measure, times[0].p99, 100, " ms");
 }
 
