@@ -19,7 +19,8 @@ const CUSTOMERS = 5000;
 const RUNS_AT_ONCE = 2048;
 /** Signing all would take minutes. The parked runs and this many of the newest have journals; the rest show a fault. */
 const SIGNED_RUNS = 1000;
-const REPLACED_TABLES = "invocations lines payloads approvals deliveries run_tags chart_steps daily_costs".split(" ");
+const REPLACED_TABLES =
+  "invocations lines payloads approvals deliveries run_tags chart_steps daily_costs".split(" ");
 
 /**
  * Makes a project with `runs` varied runs over 30 days, of which `approvals` are parked, by copying real runs of each
@@ -43,7 +44,10 @@ export async function fillStore({ runs = 100_000, approvals = 2000, isPostgres =
   const copies = copiesOf(kinds, { runs, approvals, signer });
   for (let batch = take(copies); batch.length > 0; batch = take(copies)) {
     for (const table of Object.keys(batch[0]))
-      await tables.insert(table, batch.flatMap((copy) => copy[table]));
+      await tables.insert(
+        table,
+        batch.flatMap((copy) => copy[table]),
+      );
   }
   await addRefusals(tables);
   await addCosts(tables);

@@ -55,7 +55,10 @@ function modelReply(body) {
         message: { role: "assistant", content: "Done." },
         finish_reason: refuses ? "content_filter" : "stop",
       };
-  return { choices: [choice], usage: { prompt_tokens: 900 + 300 * turn, completion_tokens: COMPLETION_TOKENS } };
+  return {
+    choices: [choice],
+    usage: { prompt_tokens: 900 + 300 * turn, completion_tokens: COMPLETION_TOKENS },
+  };
 }
 
 /** The model and the tools. */

@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import { PERIOD_NAMES } from "../../dist/protocol/periods.js";
 import { fillStore } from "../fill.js";
 import { drive } from "../load.js";
@@ -22,6 +23,7 @@ const OTHER_PATHS = [
   // A search that finds nothing reads every approval that waits.
   ["inbox/approvals?q=absent", NOTHING],
   ["inbox/approvals?q=returned+absent", NOTHING],
+  [`inbox/approvals?q=${encodeURIComponent("注文")}`, NOTHING],
   ["inbox/runs?list=failed", "invocation_id"],
   ["inbox/runs?list=failed&reason=absent", NOTHING],
   ["inbox/runs?list=unresolved", "invocation_id"],
@@ -30,6 +32,9 @@ const OTHER_PATHS = [
   ["approvals", "expires_at"],
   ["deliveries", "accepted"],
   ["deliveries?status=refused", "invalid_signature"],
+  ["deliveries?status=refused&route=hook:github", "invalid_signature"],
+  ["deliveries?status=ignored", NOTHING],
+  ["deliveries?q=absent", NOTHING],
   ["costs?days=90", "triage"],
   ...PERIOD_NAMES.flatMap((period) => [
     [`charts?period=${period}`, '"complete":true'],
@@ -53,6 +58,8 @@ const FILTERS_WITH_RUNS = [
   "tool=notify&cursor=5000",
   "policy=refund_limit",
   "caller=caller:portal",
+  "outcome=has_effects&tool=refund&policy=staff&caller=caller:billing&until=29d",
+  "tool=lookup&policy=staff&caller=caller:portal&until=15d",
   "since=1h",
   "until=29d",
   "since=20d&until=19d&outcome=approved",
@@ -73,6 +80,9 @@ const FILTERS_WITH_NONE = [
   "caller=caller:billing&tool=lookup&policy=absent",
   "outcome=has_effects&policy=refund_limit",
   "tool=lookup&policy=staff&until=40d",
+  "outcome=has_effects&caller=caller:billing&policy=refund_limit",
+  "tool=lookup&policy=staff&caller=caller:billing&state=parked",
+  "tool=lookup&caller=caller:billing&policy=staff&agent=triage",
   "q=absent",
   "q=00000000-0000",
   `q=${randomUUID()}`,
@@ -84,6 +94,7 @@ export async function pathsToMeasure(apiUrl) {
   const [old] = await read("invocations?route=hook:github&outcome=approved&until=15d&limit=1");
   const [parked] = await read("invocations?route=hook:github&state=parked&limit=1");
   const [threaded] = await read("invocations?agent=support&until=15d&limit=1");
+  const [refused] = await read("deliveries?status=refused&limit=1");
   const { approvals, deliveries } = await read(`invocations/${old.invocation_id}`);
   const orderOf = ({ summary }) => /o-\d+/.exec(summary)[0];
   const terms = [
@@ -102,6 +113,9 @@ export async function pathsToMeasure(apiUrl) {
     ...terms.map((term) => [`invocations?q=${term}`, old.invocation_id]),
     [`invocations?q=${orderOf(parked)}`, parked.invocation_id],
     [`invocations?thread=${threaded.thread}`, threaded.invocation_id],
+    [`deliveries?q=${deliveries[0].delivery_id}`, old.invocation_id],
+    [`deliveries?q=${refused.delivery_id}`, refused.request_id],
+    [`requests/${refused.request_id}`, '"outcome":"refused"'],
     [`threads/${threaded.thread}`, threaded.invocation_id],
     [`invocations/${parked.invocation_id}`, '"verified":true'],
   ];
@@ -111,14 +125,27 @@ export async function pathsToMeasure(apiUrl) {
 async function checkCharts(apiUrl) {
   const { total } = await (await fetch(`${apiUrl}/api/v1/charts?period=30d`, { headers })).json();
   const counted = Object.values(total.runs).reduce((sum, runs) => sum + runs, 0);
-  if (counted < 94_000 || counted > 98_000) throw new Error(`The charts count ${counted} of 98,000 ended runs.`);
+  if (counted < 94_000 || counted > 98_000)
+    throw new Error(`The charts count ${counted} of 98,000 ended runs.`);
+}
+
+/** A server that has just begun to listen is still compiling in other threads. This sends it no request. */
+async function untilIdle({ cpuSeconds }) {
+  for (let seconds = 0; seconds < 30; seconds++) {
+    const before = cpuSeconds();
+    await sleep(1000);
+    if (cpuSeconds() - before < 0.1) return;
+  }
+  throw new Error("The server kept working for 30 seconds, with nothing asked of it.");
 }
 
 async function slowestOn(store) {
   const { dir, start } = await fillStore({ isPostgres: store === "PostgreSQL" });
   // Otherwise the filling would still be on its way to the disk while the server is measured.
   execFileSync("sync", ["--file-system", dir]);
-  const { apiUrl } = await start();
+  const server = await start();
+  const { apiUrl } = server;
+  await untilIdle(server);
   await checkCharts(apiUrl);
   const times = [];
   for (const [path, expected] of await pathsToMeasure(apiUrl)) {

@@ -213,6 +213,14 @@ function migrations(dialect: Dialect): string[] {
       period TEXT NOT NULL, step BIGINT NOT NULL, agent TEXT NOT NULL, sums TEXT NOT NULL,
       PRIMARY KEY (period, step, agent)
     )`,
+
+    // With every column in its key's index, PostgreSQL walks a tag as SQLite does, without visiting the table.
+    `CREATE INDEX run_tags_by_time ON run_tags (kind, created_at, invocation) WHERE kind = 'run'${
+      dialect === "postgres"
+        ? `; ALTER TABLE run_tags DROP CONSTRAINT run_tags_pkey,
+             ADD PRIMARY KEY (kind, name, invocation) INCLUDE (state, agent, route, created_at)`
+        : ""
+    }`,
   ];
 }
 

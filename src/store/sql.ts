@@ -48,6 +48,12 @@ export function* wakeNodes(): Operation<void> {
   yield* run("SELECT wake_nodes()");
 }
 
+export type Condition = [sql: string, ...values: SqlValue[]];
+
+export function allOf(conditions: Condition[]): Condition {
+  return [conditions.map(([sql]) => sql).join(" AND "), ...conditions.flatMap(([, ...values]) => values)];
+}
+
 export function placeholders(values: readonly unknown[]): string {
   return values.map(() => "?").join(", ");
 }

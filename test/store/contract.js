@@ -17,6 +17,7 @@ import {
   step,
   taken,
 } from "./samples.js";
+import { searchContract } from "./search.js";
 import { totalsContract } from "./totals.js";
 
 const RACERS = 12;
@@ -48,6 +49,7 @@ export function storeContract(openStores) {
   describe("charts", () => chartsContract(() => stores));
   describe("refusals", () => refusalsContract(() => stores));
   describe("shared totals and labels", () => totalsContract(() => stores));
+  describe("search", () => searchContract(() => stores));
   describe("approvals and messages", approvalsAndMessages);
   describe("allowances and settings", allowancesAndSettings);
 }

@@ -65,6 +65,24 @@ export function refusalsContract(storesOf) {
     expect(counted).toBe(30_003);
   });
 
+  test("refusals that claim a real delivery's id do not hide it from a search", async () => {
+    const [store] = storesOf();
+    const real = await store.acceptDelivery(arrival("claimed"), ROOMY);
+    const { refusals } = recorderOn(store);
+    const describe = () => ({ delivery_id: "claimed", reason: "Wrong signature." });
+    for (let at = 0; at < 300; at++)
+      refusals.note({
+        route: `hook:${at % 3}`,
+        code: "invalid_signature",
+        request_id: `req_${at}`,
+        describe,
+      });
+    await refusals.close();
+    expect(await listed({ q: "claimed", status: "refused" })).toHaveLength(300);
+    expect(await listed({ q: "claimed", status: "accepted" })).toMatchObject([{ key: real.key }]);
+    expect(await store.listRuns({ q: "claimed", limit: 50 })).toMatchObject([{ key: real.key }]);
+  });
+
   test("a write whose answer is lost is made once", async () => {
     const { refusals, refuse } = recorderOn(storesOf()[0], (writes) => {
       if (writes === 1) throw new Error("The answer was lost.");

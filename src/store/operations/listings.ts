@@ -1,6 +1,6 @@
 import { keyOfRequestId, requestIdIn, uuidIn, withoutWrapping } from "../../protocol/ids.ts";
 import type { ApprovalRow, Blob, DeliveryRow, InvocationRow, MessageRow } from "../records.ts";
-import { all, type Operation } from "../sql.ts";
+import { all, type Condition, type Operation } from "../sql.ts";
 import { type Filter, newestRows, type PageRequest } from "./paging.ts";
 import { readInvocation, readJournal } from "./runs.ts";
 
@@ -15,9 +15,16 @@ const MAX_SEARCH_MATCHES = 200;
 export function* listDeliveries({ status, route, q, ...page }: DeliveryQuery): Operation<DeliveryRow[]> {
   const filter: Filter = Object.entries({ status, route });
   if (q === undefined) return yield* newestRows<DeliveryRow>("deliveries", filter, page);
-  const found = yield* deliveriesNamed(q, page.cursor);
-  for (const key of yield* keysNamed(q)) found.push(...(yield* deliveriesWith("key", key, page.cursor)));
-  return narrow([...new Map(found.map((row) => [row.id, row])).values()], filter, page);
+  // Written so that no planner can prefer the filter's index.
+  const among: Condition = [
+    "id + 0 < ? AND status || '' = coalesce(?, status) AND route || '' = coalesce(?, route)",
+    ...[page.cursor ?? Number.MAX_SAFE_INTEGER, status ?? null, route ?? null],
+  ];
+  const found = yield* deliveriesNamed(q, among, page.limit);
+  for (const key of yield* keysNamed(q))
+    found.push(...(yield* deliveriesWith("key", key, among, page.limit)));
+  const rows = [...new Map(found.map((row) => [row.id, row])).values()];
+  return rows.sort((left, right) => right.id - left.id).slice(0, page.limit);
 }
 
 /** The keys that `text` holds, or names by the id of a request, a run or an approval. */
@@ -32,32 +39,27 @@ export function* keysNamed(text: string): Operation<string[]> {
   return [uuid, ...runs.map(({ key }) => key)];
 }
 
-export function* deliveriesNamed(text: string, cursor?: number): Operation<DeliveryRow[]> {
-  const found = yield* deliveriesWith("request_id", requestIdIn(text) ?? text, cursor);
+/** The runs of the deliveries that `text` names. Anyone can send a refusal that claims an id, so those take no room. */
+export function* keysDeliveredAs(text: string): Operation<string[]> {
+  const rows = yield* deliveriesNamed(text, ["key || '' IS NOT NULL"], MAX_SEARCH_MATCHES);
+  return rows.flatMap(({ key }) => key ?? []);
+}
+
+function* deliveriesNamed(text: string, among: Condition, limit: number): Operation<DeliveryRow[]> {
+  const found = yield* deliveriesWith("request_id", requestIdIn(text) ?? text, among, limit);
   for (const id of new Set([text, withoutWrapping(text)]))
-    found.push(...(yield* deliveriesWith("delivery_id", id, cursor)));
+    found.push(...(yield* deliveriesWith("delivery_id", id, among, limit)));
   return found;
 }
 
 function* deliveriesWith(
   column: "key" | "request_id" | "delivery_id",
   value: string,
-  cursor = Number.MAX_SAFE_INTEGER,
-  limit = MAX_SEARCH_MATCHES + 1,
+  [condition, ...values]: Condition,
+  limit: number,
 ): Operation<DeliveryRow[]> {
-  const sql = `SELECT * FROM deliveries WHERE ${column} = ? AND id + 0 < ? ORDER BY id + 0 DESC LIMIT ?`;
-  return yield* all<DeliveryRow>(sql, value, cursor, limit);
-}
-
-/** A search finds few rows, so they are filtered here, where no planner can prefer the filter's index. */
-function narrow<Row extends { id: number }>(rows: Row[], filter: Filter, page: PageRequest<number>): Row[] {
-  const matches = (row: Row): boolean =>
-    row.id < (page.cursor ?? Number.POSITIVE_INFINITY) &&
-    filter.every(([column, wanted]) => wanted === undefined || row[column as keyof Row] === wanted);
-  return rows
-    .filter(matches)
-    .sort((left, right) => right.id - left.id)
-    .slice(0, page.limit);
+  const sql = `SELECT * FROM deliveries WHERE ${column} = ? AND ${condition} ORDER BY id + 0 DESC LIMIT ?`;
+  return yield* all<DeliveryRow>(sql, value, ...values, limit);
 }
 
 // Nothing marks an approval as expired until its run next looks at it.
@@ -99,7 +101,7 @@ export interface RunRecords {
 export function* readRunRecords(key: string, limit: number): Operation<RunRecords> {
   return {
     approvals: yield* all(`SELECT ${APPROVAL_COLUMNS} FROM approvals WHERE key = ? ORDER BY created_at`, key),
-    deliveries: yield* deliveriesWith("key", key, undefined, limit),
+    deliveries: yield* deliveriesWith("key", key, ["TRUE"], limit),
     messages: yield* all(
       "SELECT * FROM messages WHERE key = ? ORDER BY created_at DESC, id DESC LIMIT ?",
       key,

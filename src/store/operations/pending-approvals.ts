@@ -6,7 +6,8 @@ import type { PageRequest } from "./paging.ts";
 import { clock } from "./retention.ts";
 import { factTermOf } from "./tags.ts";
 
-const SEARCHED_AT_ONCE = 250;
+const SEARCHED_AT_ONCE = 500;
+const SIFTED_PIECES = 4;
 const SEARCHED_CALL_LENGTH = 2000;
 
 type Position = Pick<ApprovalRow, "expires_at" | "id">;
@@ -29,7 +30,7 @@ export function* listPendingApprovals({
   const text = q?.replace(/^[\s"']+|[\s"',]{1,8}$/g, "").toLowerCase();
   const approvals = text
     ? yield* rowsWith<ApprovalRow>("approvals", "id", yield* search(text, agent, after, limit))
-    : yield* following<ApprovalRow>("*", agent, after, limit, ["TRUE"]);
+    : yield* following<ApprovalRow>(["*"], agent, after, limit);
   const runs = yield* rowsWith<InvocationRow>(
     "invocations",
     "key",
@@ -39,19 +40,18 @@ export function* listPendingApprovals({
 }
 
 function* following<Row>(
-  columns: string,
+  [columns, ...values]: string[],
   agent: string | undefined,
   after: Position,
   limit: number,
-  [condition, ...values]: string[],
 ): Operation<Row[]> {
   return yield* all<Row>(
     `SELECT ${columns} FROM approvals WHERE state = 'pending' AND (expires_at, id) > (?, ?)
-       AND agent = coalesce(?, agent) AND ${condition} ORDER BY expires_at, id LIMIT ?`,
+       AND agent = coalesce(?, agent) ORDER BY expires_at, id LIMIT ?`,
+    ...values,
     after.expires_at,
     after.id,
     agent ?? null,
-    ...values,
     limit,
   );
 }
@@ -65,15 +65,15 @@ function* rowsWith<Row>(table: string, column: keyof Row & string, values: strin
   return values.flatMap((value) => byValue.get(value) ?? []);
 }
 
-type Searched = Position & Pick<ApprovalRow, "key" | "agent" | "call"> & { run: string };
+type Searched = Position & { text: string | null };
 
-const SEARCHED = `id, expires_at, key, agent, substr(call, 1, ${SEARCHED_CALL_LENGTH}) AS call, (
-  SELECT coalesce(fact_terms, '') || '|' || route || ' ' || caller || ' ' || coalesce(summary, '')
-  FROM invocations WHERE key = approvals.key) AS run`;
+const SEARCHED_TEXT = `key || '|' || coalesce(fact_terms, '') || '|' || approvals.agent || ' ' || route || ' ' || caller
+  || ' ' || coalesce(summary, '') || ' ' || substr(call, 1, ${SEARCHED_CALL_LENGTH})`;
 
-const MAY_MATCH = `(SELECT count(*) FROM invocations WHERE key = approvals.key AND (fact_terms LIKE ? OR lower(
-  approvals.id || key || approvals.agent || route || caller || coalesce(summary, '') || substr(call, 1, ${SEARCHED_CALL_LENGTH})
-) LIKE ?)) = 1`;
+/** Takes a pattern for the facts, and one for each of so many pieces. Where an approval cannot match, it has no text. */
+const sifting = (pieces: number): string =>
+  `id, expires_at, (SELECT ${SEARCHED_TEXT} FROM invocations WHERE key = approvals.key AND (fact_terms LIKE ?
+     OR ${Array(pieces).fill(`lower(approvals.id || ${SEARCHED_TEXT}) LIKE ?`).join(" AND ")})) AS text`;
 
 /** The two databases agree on letter case only for ASCII. So they sift by that part, and the rest is compared here. */
 function* search(
@@ -83,12 +83,13 @@ function* search(
   limit: number,
 ): Operation<string[]> {
   const matches = matcher(text);
-  const pieces = (keyOfRequestId(text) ?? text).match(/[a-z0-9-]+/g) ?? [];
-  const [longest = ""] = pieces.toSorted((one, other) => other.length - one.length);
-  const sieve = [MAY_MATCH, `%${factTermOf(text)}%`, `%${longest}%`];
+  const pieces: string[] = (keyOfRequestId(text) ?? text).match(/[a-z0-9-]+/g) ?? [""];
+  // People add words to narrow a search, so the last is the likeliest to be rare.
+  const sifted = pieces.slice(-SIFTED_PIECES).reverse();
+  const sieve = [sifting(sifted.length), ...[factTermOf(text), ...sifted].map((piece) => `%${piece}%`)];
   const ids: string[] = [];
   for (let after: Position | undefined = from; after && ids.length < limit; ) {
-    const rows: Searched[] = yield* following<Searched>(SEARCHED, agent, after, SEARCHED_AT_ONCE, sieve);
+    const rows: Searched[] = yield* following<Searched>(sieve, agent, after, SEARCHED_AT_ONCE);
     ids.push(...rows.filter(matches).map(({ id }) => id));
     after = rows[SEARCHED_AT_ONCE - 1];
   }
@@ -98,12 +99,16 @@ function* search(
 function matcher(text: string): (row: Searched) => boolean {
   const [words, factTerm, requestKey] = [text.split(/\s+/), factTermOf(text), keyOfRequestId(text)];
   const mayBeId = text.length >= 8;
-  return ({ id, key, agent, call, run }) => {
+  return ({ id, text: searched }) => {
+    if (searched === null) return false;
+    const [key = "", factTerms = "", ...rest] = searched.split("|");
     if (key === requestKey || (mayBeId && (id.startsWith(text) || key.startsWith(text)))) return true;
-    const bar = run.indexOf("|");
-    if (run.slice(0, bar).includes(factTerm)) return true;
+    if (factTerms.includes(factTerm)) return true;
     // Sooner or later, a hash holds any short number.
-    const told = `${agent} ${run.slice(bar + 1)} ${call.replace(/"fingerprint":"\w*/, "")}`.toLowerCase();
+    const told = rest
+      .join("|")
+      .replace(/"fingerprint":"\w*/g, "")
+      .toLowerCase();
     return words.every((word) => told.includes(word));
   };
 }

@@ -2,10 +2,12 @@
 import type { ActivityColumns } from "../../journal/activity.ts";
 import type { RunOutcome } from "../../protocol/activity.ts";
 import { keyRangeOf, withoutWrapping } from "../../protocol/ids.ts";
+import { type InvocationState, isSettled } from "../../protocol/states.ts";
 import type { InvocationRow } from "../records.ts";
-import { all, first, type Operation, padded, placeholders, type SqlValue } from "../sql.ts";
-import { deliveriesNamed, keysNamed } from "./listings.ts";
+import { all, allOf, type Condition, type Operation, padded, placeholders } from "../sql.ts";
+import { keysDeliveredAs, keysNamed } from "./listings.ts";
 import { newestRows, type PageRequest } from "./paging.ts";
+import { taggedIds } from "./tagged-runs.ts";
 import { activityTagsOf, factTermOf, type Tag, UNTAGGED } from "./tags.ts";
 
 /** A run must pass all that are given. */
@@ -27,11 +29,9 @@ export interface RunFilters {
 }
 export type RunQuery = RunFilters & PageRequest<number>;
 
-type Condition = [sql: string, ...values: SqlValue[]];
-
 const OPEN = "state IN ('queued', 'running', 'parked')";
-/** A tag that has this many runs is common, and its exact count is not worth reading. */
-const COMMON = 2000;
+/** After a column's name, keeps a planner from its index. */
+const UNINDEXED = " || ''";
 
 /** Newest first. */
 export function* listRuns(query: RunQuery): Operation<InvocationRow[]> {
@@ -61,8 +61,7 @@ function tagsWanted({ outcome, tool, policy, caller, thread }: RunFilters): Tag[
 
 function* idsNamedBy(q: string, tags: Tag[], query: RunQuery): Operation<number[]> {
   const found = [yield* idsWith([["fact", factTermOf(q)], ...tags], query)];
-  const delivered = (yield* deliveriesNamed(q)).flatMap(({ key }) => key ?? []);
-  const keys = padded([...new Set([...(yield* keysNamed(q)), ...delivered])]);
+  const keys = padded([...new Set([...(yield* keysNamed(q)), ...(yield* keysDeliveredAs(q))])]);
   if (keys.length > 0) found.push(yield* idsAmong([`key IN (${placeholders(keys)})`, ...keys], tags, query));
   const range = keyRangeOf(withoutWrapping(q));
   if (range) found.push(yield* idsAmong(["key BETWEEN ? AND ?", ...range], tags, query));
@@ -70,10 +69,12 @@ function* idsNamedBy(q: string, tags: Tag[], query: RunQuery): Operation<number[
 }
 
 function* idsWith(tags: Tag[], query: RunQuery): Operation<number[]> {
+  const open = yield* idsAmong([OPEN], tags, query);
+  if (query.state !== undefined && !isSettled(query.state as InvocationState)) return open;
   return [
-    ...(yield* idsAmong([OPEN], tags, query)),
+    ...open,
     ...(yield* idsAmong([UNTAGGED], tags, query)),
-    ...(yield* taggedIds(tags, query)),
+    ...(yield* taggedIds(tags, columnConditions(query), query)),
   ];
 }
 
@@ -83,8 +84,8 @@ function* idsAmong(among: Condition, tags: Tag[], query: RunQuery): Operation<nu
   const term = tags.find(([kind]) => kind === "fact")?.[1];
   const [sql, ...values] = allOf([
     among,
-    ...columnConditions(query),
-    ...equalities({ caller, thread }),
+    ...columnConditions(query, UNINDEXED),
+    ...equalities({ caller, thread }, UNINDEXED),
     ...(term ? [["fact_terms LIKE ?", `%${term}%`] as Condition] : []),
     ["id + 0 < ?", cursor],
   ]);
@@ -105,55 +106,16 @@ function* idsAmong(among: Condition, tags: Tag[], query: RunQuery): Operation<nu
   });
 }
 
-/** Walks the runs of the rarest tag, so that a rare or absent value costs nothing, whatever it is combined with. */
-function* taggedIds(tags: Tag[], query: RunQuery): Operation<number[]> {
-  const [rarest = ["run", ""], ...others] = tags.length > 1 ? yield* rarestFirst(tags) : tags;
-  const [sql, ...values] = allOf([
-    ["kind = ? AND name = ? AND invocation < ?", ...rarest, query.cursor ?? Number.MAX_SAFE_INTEGER],
-    ...columnConditions(query),
-    ...others.map(
-      (tag): Condition => [
-        `EXISTS (SELECT 1 FROM run_tags AS other
-           WHERE other.kind = ? AND other.name = ? AND other.invocation = run_tags.invocation)`,
-        ...tag,
-      ],
-    ),
-  ]);
-  const rows = yield* all<{ invocation: number }>(
-    `SELECT invocation FROM run_tags WHERE ${sql} ORDER BY invocation DESC LIMIT ?`,
-    ...values,
-    query.limit,
-  );
-  return rows.map(({ invocation }) => invocation);
-}
-
-function* rarestFirst(tags: Tag[]): Operation<Tag[]> {
-  const counted: { tag: Tag; runs: number }[] = [];
-  for (const tag of tags) {
-    const row = yield* first<{ runs: number }>(
-      `SELECT count(*) AS runs FROM (
-         SELECT 1 FROM run_tags WHERE kind = ? AND name = ? ORDER BY invocation DESC LIMIT ${COMMON}) AS newest`,
-      ...tag,
-    );
-    counted.push({ tag, runs: row?.runs ?? 0 });
-  }
-  return counted.sort((left, right) => left.runs - right.runs).map(({ tag }) => tag);
-}
-
 /** On the columns that a run and its tags both have. */
-function columnConditions({ state, agent, route, since, until }: RunFilters): Condition[] {
-  const conditions = equalities({ state, agent, route });
+function columnConditions({ state, agent, route, since, until }: RunFilters, suffix = ""): Condition[] {
+  const conditions = equalities({ state, agent, route }, suffix);
   if (since !== undefined) conditions.push(["created_at >= ?", since]);
   if (until !== undefined) conditions.push(["created_at < ?", until]);
   return conditions;
 }
 
-function equalities(wanted: Record<string, string | undefined>): Condition[] {
+function equalities(wanted: Record<string, string | undefined>, suffix: string): Condition[] {
   return Object.entries(wanted).flatMap(([column, value]) =>
-    value === undefined ? [] : [[`${column} || '' = ?`, value] as Condition],
+    value === undefined ? [] : [[`${column}${suffix} = ?`, value] as Condition],
   );
-}
-
-function allOf(conditions: Condition[]): Condition {
-  return [conditions.map(([sql]) => sql).join(" AND "), ...conditions.flatMap(([, ...values]) => values)];
 }
