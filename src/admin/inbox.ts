@@ -8,10 +8,11 @@ import type { Store } from "../store/store.ts";
 import { approvalOf, isoTime, summaryOf } from "./views.ts";
 
 export async function readInbox(store: Store, limit: number): Promise<Inbox> {
-  const { counts, alerts, approvals, unresolved, approved_then_failed, failed } =
+  const { counts, total, alerts, approvals, unresolved, approved_then_failed, failed } =
     await store.readInbox(limit);
   return {
     counts,
+    total,
     alerts: alerts.map(alertOf),
     approvals: approvals.map(waitingApprovalOf),
     unresolved: unresolved.map(summaryOf),

@@ -147,6 +147,7 @@ export const inboxSchema = z.object({
     failed: count,
     alerts: count,
   }),
+  total: count.describe("All that waits. A run that is in two lists counts once."),
   alerts: z.array(alertSchema),
   approvals: z.array(waitingApprovalSchema).describe("The soonest to expire first."),
   unresolved: z.array(runSummarySchema),

@@ -115,6 +115,20 @@ test("an approved call that fails is raised until it is dismissed, and its refus
   expect(bank.requests).toHaveLength(4);
 });
 
+test("an approved call that a newer policy denies is raised too, and a run in two lists counts once", async () => {
+  const { server, project, payments } = await openShop();
+  const { invocation_id: key, approvals } = await detach(server, refund(500), "parked");
+  const forbid = (action) => `forbid (principal, action == Action::"${action}", resource);`;
+  project.deploy({ files: { "policies/freeze.cedar": forbid("tool_call::refund") + forbid("respond") } });
+  expect((await server.api("/api/v1/reload", { body: {} })).status).toBe(200);
+  await server.api(`/api/v1/approvals/${approvals[0].id}/approve`, { body: {} });
+  await reaching(server, key, "failed");
+  const inbox = async () => (await server.api("/api/v1/inbox")).body;
+  await until(async () => (await inbox()).approved_then_failed.length > 0);
+  expect(await inbox()).toMatchObject({ counts: { approved_then_failed: 1, failed: 1 }, total: 1 });
+  expect(payments.requests).toEqual([]);
+});
+
 test("a provider that refuses its key is raised until it answers", async () => {
   let isValid = false;
   const choices = [{ finish_reason: "stop", message: { role: "assistant", content: "Done." } }];

@@ -11,6 +11,7 @@ import { clock } from "./retention.ts";
 
 export interface InboxRows extends Record<InboxList, InvocationRow[]> {
   counts: Record<InboxList | "approvals" | "alerts", number>;
+  total: number;
   alerts: AlertRow[];
   approvals: PendingApproval[];
 }
@@ -51,8 +52,13 @@ function* countWith(alerts: AlertRow[]): Operation<InboxRows["counts"]> {
 
 export function* readInbox(limit: number): Operation<InboxRows> {
   const alerts = yield* readAlerts();
+  const counts = yield* countWith(alerts);
+  const inBoth = yield* first<{ runs: number }>(
+    `SELECT count(*) AS runs ${approvedThenFailed("detached = 1")} AND state = 'failed'`,
+  );
   return {
-    counts: yield* countWith(alerts),
+    counts,
+    total: Object.values(counts).reduce((sum, count) => sum + count, 0) - (inBoth?.runs ?? 0),
     alerts,
     approvals: yield* listPendingApprovals({ limit }),
     unresolved: yield* listInboxRuns({ list: "unresolved", limit }),

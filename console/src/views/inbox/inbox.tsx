@@ -33,7 +33,7 @@ const LISTS: { list: List; tab: string; title: string; lead: string }[] = [
     list: "approved_then_failed",
     tab: "Approved, then failed",
     title: "Approved calls that failed",
-    lead: "Runs in which a person approved a call that then failed, oldest first.",
+    lead: "Runs in which a person approved a call that then failed or was denied, oldest first.",
   },
   {
     list: "failed",
