@@ -15,7 +15,9 @@ declare module "fastify" {
 export function routeOf({ project }: Host, { request, delivery, problemCode }: FastifyReply): string {
   const { url, method } = request;
   if (delivery) return `hook:${delivery.mounted.settings.name}`;
-  if (url.split("?", 1)[0] === project.settings.approvals.slack?.path) return "slack";
+  const [path = ""] = url.split("?", 1);
+  if (path === project.settings.approvals.slack?.path) return "slack";
+  if (project.mcpEndpoints.has(path.replace(/\/$/, ""))) return "mcp";
   if (method === "GET" && url.startsWith("/invocations/")) return "poll";
   if (method === "DELETE" && url.startsWith("/invocations/")) return "cancel";
   return method === "POST" && problemCode !== "not_found" && problemCode !== "method_not_allowed"

@@ -199,6 +199,8 @@ test("agents are tools at /mcp, for the callers that may call them", async () =>
   });
   const other = await connect(server.url, { agent: null, token: OTHERS });
   expect((await other.listTools()).tools.map(({ name }) => name)).toEqual(["clerk"]);
+  const { text } = await server.api("/metrics");
+  expect([text.includes('route="mcp"'), text.includes('route="direct"')]).toEqual([true, false]);
 });
 
 test("each JWT subject has its own session, and no caller's token goes upstream", async () => {
