@@ -2,7 +2,7 @@ import { defineConfig } from "vitest/config";
 
 // These keep `npm test` from staying under five minutes on two cores. CI runs them too.
 const SLOW = [
-  "test/console/{console,control,inbox,sign-in}.test.js",
+  "test/console/{console,control,inbox,sign-in,standing}.test.js",
   "test/containment/*.test.js",
   "test/crash/*.test.js",
   "test/credentials/runs.test.js",

@@ -1,10 +1,13 @@
+import { explainRequest } from "../admin/explain-request.ts";
 import { inspectRun } from "../admin/inspect.ts";
 import { prepareSearch } from "../admin/prepare-search.ts";
 import { reconcileRun } from "../admin/reconcile.ts";
 import { summaryOf } from "../admin/views.ts";
 import type { ToolUse } from "../protocol/activity.ts";
+import { requestIdIn } from "../protocol/ids.ts";
 import type { RunFilters } from "../store/operations/search.ts";
 import type { InvocationRow } from "../store/records.ts";
+import { visible } from "../system/visible.ts";
 import { fileArgument, jsonArgument, uuidArgument } from "./arguments.ts";
 import { asLocalUser } from "./as-local-user.ts";
 import { type CommonOptions, printJson, printTable, unwrap } from "./output.ts";
@@ -31,6 +34,9 @@ export async function list(options: ListOptions): Promise<number> {
       rows.push(...found);
       more = found.length === PAGE_SIZE;
     }
+    const requestId = requestIdIn(search ?? "");
+    const fate = requestId ? await explainRequest(store, requestId) : undefined;
+    if (fate && fate.outcome !== "started") console.error(visible(fate.detail));
   });
   const runs = rows.slice(0, limit).map(summaryOf);
   if (json) printJson(runs);

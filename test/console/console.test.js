@@ -229,6 +229,21 @@ describeInBrowser("the console", () => {
     expect(page.url()).toBe(`${server.apiUrl}/#/runs/${key}`);
   });
 
+  test("says that a request on a used key was refused, beside the other request's run", async () => {
+    const { key, headers } = await server.call();
+    const { body: conflict } = await server.call({ prompt: "another body" }, { key });
+    const page = await openConsole(server, `runs?q=${conflict.request_id}`);
+    await shows(page.getByRole("status"), "refused with conflict", "started by another request");
+    await shows(rows(page), key.slice(0, 8), "completed");
+    const replay = await server.call(undefined, { key });
+    await page.goto(`${server.apiUrl}/#/runs?q=${replay.headers["x-request-id"]}`);
+    await shows(page.getByRole("status"), "Another request's run");
+    const explained = page.waitForResponse(/\/requests\//);
+    await page.goto(`${server.apiUrl}/#/runs?q=${headers["x-request-id"]}`);
+    await explained;
+    await page.locator("main .note").waitFor({ state: "detached" });
+  });
+
   test("shows markup in a payload, a tool's output and a model's reply as text", async () => {
     const { key } = await server.call({ prompt: "markup", [MARKUP("name")]: MARKUP("payload") });
     const page = await openConsole(server, `runs/${key}`);
@@ -296,6 +311,12 @@ describeInBrowser("the console", () => {
     const page = await openConsole(server, "charts", { colorScheme: "light" });
     await shows(page.getByRole("figure"), "Refused requests", "malformed_json 1");
     await until(async () => (await page.locator("figure canvas").count()) === 10);
+    for (const legend of await page.locator(".legend").all()) {
+      const colours = await legend
+        .locator("li")
+        .evaluateAll((items) => items.map(({ style }) => style.cssText));
+      expect(colours).toEqual([...new Set(colours)]);
+    }
     await page.getByRole("figure").first().press("ArrowLeft");
     await shows(page.locator("figcaption").first(), /\d\d:\d\d:\d\d/);
 

@@ -244,6 +244,8 @@ describe("runs", () => {
         refusal: { code },
         invocation_id: key,
       });
+      const { stderr } = await command("invocation", "list", "--search", request_id);
+      expect(stderr).toContain(`This request was refused with ${code}.`);
     }
     const { stdout } = await command("deliveries", "list", "--status", "ignored");
     expect(stdout).toMatch(/hook:events +ignored +noise/);
