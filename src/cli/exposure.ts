@@ -5,10 +5,10 @@ import {
   APPROVAL_TEXT,
   describeArgument,
   describeCall,
+  describeInput,
   describePass,
   GUARD_RULE,
   groupRoutes,
-  listed,
 } from "../protocol/exposure-text.ts";
 import { didYouMean } from "../protocol/suggest.ts";
 import { SetupError } from "../system/setup-error.ts";
@@ -41,7 +41,8 @@ function* describe({ ok, agents }: Exposure): Generator<string> {
 }
 
 function* describeRoute(route: RouteExposure): Generator<string> {
-  if (route.labels.length > 0) yield `  Its input is labelled ${listed(route.labels)}.`;
+  const input = describeInput(route);
+  if (input) yield `  ${input}`;
   for (const call of route.calls) {
     yield `  ${call.name}: ${[APPROVAL_TEXT[call.approval], ...describeCall(call)].join("; ")}`;
     const width = Math.max(...call.arguments.map(({ name }) => name.length));

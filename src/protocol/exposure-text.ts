@@ -35,6 +35,14 @@ export function listed(names: readonly string[], joint = "and"): string {
   return names.length > 1 ? `${names.slice(0, -1).join(", ")} ${joint} ${names.at(-1)}` : names.join("");
 }
 
+export function describeInput({ labels }: RouteExposure): string | undefined {
+  return labels.length > 0 ? `Its input is labelled ${listed(labels)}.` : undefined;
+}
+
+export function describeBinding(binding: NonNullable<ArgumentExposure["bound_to"]>): string {
+  return `bound to ${"fact" in binding ? `the fact ${binding.fact}` : stringifyJson(binding.value)}`;
+}
+
 /** Why a route with no meeting has none. A pass that rests on a missing label says so. */
 export function describePass({ may_hold, calls }: RouteExposure): string {
   if (calls.length === 0) return "The gate refuses every call here.";
@@ -58,8 +66,7 @@ export function describeCall(call: CallExposure): string[] {
 
 export function describeArgument(argument: ArgumentExposure): string {
   const { bound_to, limited_by, without_person, with_person } = argument;
-  if (bound_to)
-    return `bound to ${"fact" in bound_to ? `the fact ${bound_to.fact}` : stringifyJson(bound_to.value)}`;
+  if (bound_to) return describeBinding(bound_to);
   if (limited_by.length === 0) return "free";
   const limited = `limited by ${listed(limited_by)}`;
   return without_person === "limited" && with_person === "free"

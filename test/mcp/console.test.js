@@ -13,7 +13,7 @@ describeInBrowser("the console", () => {
     const page = await openConsole(server, `runs/${_meta[INVOCATION]}`);
     await page.getByRole("link", { name: "See all its calls" }).click();
     await shows(page.locator("h1"), "Session <b>desk</b>");
-    const calls = page.getByRole("list", { name: "Calls" }).locator("> li");
+    const calls = page.getByRole("list", { name: "Conversation" }).locator("> li");
     await shows(calls.nth(0), "refund", "o-17", "completed");
     await shows(calls.nth(1), "o-18", "invalid_arguments");
     expect(await calls.count()).toBe(2);

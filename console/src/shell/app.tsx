@@ -12,14 +12,13 @@ import { Empty, Loaded } from "../ui/loaded.tsx";
 import { Text } from "../ui/text.tsx";
 import { AgentsView } from "../views/agents.tsx";
 import { ChartsView } from "../views/charts/charts.tsx";
+import { SessionView, ThreadView } from "../views/conversation.tsx";
 import { CostsView } from "../views/costs.tsx";
 import { DeliveriesView } from "../views/deliveries.tsx";
 import { InboxView, OVERVIEW_LENGTH } from "../views/inbox/inbox.tsx";
 import { ReconcileView } from "../views/inbox/reconcile.tsx";
 import { RunView } from "../views/run/run.tsx";
 import { RunsView } from "../views/runs.tsx";
-import { SessionView } from "../views/session.tsx";
-import { ThreadView } from "../views/thread.tsx";
 import { Dialogs } from "./dialogs.tsx";
 import { Header, VIEWS } from "./header.tsx";
 import { Notice } from "./notice.tsx";
@@ -69,7 +68,7 @@ function Console(): VNode {
   const at = useCell(route);
   const inbox = useLive<Inbox>(`inbox?limit=${OVERVIEW_LENGTH}`);
   const main = useRef<HTMLElement>(null);
-  const waiting = Object.values(inbox.value?.counts ?? {}).reduce((sum, count) => sum + count, 0);
+  const waiting = inbox.value?.total ?? 0;
   const isLost = inbox.trouble !== undefined;
 
   // A view that reads seldom must not go on looking live.

@@ -1,7 +1,6 @@
 import type { VNode } from "preact";
 import type { Exposure as ProjectExposure, RouteExposure } from "../../../src/protocol/exposure.ts";
-import { listed } from "../../../src/protocol/exposure-text.ts";
-import { stringifyJson } from "../../../src/protocol/json.ts";
+import { describeBinding, listed } from "../../../src/protocol/exposure-text.ts";
 import type { AgentSummary } from "../../../src/protocol/operator-status.ts";
 import { useAgents } from "../api/use-agents.ts";
 import { useLive } from "../api/use-live.ts";
@@ -184,8 +183,7 @@ function Tools({
             ))}
             {Object.entries(tool.bound).map(([name, binding]) => (
               <p class="hint">
-                <code>{name}</code> is bound to{" "}
-                <Text>{"fact" in binding ? `the fact ${binding.fact}` : stringifyJson(binding.value)}</Text>
+                <code>{name}</code> is <Text>{describeBinding(binding)}</Text>
               </p>
             ))}
           </li>

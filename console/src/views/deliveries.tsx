@@ -60,8 +60,8 @@ function DeliveryTable({ deliveries }: { deliveries: Delivery[] }): VNode {
         <tr>
           <th class="medium">Status</th>
           <th>Hook and event</th>
-          <th>Sender's id and request</th>
-          <th class="broad">Reason</th>
+          <th class="ids">Sender's id and request</th>
+          <th>Reason</th>
           <th class="narrow">Run</th>
           <th class="narrow number">Received</th>
         </tr>

@@ -4,10 +4,10 @@ import {
   APPROVAL_TEXT,
   describeArgument,
   describeCall,
+  describeInput,
   describePass,
   GUARD_RULE,
   groupRoutes,
-  listed,
   type RouteGroup,
 } from "../../../src/protocol/exposure-text.ts";
 import { Badge } from "../ui/badge.tsx";
@@ -30,7 +30,8 @@ export function Exposure({ routes }: { routes: RouteExposure[] }): VNode {
 }
 
 function Route({ title, exposure }: RouteGroup): VNode {
-  const { meeting, labels, calls } = exposure;
+  const { meeting, calls } = exposure;
+  const input = describeInput(exposure);
   return (
     <details open={meeting !== null}>
       <summary>
@@ -49,9 +50,9 @@ function Route({ title, exposure }: RouteGroup): VNode {
       ) : (
         <p>{describePass(exposure)}</p>
       )}
-      {labels.length > 0 && (
+      {input && (
         <p class="hint">
-          Its input is labelled <Text>{listed(labels)}</Text>.
+          <Text>{input}</Text>
         </p>
       )}
       <ul class="entries">

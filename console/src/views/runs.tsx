@@ -113,8 +113,8 @@ function NoRuns({ filters }: { filters: Parameters }): VNode {
     return (
       <Empty icon="search" title="No run matches">
         Search takes a key or its first eight characters, the id of a request, run or approval, a fact's whole
-        value or a thread's key. A request that was refused before it claimed its key has no run, only a line
-        in the server's log. For an ignored webhook,{" "}
+        value or a thread's key. A request that was refused before it claimed its key has no run. For a
+        webhook that was ignored or refused,{" "}
         <a href={linkTo("deliveries", { q: filters.q })}>search the deliveries</a>.
       </Empty>
     );

@@ -3,7 +3,7 @@ import type { Figure } from "./figures.ts";
 
 const HEIGHT = 170;
 const FONT = "11px system-ui, sans-serif";
-const WHOLE_STEPS = Array.from({ length: 10 }, (_, power) =>
+const WHOLE_STEPS = Array.from({ length: 13 }, (_, power) =>
   [1, 2, 5].map((step) => step * 10 ** power),
 ).flat();
 const DAY_SECONDS = 86_400;
@@ -16,6 +16,7 @@ const TIME_STEPS = [
   3600,
   3 * 3600,
   6 * 3600,
+  12 * 3600,
   ...[1, 2, 5, 10].map((days) => days * DAY_SECONDS),
 ];
 const DAY = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short", timeZone: "UTC" });
@@ -58,13 +59,13 @@ export function createPlot(
     scales: {
       // As plain seconds, so that ticks fall on UTC's hours and days, as the steps do.
       x: { time: false, range: () => current().span },
-      y: { range: (_plot, _min, max) => [0, Math.max(max * 1.1, isMoney ? 0.001 : 2)] },
+      y: { range: (_plot, _min, max) => [0, isMoney ? max * 1.1 || 1 : Math.max(max * 1.1, 2)] },
     },
     axes: [
       {
         ...axis,
         size: 26,
-        space: 70,
+        space: 50,
         incrs: TIME_STEPS,
         grid: { show: false },
         values: (_plot, ticks) =>
@@ -75,7 +76,7 @@ export function createPlot(
       {
         ...axis,
         size: 58,
-        incrs: isMoney ? WHOLE_STEPS.map((step) => step / 10_000) : WHOLE_STEPS,
+        incrs: isMoney ? WHOLE_STEPS.map((step) => step / 1_000_000) : WHOLE_STEPS,
         grid: { stroke: paint("line"), width: 1 },
         values: (_plot, ticks) => ticks.map(format),
       },

@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
 import type { RunSummary } from "../../../../src/protocol/operator.ts";
-import { Badge } from "../../ui/badge.tsx";
 import { Text } from "../../ui/text.tsx";
 import { Time } from "../../ui/time.tsx";
+import { ToolUses } from "../runs/tool-uses.tsx";
 import { EFFECTS } from "./wording.ts";
 
 /** A run's calls so far, its effects, its key and where it came from. */
@@ -14,21 +14,7 @@ export function RunLine({ run }: { run: RunSummary }): VNode {
   );
   return (
     <>
-      {tools.length > 0 && (
-        <p class="line">
-          {tools.map(({ tool, outcome, approved, code, calls }) => (
-            <Badge
-              tone={
-                outcome === "succeeded" ? "good" : outcome === "in_doubt" ? "doubt" : code ? "bad" : "plain"
-              }
-            >
-              {tool}: {approved && "approved, "}
-              {outcome.replaceAll("_", " ")}
-              {calls > 1 && ` ×${calls}`}
-            </Badge>
-          ))}
-        </p>
-      )}
+      {tools.length > 0 && <ToolUses tools={tools} />}
       <p class="hint">
         {EFFECTS[run.settled_at ? run.effects : (soFar ?? "none")]}
         {!run.settled_at && " so far"} · <code>{run.invocation_id.slice(0, 8)}</code> ·{" "}

@@ -7,8 +7,8 @@ const FIELDS = {
   policy: ["Policy", "refund_limit"],
   caller: ["Caller", "caller:billing"],
   thread: ["Thread id", ""],
-  since: ["From", "2026-01-31 or 7d"],
-  until: ["Before", "2026-01-31T09:00Z"],
+  since: ["From", "7d"],
+  until: ["Before", "2026-01-31"],
 };
 export const MORE_FILTERS = Object.keys(FIELDS);
 
@@ -41,7 +41,7 @@ export function MoreFilters({ filters, suggestions }: MoreFiltersProps): VNode {
             <input
               name={name}
               defaultValue={filters[name] ?? ""}
-              placeholder={example}
+              placeholder={example && `e.g. ${example}`}
               list={`${name}-suggestions`}
               spellcheck={false}
               autocapitalize="off"
