@@ -62,6 +62,7 @@ const FILTERS_WITH_RUNS = [
   "tool=lookup&policy=staff&caller=caller:portal&until=15d",
   "since=1h",
   "until=29d",
+  "tool=lookup&until=22d",
   "since=20d&until=19d&outcome=approved",
 ];
 // The costly ones are those whose parts are each common, and never meet.
@@ -83,6 +84,8 @@ const FILTERS_WITH_NONE = [
   "outcome=has_effects&caller=caller:billing&policy=refund_limit",
   "tool=lookup&policy=staff&caller=caller:billing&state=parked",
   "tool=lookup&caller=caller:billing&policy=staff&agent=triage",
+  "state=failed&policy=staff&caller=hook:github",
+  "state=unresolved&agent=clerk&route=hook:github&tool=lookup&until=1d",
   "q=absent",
   "q=00000000-0000",
   `q=${randomUUID()}`,

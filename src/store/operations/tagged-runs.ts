@@ -50,7 +50,7 @@ function* sharedBy(
     for (const tag of others) {
       if (ids.length === 0) break;
       const covered: Span = [ids.at(-1) as number, ids[0] as number];
-      const tagged = new Set(yield* newestWith(tag, covered, [], covered[1] - covered[0] + 1));
+      const tagged = new Set(yield* newestWith(tag, covered, conditions, covered[1] - covered[0] + 1));
       ids = ids.filter((id) => tagged.has(id));
     }
     found.push(...ids.slice(0, limit - found.length));
