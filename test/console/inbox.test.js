@@ -70,6 +70,7 @@ describeInBrowser("the inbox", () => {
     await shows(
       page.getByRole("article"),
       "kind=dispute",
+      /Other calls:\s*refund succeeded/,
       key.slice(0, 8),
       "Changed something outside so far",
     );

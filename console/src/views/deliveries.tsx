@@ -59,7 +59,7 @@ function DeliveryTable({ deliveries }: { deliveries: Delivery[] }): VNode {
       <thead>
         <tr>
           <th class="medium">Status</th>
-          <th>Hook and event</th>
+          <th class="hook">Hook and event</th>
           <th class="ids">Sender's id and request</th>
           <th>Reason</th>
           <th class="narrow">Run</th>
@@ -99,7 +99,9 @@ function DeliveryRow({ delivery }: { delivery: Delivery }): VNode {
             {code && <small> (claimed)</small>}
           </div>
         )}
-        <code>{request_id}</code>
+        <code class="request-id" title={request_id}>
+          {request_id}
+        </code>
       </td>
       <td class="at-reason">
         {code && <code>{code}</code>}

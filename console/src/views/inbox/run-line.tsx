@@ -14,7 +14,13 @@ export function RunLine({ run }: { run: RunSummary }): VNode {
   );
   return (
     <>
-      {tools.length > 0 && <ToolUses tools={tools} />}
+      {tools.length > 0 && (
+        <p class="line">
+          {/* On an approval, these could pass for the call that waits. */}
+          {!run.settled_at && <span class="hint">Other calls:</span>}
+          <ToolUses tools={tools} />
+        </p>
+      )}
       <p class="hint">
         {EFFECTS[run.settled_at ? run.effects : (soFar ?? "none")]}
         {!run.settled_at && " so far"} · <code>{run.invocation_id.slice(0, 8)}</code> ·{" "}
