@@ -21,7 +21,7 @@ export const PLANTED_BUGS = {
   "ignored-pause": bug("signal", ["lifecycle/waits.js", "if (isPaused)", "if (false)"]),
   "stale-policy": bug("signal", ["lifecycle/rules.js", "name === own ? [frozen]", "true ? [frozen]"]),
   "no-turns": bug("overlap", ["store/operations/turns.js", "Boolean(thread &&", "Boolean(false &&"]),
-  "no-joining": bug("twice", ["store/operations/mcp-calls.js", "if (earlier)", "if (false)"]),
+  "no-joining": bug("twice", ["store/operations/mcp-calls.js", "yield* findEarlier(arrival)", "undefined"]),
   "forgotten-total": bug("total", ["gate/basis.js", "sharedTally(shared.day,", "sharedTally(new Map(),"]),
   "sent-once": bug("lost", [
     "store/operations/outbox.js",
