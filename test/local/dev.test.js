@@ -1,7 +1,8 @@
 import { readdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { hook } from "../support/hooks.js";
+import { openTerminal } from "../docs/terminal.js";
+import { deliver, hook } from "../support/hooks.js";
 import { startModel, startService } from "../support/peers.js";
 import { createProject, httpTool, PERMIT_ALL, temporaryFolder, writeFiles } from "../support/project.js";
 import { sekisho, start, up } from "../support/sekisho.js";
@@ -101,6 +102,20 @@ test("hook send says whether a delivery can have arrived, and how to get past a 
   const { url } = await up(project, { env: (await startModel([{ text: "Done." }])).env });
   expect((await sendTo(url)).stdout).toMatch(/^Accepted/);
   expect((await sendTo(url)).stdout).toMatch(/^Already delivered.*change \$\.order in the file/);
+});
+
+test("dev says when a run waits for a model's key, and goes on once .env has one", async () => {
+  const { dir } = await createProject({ settings: { hooks: [hook("events", "standard")] } });
+  const { url, printed } = await openTerminal(dir).develop({ text: "sekisho dev" });
+  await deliver({ url }, "events", "standard", {});
+  await printed(/waits.*put a key in \.env/);
+  const { env } = await startModel([{ text: "Done." }]);
+  writeFiles(dir, {
+    ".env": Object.entries(env)
+      .map((pair) => `${pair.join("=")}\n`)
+      .join(""),
+  });
+  await printed(/completed: "Done\."/);
 });
 
 test("a wrong template's name lists them, and writes nothing", async () => {

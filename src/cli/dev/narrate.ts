@@ -1,7 +1,8 @@
 // Each run's steps in words, as they become durable.
-import type { Decided, JournalEvent, Outcome } from "../../journal/events.ts";
+import type { Decided, JournalEvent, Outcome, SuspensionCause } from "../../journal/events.ts";
 import type { RunResult } from "../../journal/result.ts";
 import type { Host } from "../../lifecycle/host.ts";
+import type { Project } from "../../project/project.ts";
 import { runUrl } from "../../project/run-url.ts";
 import { type Json, memberOf, stringifyJson } from "../../protocol/json.ts";
 import { parseJson, parseStoredJson } from "../../protocol/parse-json.ts";
@@ -21,7 +22,7 @@ export function narrateRuns(host: Host): void {
   const tell = (key: string, step: string): void => say(`${key.slice(0, 8)}  ${step}`);
   host.runner.lines.on("stored", ({ invocation_id: key }, events) => {
     const link = runUrl(host.project.settings, key);
-    for (const step of events.flatMap((event) => stepOf(event, link) ?? [])) tell(key, step);
+    for (const step of events.flatMap((event) => stepOf(event, link, host.project) ?? [])) tell(key, step);
   });
   store.events.on("transition", async ({ transition, key, reason }) => {
     const { to } = TRANSITIONS[transition];
@@ -33,7 +34,7 @@ export function narrateRuns(host: Host): void {
   });
 }
 
-function stepOf(event: JournalEvent, link: string | null): string | undefined {
+function stepOf(event: JournalEvent, link: string | null, project: Project): string | undefined {
   switch (event.type) {
     case "started":
       return `${event.agent} started by ${event.route}, as run ${event.invocation_id}`;
@@ -54,10 +55,22 @@ function stepOf(event: JournalEvent, link: string | null): string | undefined {
     case "outcome":
       return `    ${outcomeOf(event)}`;
     case "suspended":
-      return event.cause === "approval" ? undefined : `  waits, for this cause: ${event.cause}`;
+      return waitOf(event.cause, project);
     default:
       return undefined;
   }
+}
+
+function waitOf(cause: SuspensionCause, { provider, providers }: Project): string | undefined {
+  const hasModel = provider !== undefined || providers.size > 0;
+  return {
+    approval: undefined,
+    pause: "  waits until its agent is resumed",
+    shutdown: "  waits until the server starts again",
+    outage: hasModel
+      ? "  waits, and will try again: its model or its agent is not available"
+      : "  waits, and will try again. If it needs a model, put a key in .env, since none is configured",
+  }[cause];
 }
 
 function rulingOf({ decision, policies, problem }: Decided): string {
