@@ -1,6 +1,7 @@
-import { readdirSync, rmSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { blockOf, blocksOf } from "../docs/blocks.js";
 import { PERMIT_ALL, temporaryFolder, writeFiles } from "../support/project.js";
 import { sekisho } from "../support/sekisho.js";
 import { TEMPLATES } from "./support.js";
@@ -21,4 +22,22 @@ test.each(TEMPLATES)("%s loads, is not exposed, and has tests that hold its poli
     code: 1,
     stdout: expect.stringMatching(/The decision on \w+ differs/),
   });
+});
+
+test("the manual lists every template", () => {
+  const rows = readFileSync("docs/developing.md", "utf8").matchAll(/^\| \[`([\w-]+)`\]/gm);
+  expect(Array.from(rows, ([, name]) => name).sort()).toEqual(TEMPLATES);
+});
+
+test("the manual's own tests pass, and the first fails as it shows", async () => {
+  const dir = temporaryFolder();
+  const run = (...args) => sekisho([...args, "--project", dir]);
+  await run("init", "--template", "stripe-refund");
+  const blocks = blocksOf(["docs/testing.md"], "toml");
+  writeFiles(dir, Object.fromEntries(blocks.map(({ file, text }) => [file, text])));
+  expect((await run("test", ...blocks.map(({ file }) => file))).stdout).toContain("4 tests: all passed");
+
+  const policy = "policies/refunds.cedar";
+  writeFiles(dir, { [policy]: readFileSync(join(dir, policy), "utf8").replace("> 10000", "> 50000") });
+  expect((await run("test")).stdout).toContain(blockOf("docs/testing.md", "text", "FAIL").text);
 });
