@@ -289,7 +289,7 @@ describeInBrowser("the console", () => {
     });
     const page = await openConsole(server, "deliveries", { viewport: { width: 360, height: 700 } });
     const fits = () => page.evaluate(() => document.documentElement.scrollWidth <= innerWidth);
-    await shows(rows(page), "ignored", "$.action");
+    await shows(rows(page), "ignored", "issues.closed", "$.action");
     expect(await fits()).toBe(true);
     await page.getByRole("link", { name: `Run ${body.invocation_id.slice(0, 8)}` }).click();
     await shows(timeline(page), "Only the start is shown.");

@@ -146,7 +146,14 @@ describe("one server", () => {
     expect((await server.poll(refused.key)).status).toBe(404);
     const pull = async (text) => (await deliver(server, "merging", "github", { pull: 1, text })).body;
     expect((await pull("small")).status).toBe("accepted");
-    expect((await pull(large)).code).toBe("queue_full");
+    const { code, request_id } = await pull(large);
+    expect(code).toBe("queue_full");
+    const listed = await until(async () => (await server.api(`/api/v1/deliveries?q=${request_id}`)).body[0]);
+    expect(listed).toMatchObject({ status: "refused", code, delivery_id: expect.any(String) });
+    const logged = await until(() =>
+      server.logs.find((line) => line.msg === "delivery refused" && line.request_id === request_id),
+    );
+    expect(logged.delivery_id).toBe(listed.delivery_id);
   });
 });
 
