@@ -109,7 +109,7 @@ describeInBrowser("the console's controls", () => {
     await confirm(page, "Resume…", "Resume the agent");
     await shows(page.locator("h1"), "completed");
     await page.goto(`${server.apiUrl}/#/runs?q=${key}`);
-    await shows(page.locator("tbody tr"), "completed", "pay");
+    await shows(page.locator("tbody tr"), "completed", "pay succeeded");
     expect(sent("patient")).toBe(1);
   });
 
