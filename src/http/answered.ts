@@ -8,16 +8,19 @@ declare module "fastify" {
   interface FastifyReply {
     /** The hook whose path was asked for, with the body once it has been read. */
     delivery: { mounted: MountedHook; body?: Buffer; id?: string } | undefined;
+    /** The path is one of MCP's, whether or not an endpoint is there. */
+    isMcp: boolean;
   }
 }
 
 /** What a request was for, in words that no caller chooses. */
-export function routeOf({ project }: Host, { request, delivery, problemCode }: FastifyReply): string {
+export function routeOf({ project }: Host, reply: FastifyReply): string {
+  const { request, delivery, isMcp, problemCode } = reply;
   const { url, method } = request;
   if (delivery) return `hook:${delivery.mounted.settings.name}`;
+  if (isMcp) return "mcp";
   const [path = ""] = url.split("?", 1);
   if (path === project.settings.approvals.slack?.path) return "slack";
-  if (project.mcpEndpoints.has(path.replace(/\/$/, ""))) return "mcp";
   if (method === "GET" && url.startsWith("/invocations/")) return "poll";
   if (method === "DELETE" && url.startsWith("/invocations/")) return "cancel";
   return method === "POST" && problemCode !== "not_found" && problemCode !== "method_not_allowed"

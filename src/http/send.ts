@@ -26,10 +26,15 @@ export function problemFor(
   return renderProblem(failure, { requestId: id, strict: STRICT.test(headers.accept ?? ""), errorStatus });
 }
 
-export function sendProblem(reply: FastifyReply, failure: Failure, errorStatus?: number): FastifyReply {
-  const { status, headers, body } = problemFor(reply.request, failure, errorStatus);
+/** Tells the request log, the metrics and the record of refusals what a reply says. */
+export function noteFailure(reply: FastifyReply, failure: Failure): void {
   reply.problemCode = failure.code;
   reply.failure = failure;
+}
+
+export function sendProblem(reply: FastifyReply, failure: Failure, errorStatus?: number): FastifyReply {
+  const { status, headers, body } = problemFor(reply.request, failure, errorStatus);
+  noteFailure(reply, failure);
   // A buffer, because Fastify adds a charset to a string's type, and JSON has none.
   return reply
     .code(status)

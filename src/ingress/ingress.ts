@@ -44,7 +44,8 @@ export function createIngress(host: Host, isDraining: () => boolean): FastifyIns
   async function dispatch(request: FastifyRequest, reply: FastifyReply): Promise<FastifyReply> {
     const { project } = host;
     const path = pathOf(request);
-    if (mcp.serves(path)) return mcp.handle(request, reply, path);
+    reply.isMcp = mcp.serves(path);
+    if (reply.isMcp) return mcp.handle(request, reply, path);
     const routes = routerOf(project)(path);
     const mounted = routes[0]?.mounted;
     if (mounted) reply.delivery = { mounted };
@@ -57,6 +58,7 @@ export function createIngress(host: Host, isDraining: () => boolean): FastifyIns
     return sendProblem(reply, { code: "not_found", detail: "No agent or hook is served at this path." });
   }
   app.decorateReply("delivery", undefined);
+  app.decorateReply("isMcp", false);
   app.all("*", dispatch);
   app.setNotFoundHandler(dispatch);
   app.addHook("onReady", async () => streams.start());

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { McpCalls } from "../admission/mcp-calls.ts";
 import { jsonTypeFailure, parseJsonBody, readBody } from "../http/body.ts";
-import { methodNotAllowed, SHUTTING_DOWN, sendJson, sendProblem } from "../http/send.ts";
+import { methodNotAllowed, noteFailure, SHUTTING_DOWN, sendJson, sendProblem } from "../http/send.ts";
 import type { Host } from "../lifecycle/host.ts";
 import { errorMessage, type MessageId, renderForMcp } from "../mcp/errors.ts";
 import { type Offer, offersOf } from "../mcp/offers.ts";
@@ -85,8 +85,7 @@ export class McpRoutes {
       this.#waits.cancel(nameOfCall(admitted.value, memberOf(params, "requestId")));
     this.#protocol ??= import("../mcp/protocol.ts");
     const { answer } = await this.#protocol;
-    const { status, type, body, failure } = await answer(this.#exchangeOf(request, reply, admitted.value));
-    reply.problemCode ??= failure?.code;
+    const { status, type, body } = await answer(this.#exchangeOf(request, reply, admitted.value));
     reply.code(status).header("cache-control", "no-store");
     return type === null ? reply.send() : reply.type(type).send(Buffer.from(body));
   }
@@ -171,13 +170,18 @@ export class McpRoutes {
         throw new Error("Internal error");
       });
       if (!gaveUp.aborted) response.once("finish", answer.sent);
-      if (answer.reply.kind === "problem") reply.problemCode = answer.reply.failure.code;
+      if (answer.reply.kind === "problem") noteFailure(reply, answer.reply.failure);
       reply.request.id = requestIdFor(id, answer.key);
       reply.header("x-request-id", reply.request.id);
       return answer;
     };
+    const onFailure = (failure: Failure): void => {
+      // Clients try other methods and revisions to learn what is offered, so those errors are no refusals.
+      if (message.method === "tools/call") noteFailure(reply, failure);
+      else reply.problemCode = failure.code;
+    };
     const request = new Request(`http://localhost${MCP_PATH}`, { method: "POST", headers: passed });
-    return { request, message, requestId: id, offers, call };
+    return { request, message, requestId: id, offers, call, onFailure };
   }
 }
 
@@ -188,7 +192,9 @@ function nameOfCall({ path, caller, threadKey }: Admitted, id: Json | undefined)
 
 function refuse(reply: FastifyReply, failure: Failure, id: MessageId = null): FastifyReply {
   const { status, headers, body } = renderForMcp(failure, reply.request.id);
-  reply.problemCode = failure.code;
+  // A 2025 client asks for an event stream as it connects, and 405 is the protocol's ordinary "none".
+  if (failure.code === "method_not_allowed") reply.problemCode = failure.code;
+  else noteFailure(reply, failure);
   return sendJson(reply.headers(headers), status, errorMessage(id, body));
 }
 

@@ -2,6 +2,7 @@
 import {
   type CallToolResult,
   createMcpHandler,
+  INTERNAL_ERROR,
   INVALID_PARAMS,
   isLegacyRequest,
   METHOD_NOT_FOUND,
@@ -27,17 +28,16 @@ export interface Exchange {
   requestId: string;
   offers: ReadonlyMap<string, Offer>;
   call(call: Pick<McpCall, "agent" | "tool" | "arguments">, key: string | undefined): Promise<McpAnswer>;
+  /** Is told of a failure that did not come from `call`. */
+  onFailure(failure: Failure): void;
 }
 
-export interface Answered {
+interface Answered {
   status: number;
   type: string | null;
   body: string;
-  /** Set where the answer is a JSON-RPC error. */
-  failure?: Failure;
 }
 
-const INTERNAL_ERROR = -32_603;
 const BAD_KEY: Failure = { code: "invalid_invocation_id", detail: `_meta["${KEY_MEMBER}"] is not a UUID.` };
 
 const exchanges = new WeakMap<Request, Exchange>();
@@ -60,7 +60,7 @@ export async function answer(exchange: Exchange): Promise<Answered> {
     body: await response.text(),
   };
   const mayBeError = answered.type?.startsWith("application/json") && answered.body.includes('"error":');
-  return mayBeError ? withProblem(answered, exchange.requestId) : answered;
+  return mayBeError ? withProblem(answered, exchange) : answered;
 }
 
 /** The SDK's own way with 2025 clients opens an event stream for each answer. */
@@ -86,7 +86,7 @@ function serverFor(exchange: Exchange): Server {
 
 /** Reads the message as we parsed it, which keeps the digits of numbers. */
 async function callTool(
-  { message, offers, requestId, call }: Exchange,
+  { message, offers, requestId, call, onFailure }: Exchange,
   name: string,
 ): Promise<CallToolResult> {
   const offer = offers.get(name);
@@ -102,7 +102,10 @@ async function callTool(
   const written = memberOf(memberOf(params, "_meta"), KEY_MEMBER);
   const key = typeof written === "string" ? parseKey(written) : undefined;
   const asked = { requestId, hasOwnKey: key !== undefined };
-  if (written !== undefined && key === undefined) return failureResult(BAD_KEY, asked);
+  if (written !== undefined && key === undefined) {
+    onFailure(BAD_KEY);
+    return failureResult(BAD_KEY, asked);
+  }
   const given = memberOf(params, "arguments") ?? {};
   const input = offer.isWrapped ? (memberOf(given, "input") ?? null) : given;
   const answered = await call({ agent: offer.agent, tool: offer.tool, arguments: input }, key);
@@ -110,7 +113,7 @@ async function callTool(
 }
 
 /** Adds our problem to an error that the SDK made. */
-function withProblem(answered: Answered, requestId: string): Answered {
+function withProblem(answered: Answered, { requestId, onFailure }: Exchange): Answered {
   const { error, ...rest } = JSON.parse(answered.body);
   if (!error) return answered;
   const failure: Failure = error.data?.request_id
@@ -118,6 +121,7 @@ function withProblem(answered: Answered, requestId: string): Answered {
     : error.code === INTERNAL_ERROR
       ? { code: "internal", detail: "The server met a fault of its own while it handled this request." }
       : { code: error.code === METHOD_NOT_FOUND ? "not_found" : "malformed_body", detail: error.message };
+  onFailure(failure);
   const data = { ...renderForMcp(failure, requestId).body, ...error.data };
-  return { ...answered, failure, body: JSON.stringify({ ...rest, error: { ...error, data } }) };
+  return { ...answered, body: JSON.stringify({ ...rest, error: { ...error, data } }) };
 }

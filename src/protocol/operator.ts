@@ -42,7 +42,7 @@ export const runSummarySchema = z.object({
     .nullable()
     .describe("One line from its event, facts or prompt. Null once it is pruned."),
   agent: z.string(),
-  route: z.string().describe("direct:<agent>, hook:<name>, schedule:<name> or cli:<agent>."),
+  route: z.string().describe("direct:<agent>, mcp:<agent>, hook:<name>, schedule:<name> or cli:<agent>."),
   caller: z.string(),
   detached: z.boolean(),
   thread: z.string().nullable().describe("The id of its thread."),

@@ -9,6 +9,7 @@ import {
   finished,
   gatewayProject,
   INVOCATION,
+  KEY,
   REPEAT,
   REVISIONS,
   reconcile,
@@ -303,6 +304,32 @@ test.each([
     expect([await countRuns(), payments.writes("refused")]).toEqual([before, 0]);
   },
 );
+
+test("a refusal is counted, and its request_id finds it", async () => {
+  const fateOf = async ({ body: { error, result } }) => {
+    const { request_id } = error?.data ?? result.structuredContent;
+    return (await server.api(`/api/v1/requests/${request_id}`)).body.refusal;
+  };
+  for (const [request, code] of [
+    [{ path: "/mcp/nobody", headers: { authorization: "Bearer no" } }, "unauthorized"],
+    [{ body: callOf("publish") }, "not_found"],
+    [{ body: callOf("refund", { _meta: { [KEY]: "7" } }) }, "invalid_invocation_id"],
+    [{ path: "/mcp", body: callOf("triage") }, "validation_failed"],
+  ]) {
+    expect(await fateOf(await post(request))).toMatchObject({ route: "mcp", code });
+    expect((await server.api("/metrics")).text).toContain(
+      `sekisho_refusals_total{route="mcp",code="${code}"}`,
+    );
+  }
+  expect(await fateOf(await post({ body: { ...callOf("refund"), method: "prompts/list" } }))).toBeUndefined();
+
+  await connect(server.url, { revision: REVISIONS[1] });
+  const metrics = await until(async () => {
+    const { text } = await server.api("/metrics");
+    return text.includes('route="mcp",status="405"') && text;
+  });
+  expect(metrics).not.toContain('route="mcp",code="method_not_allowed"');
+});
 
 test("a number keeps its digits on the way to the service and back", async () => {
   const body = JSON.stringify(callOf("count"))
