@@ -11,10 +11,7 @@ import { usesOf } from "./uses.ts";
 /** Finds the parts of structured arguments that a policy reads, though their schemas fix no type for them. */
 export function checkUntypedReads(policy: Policy, targets: readonly Target[]): Diagnostic[] {
   const faults = new Map<string, Diagnostic>();
-  const structured = targets.filter(({ tool }) =>
-    tool?.arguments.some(({ kind }) => typeof kind === "object" || kind === "untyped"),
-  );
-  for (const { target, remainder } of structured.flatMap((each) => usesOf([policy], each))) {
+  for (const { target, remainder } of targets.flatMap((each) => usesOf([policy], each))) {
     for (const access of mentionsOf(remainder).accesses) {
       const part = untypedPart(access, target.variables);
       if (!part || faults.has(part.join("."))) continue;
@@ -22,7 +19,7 @@ export function checkUntypedReads(policy: Policy, targets: readonly Target[]): D
       const record = shapeAt(target.variables, part.slice(0, -1));
       const advice =
         (isRecordShape(record) && !record.has(name) && didYouMean(name, record.keys())) ||
-        ` Give it one type, without null, in the argument's schema in ${target.tool?.file}, or take it out of the policy.`;
+        ` Give it one type, without null, in the argument's schema in ${target.tool?.file ?? "the tool's manifest"}, or take it out of the policy.`;
       faults.set(part.join("."), {
         file: policy.file,
         line: lineOfWord(policy, access.path.at(-1) ?? name),

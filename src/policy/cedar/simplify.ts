@@ -100,7 +100,7 @@ function constantOf(expression: Expression, { target, agent }: Known): Constant 
   const fixed = attributeAt(path, target);
   if (typeof fixed === "string") return fixed;
   const isToolName = path.length === 4 && path.join(".") === "context.invocation.contract.name";
-  return isToolName ? target.tool?.name : undefined;
+  return isToolName ? (target.attributes.tool_name as string | undefined) : undefined;
 }
 
 function attributeAt(path: string[] | undefined, { attributes }: Target): string | boolean | undefined {

@@ -99,3 +99,28 @@ test("one tool's types do not excuse another that the policy covers", async () =
   const narrowed = 'context.invocation.contract.name == "probe" && $labels.contains("x")';
   expect((await forbidding(narrowed, [probe, loose])).diagnostics).toEqual([]);
 });
+
+const approving = (clause, tools = [probe]) =>
+  compile(
+    `forbid(principal, action == Action::"approve", resource) ${clause.replaceAll("$", "context.invocation.arguments.")};`,
+    { tools },
+  );
+
+test.each([
+  // Cedar is given `true` for an untyped part, so this forbid would never hold.
+  "when { context has invocation.arguments.anything && !$anything }",
+  "when { context has invocation.arguments.order && $order has urgent }",
+])("a rule on who may approve cannot read an untyped part either: %s", async (clause) => {
+  expect((await approving(clause)).diagnostics).toMatchObject([
+    { severity: "error", code: "policy_untyped_read", message: expect.stringContaining('approving "probe"') },
+  ]);
+});
+
+test.each(['resource == Tool::"probe"', 'context.invocation.contract.name == "probe"'])(
+  "a rule on who may approve reads the typed parts of the tool that it names: %s",
+  async (naming) => {
+    const loose = { ...toolOf(manifest({ labels: { type: "array" } })), name: "loose" };
+    const clause = `when { ${naming} && context has invocation.arguments.labels && $labels.contains("x") }`;
+    expect((await approving(clause, [probe, loose])).diagnostics).toEqual([]);
+  },
+);
