@@ -6,12 +6,10 @@ import { openedIfSmall } from "../system/large-json.ts";
 import { performCall } from "./call.ts";
 import type { Run } from "./context.ts";
 import { converse, openConversation } from "./converse.ts";
-import { failRun } from "./ending.ts";
 import type { ScriptHost } from "./script/host.ts";
 
 // A script needs a result whole, where a model can do with its start.
 const MAX_RESULT_BYTES = 1024 * 1024;
-const MAX_CLOCK_READINGS = 10_000;
 const MAX_LOG_LINES = 1000;
 
 /** Leads a script's calls through the same gate and journal as a model's. */
@@ -43,9 +41,6 @@ export function scriptHostOf(run: Run): ScriptHost {
       return converse(run, () => openConversation(run, firstTurn, message));
     },
     now(): string {
-      if (clockReadings >= MAX_CLOCK_READINGS) {
-        throw failRun("script_limit", `The script read the clock ${MAX_CLOCK_READINGS} times.`);
-      }
       const { clockReadings: recorded } = log.state;
       if (clockReadings === recorded.length)
         log.record({ type: "clock_read", time: new Date(run.clock.now()).toISOString() });
