@@ -5,7 +5,7 @@ import { MIN_REDACTED_LENGTH } from "../secrets/redactor.ts";
 import type { Clock } from "../system/clock.ts";
 import { type Credential, type GitHubAppCredential, MintError, type Minted } from "./credential.ts";
 
-export const MAX_CACHED_TOKENS = 5000;
+const MAX_CACHED_TOKENS = 5000;
 const MAX_TOKEN_LENGTH = 16_384;
 const ASSUMED_LIFETIME_MS = 3_600_000;
 /** A token is renewed this long before it expires, or for the last fifth of a shorter life. */

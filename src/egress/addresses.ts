@@ -18,6 +18,11 @@ export function withoutBrackets(host: string): string {
   return host.startsWith("[") && host.endsWith("]") ? host.slice(1, -1) : host;
 }
 
+/** Whether a request to `url` would leave this host unencrypted. */
+export function isSentInClear({ protocol, hostname }: URL): boolean {
+  return protocol !== "https:" && !/^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
+}
+
 /** Whether the address is on the public internet. Text that is no address is not. */
 export function isPublicAddress(text: string): boolean {
   const address = parseAddress(text);

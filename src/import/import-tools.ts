@@ -17,7 +17,7 @@ import { type NewFile, writeAll } from "./write-files.ts";
 
 const MAX_TOTAL_CHARACTERS = 64 * 1024 * 1024;
 
-export interface ImportRequest {
+interface ImportRequest {
   project: string;
   /** Such as `the MCP server "files"`. It must be the same when the import is repeated. */
   source: string;

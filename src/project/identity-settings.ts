@@ -1,10 +1,10 @@
 // The settings that name who may call and who may operate.
 import { z } from "zod";
+import { isSentInClear } from "../egress/addresses.ts";
 import { labelsSchema } from "../protocol/labels.ts";
 import { httpUrlSchema } from "../senders/setting-parts.ts";
 
 const WINDOW_SECONDS: Record<string, number> = { second: 1, minute: 60, hour: 3600, day: 86_400 };
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 const text = z.string().min(1);
 /** Several during a rotation. */
@@ -25,10 +25,10 @@ export const rateLimitSchema = z
   });
 
 /** An address whose answers decide who someone is, so that whoever could alter them could be anyone. */
-export const trustedUrlSchema = httpUrlSchema.refine((url) => {
-  const parsed = URL.canParse(url) && new URL(url);
-  return !parsed || parsed.protocol === "https:" || LOOPBACK.test(parsed.hostname);
-}, "must start with https://, unless it is on this host");
+export const trustedUrlSchema = httpUrlSchema.refine(
+  (url) => !URL.canParse(url) || !isSentInClear(new URL(url)),
+  "must start with https://, unless it is on this host",
+);
 
 export const callerSettingsSchema = z
   .strictObject({

@@ -1,6 +1,7 @@
 import { createPrivateKey, type KeyObject } from "node:crypto";
 import type { Credential } from "../credentials/credential.ts";
 import type { CredentialSettings } from "../credentials/settings.ts";
+import { isSentInClear } from "../egress/addresses.ts";
 import type { Fact } from "../policy/cedar/shape.ts";
 import { didYouMean } from "../protocol/suggest.ts";
 import { looksLikeReference } from "../secrets/resolver.ts";
@@ -8,7 +9,6 @@ import type { Place } from "./findings.ts";
 import type { Loading } from "./site.ts";
 
 const MIN_RSA_BITS = 2048;
-const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;
 
 /** The `[credentials]` tables, with their secrets resolved. Nothing is minted. */
 export async function loadToolCredentials(loading: Loading): Promise<Map<string, Credential>> {
@@ -17,7 +17,7 @@ export async function loadToolCredentials(loading: Loading): Promise<Map<string,
     const place = (key: string): Place => loading.placeOf(["credentials", name, key]);
     const [key, url] =
       settings.type === "oauth2" ? ["token_url", settings.token_url] : ["api_url", settings.api_url];
-    if (new URL(url).protocol === "http:" && !LOOPBACK.test(new URL(url).hostname)) {
+    if (isSentInClear(new URL(url))) {
       const message = `With http, this credential crosses the network unencrypted. Use https in ${key}.`;
       loading.findings.warn(place(key), "invalid_value", message);
     }

@@ -31,7 +31,7 @@ const TYPED_ANSWER = {
   outputSchema,
 };
 
-export interface LiveStep {
+interface LiveStep {
   name: "tool call" | "structured argument" | "answer" | "tool result" | "output schema";
   /** A `warning` may be only the model's judgement, or is about something that no agent needs. */
   result: "ok" | "warning" | "failed";

@@ -3,7 +3,7 @@ import { costOfPaths } from "../system/json-path.ts";
 import { portable } from "../system/pool/crossing.ts";
 import { readPayload } from "./body.ts";
 import { createProvider } from "./create-provider.ts";
-import { eventNameOf } from "./event-name.ts";
+import { eventNameOf, PLAIN_NAME } from "./event-name.ts";
 import { compileFacts } from "./facts.ts";
 import { compileFilters } from "./filters.ts";
 import {
@@ -24,9 +24,6 @@ import type { HookSettings, SignatureSettings } from "./settings.ts";
 import { compileThreadKey } from "./thread-key.ts";
 
 type Opened = { kind: "opened"; payload: Json; signed: Bytes[] };
-
-/** Event headers are unsigned and reach the model, so one that is not a plain name is left out. */
-const EVENT_NAME = /^[\w ./:-]{1,100}$/;
 
 /** Some senders put the id in the body. Anyone can send one, so only a small one is parsed to find it. */
 const LONGEST_UNVERIFIED_READ = 16 * 1024;
@@ -149,11 +146,12 @@ function compileInterpreter(
   };
 }
 
+/** Event headers are unsigned and reach the model, so one that is not a plain name is left out. */
 function eventHeadersOf(provider: Provider, request: HookRequest): Record<string, string> {
   const headers: Record<string, string> = {};
   for (const name of provider.eventHeaders ?? []) {
     const value = headerOf(request, name);
-    if (value !== undefined && EVENT_NAME.test(value)) headers[name] = value;
+    if (value !== undefined && PLAIN_NAME.test(value)) headers[name] = value;
   }
   return headers;
 }

@@ -11,7 +11,7 @@ const KIND_PATHS = [
   ["command"],
 ];
 /** Anything else is more likely content than a name. */
-const PLAIN_NAME = /^[\w ./:-]{1,100}$/;
+export const PLAIN_NAME = /^[\w ./:-]{1,100}$/;
 
 /** What kind of event this is, such as `issues.opened` or `charge.refunded`. `headers` are its event headers. */
 export function eventNameOf(headers: Record<string, string>, payload: Json): string | undefined {

@@ -6,7 +6,7 @@ import type { HookRequest } from "./hook.ts";
 import type { HookSettings, ProviderName } from "./settings.ts";
 import { signDelivery } from "./sign.ts";
 
-export interface Sending {
+interface Sending {
   /** JSON, or a form. */
   text: string;
   nowMs: number;

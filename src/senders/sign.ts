@@ -7,7 +7,7 @@ import type { ProviderName, SignatureSettings } from "./settings.ts";
 import { SECRET_PREFIX, signStandardWebhook } from "./standard-webhooks.ts";
 import { hmac } from "./verify.ts";
 
-export interface Unsigned {
+interface Unsigned {
   settings: SignatureSettings & { path: string };
   secret: string;
   body: string;

@@ -4,7 +4,7 @@ import { isJsonNumber, type Json } from "../protocol/json.ts";
 export type Scalar = string | number | boolean;
 
 /** Each list gives alternatives. Where both are given, both must hold. */
-export interface ValueTest {
+interface ValueTest {
   equals?: readonly Scalar[];
   contains?: readonly Scalar[];
 }

@@ -2,7 +2,7 @@ import * as sdk from "@modelcontextprotocol/client";
 import type { Egress } from "../../egress/egress.ts";
 import type { Site } from "../../project/site.ts";
 import { createSandbox } from "../../sandbox/create-sandbox.ts";
-import type { WorkerLedger } from "../../sandbox/sandbox.ts";
+import { OUTSIDE_THE_POOL } from "../../sandbox/probe.ts";
 import { SetupError } from "../../system/setup-error.ts";
 import type { McpServer } from "../../toolclad/mcp-config.ts";
 import { redirectTarget } from "../../tools/mcp-failure.ts";
@@ -13,8 +13,6 @@ import { McpSession } from "../../tools/mcp-session.ts";
 import { programOf, StdioLink } from "../../tools/mcp-stdio.ts";
 
 const PATIENCE_SECONDS = 60;
-/** An import opens no store, so its one short-lived worker is not counted in the pool. */
-const NO_LEDGER: WorkerLedger = { acquire: async () => true, release: async () => undefined };
 
 /** Asks a server for its tools, in the sandbox or through the egress guard as a call would. It calls none. */
 export async function listTools(site: Site, server: McpServer, egress: Egress): Promise<ListedTool[]> {
@@ -36,7 +34,13 @@ export async function listTools(site: Site, server: McpServer, egress: Egress): 
 async function linkTo(site: Site, server: McpServer, egress: Egress, signal: AbortSignal): Promise<McpLink> {
   if (server.transport === "http") return new HttpLink(server, egress, sdk);
   const { dir: projectDir, stateDir, settings } = site;
-  const sandbox = createSandbox({ settings: settings.sandbox, projectDir, stateDir, ledger: NO_LEDGER });
+  // An import opens no store, so its one short-lived worker is not counted in the pool.
+  const sandbox = createSandbox({
+    settings: settings.sandbox,
+    projectDir,
+    stateDir,
+    ledger: OUTSIDE_THE_POOL,
+  });
   const request = { ...programOf(server, projectDir), tier: settings.sandbox.tier, limits: {} };
   const start = await sandbox.start(request, signal);
   if (!start.ok) throw new SetupError(start.detail);
