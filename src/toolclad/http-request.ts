@@ -1,4 +1,5 @@
 import { type Json, type JsonObject, memberOf } from "../protocol/json.ts";
+import { onceEach } from "../system/once-each.ts";
 import { Refusal } from "./argument-types.ts";
 import { type JsonPart, omissibleArguments, renderJson, stringsIn } from "./json-body.ts";
 import { bracketsRefusal, joiningRefusal, leavesOf, plainText } from "./styles.ts";
@@ -146,11 +147,8 @@ export function misplacedArguments(plan: HttpPlan, args: JsonObject): [string, R
   return refusals;
 }
 
-/** The structured values that the service would read back as something else. */
-function ambiguousStructures(
-  { segments, query, headers, body }: HttpPlan,
-  args: JsonObject,
-): [string, Refusal][] {
+/** The arguments that a plan writes as one text, and those that it spreads as `name[member]`. */
+const styledArgumentsOf = onceEach(({ segments, query, headers, body }: HttpPlan) => {
   const fields = [...query, ...(body?.encoding === "form" ? body.fields : [])];
   const texts = [
     ...segments,
@@ -159,14 +157,25 @@ function ambiguousStructures(
     ...(body?.encoding === "json" ? stringsIn(body.parts).map(({ template }) => template) : []),
     ...(body && "template" in body ? [body.template] : []),
   ];
+  return {
+    joined: texts.flatMap(argumentsIn),
+    bracketed: fields
+      .flatMap((field) => spreadArgument(field) ?? [])
+      .filter(({ style }) => style === "brackets"),
+  };
+});
+
+/** The structured values that the service would read back as something else. */
+function ambiguousStructures(plan: HttpPlan, args: JsonObject): [string, Refusal][] {
+  const { joined, bracketed } = styledArgumentsOf(plan);
   const refusals = new Map<string, Refusal>();
-  for (const { name, style } of texts.flatMap(argumentsIn)) {
+  for (const { name, style } of joined) {
     const refusal = joiningRefusal(memberOf(args, name), style);
     if (refusal) refusals.set(name, refusal);
   }
-  for (const spread of fields.map(spreadArgument)) {
-    const refusal = spread?.style === "brackets" && bracketsRefusal(memberOf(args, spread.name) ?? null);
-    if (refusal) refusals.set(spread.name, refusal);
+  for (const { name } of bracketed) {
+    const refusal = bracketsRefusal(memberOf(args, name) ?? null);
+    if (refusal) refusals.set(name, refusal);
   }
   return [...refusals];
 }
