@@ -1,6 +1,6 @@
 import type { AnySchemaObject, KeywordDefinition } from "ajv";
 import { canonicalJson, type Json } from "../protocol/json.ts";
-import { linearRegExp } from "../system/json-schema/compile.ts";
+import { ajvOptions } from "../system/json-schema/compile.ts";
 import { ajv } from "../system/libraries.ts";
 import { withPlainNumbers } from "../system/plain-numbers.ts";
 import { portable } from "../system/pool/crossing.ts";
@@ -71,16 +71,7 @@ export function outputRule(
   schema: AnySchemaObject,
   warn = (_message: unknown): void => {},
 ): OutputPlan["brokenRule"] {
-  const validate = new (ajv().Ajv)({
-    meta: false,
-    validateSchema: false,
-    strict: false,
-    strictSchema: "log",
-    validateFormats: false,
-    ownProperties: true,
-    logger: { log: warn, warn, error: () => undefined },
-    code: { regExp: linearRegExp },
-  })
+  const validate = new (ajv().Ajv)(ajvOptions(warn))
     .removeKeyword("uniqueItems")
     .addKeyword(UNIQUE_ITEMS)
     .compile({ ...schema, $async: false });

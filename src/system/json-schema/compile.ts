@@ -1,4 +1,4 @@
-import type { CodeOptions, ErrorObject, ValidateFunction } from "ajv";
+import type { CodeOptions, ErrorObject, Options, ValidateFunction } from "ajv";
 import type { FieldError } from "../../problems/problem.ts";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../protocol/json.ts";
 import { parseJson } from "../../protocol/parse-json.ts";
@@ -37,7 +37,7 @@ function compilePattern(pattern: string): { test(text: string): boolean } {
 }
 
 /** Lets ajv match patterns in time that is linear in the text. */
-export const linearRegExp: NonNullable<CodeOptions["regExp"]> = Object.assign(
+const linearRegExp: NonNullable<CodeOptions["regExp"]> = Object.assign(
   (pattern: string) => {
     const compiled = compilePattern(pattern);
     // Ajv tells its patterns apart by their text.
@@ -45,6 +45,20 @@ export const linearRegExp: NonNullable<CodeOptions["regExp"]> = Object.assign(
   },
   { code: "re2js" },
 );
+
+/** What every schema is compiled with. `warn` hears of each part that checks nothing. */
+export function ajvOptions(warn: (message: unknown) => void, code?: CodeOptions): Options {
+  return {
+    meta: false,
+    validateSchema: false,
+    strict: false,
+    strictSchema: "log",
+    validateFormats: false,
+    ownProperties: true,
+    logger: { log: warn, warn, error: () => undefined },
+    code: { regExp: linearRegExp, ...code },
+  };
+}
 
 /** Compiles a JSON Schema, given as JSON text, a TOML table or a JSON object. It fetches no `$ref`. */
 export function compileJsonSchema(written: unknown): Compilation {
@@ -106,18 +120,11 @@ function validatorOf(
   // The drafts before 2020-12 differ from it mainly in writing a tuple as a list of `items`.
   const Ajv = hasListOfItems(schema) ? ajv2019().Ajv2019 : ajv2020().Ajv2020;
   const ajv = new Ajv({
+    ...ajvOptions(warn, { optimize: false }),
     allErrors,
     verbose: true,
-    meta: false,
-    validateSchema: false,
-    strict: false,
-    strictSchema: "log",
-    validateFormats: false,
-    ownProperties: true,
     inlineRefs: false,
     multipleOfPrecision: 6,
-    logger: { log: warn, warn, error: () => undefined },
-    code: { regExp: linearRegExp, optimize: false },
   });
   for (const keyword of exactKeywords(budget)) ajv.removeKeyword(keyword.keyword).addKeyword(keyword);
   return ajv.compile(Object.assign(new PlainCopy(schema, true).value as object, { $async: false }));
