@@ -82,7 +82,8 @@ test("1,000 deliveries and a SIGKILL: each runs once, ten at a time, in bounded 
   );
   const project = await createProject({
     settings: {
-      http: { concurrency: 10 },
+      // Direct calls are a second route, so the last slot is kept from the hook.
+      http: { concurrency: 11 },
       store: { lease_seconds: 2 },
       agents: { clerk: { mode: "script" } },
       hooks: [hook("events", "stripe")],
