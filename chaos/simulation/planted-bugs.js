@@ -7,7 +7,7 @@ export const PLANTED_BUGS = {
   "no-intent": bug("twice", ...MUTANTS["no-intent"]),
   "no-fence": bug("state", ...MUTANTS["no-fence"]),
   "resent-write": bug("twice", ["run/call.js", 'recorded.intent?.effect === "write"', "false"]),
-  "hopeful-confirm": bug("state", ["run/confirm.js", "plan.find(results, args, key)", "results"]),
+  "hopeful-confirm": bug("state", ["run/find-effect.js", "findRecord(results, foundWhen)", "results"]),
   "expiry-approves": bug("intent", [
     "lifecycle/verdict.js",
     '"approved" : "expired"',
