@@ -48,11 +48,16 @@ function isAlike(one: ToolUse, other: ToolUse): boolean {
   );
 }
 
+/** The name to show where a run's content must not go. */
+export function toolNameOf({ decided, isUnknownTool }: CallRecord): string {
+  return isUnknownTool ? UNKNOWN_TOOL : decided.tool;
+}
+
 export function toolUseOf(call: CallRecord): ToolUse {
   const { decided, outcome, approval } = call;
   const problem = outcome ? (outcome.result === "ok" ? undefined : outcome.problem) : decided.problem;
   return {
-    tool: problem?.code === "unknown_tool" ? UNKNOWN_TOOL : decided.tool,
+    tool: toolNameOf(call),
     outcome: outcomeOf(call),
     calls: 1,
     approved: approval?.verdict === "approved",

@@ -21,6 +21,8 @@ import { addSpending, noSpending } from "./spending.ts";
 /** All that the journal says of one tool call. */
 export interface CallRecord {
   decided: Decided;
+  /** No tool has its name, so that name is a model's own text. */
+  isUnknownTool?: boolean;
   approvalRequest?: ApprovalRequested;
   requestedAtMs?: number;
   approval?: ApprovalDecided;
@@ -62,6 +64,8 @@ export class RunState {
   /** When the present wait for a provider or a sandbox began. */
   outageSinceMs?: number;
   #unreportedTokens = 0;
+  // A repeat of such a call is refused as a repeat, so its own decision does not show that the name is unknown.
+  readonly #unknownTools = new Set<string>();
   // Charged once a turn, or a long outage's lost attempts would spend the budget of a run that did nothing.
   readonly #lostAttemptTokens = new Map<number, number>();
 
@@ -140,8 +144,7 @@ export class RunState {
       case "decided":
         this.#label(event.context?.labels);
         this.#notePolicies(event);
-        if (this.calls.has(event.call)) this.#update(event.call, { decided: event });
-        else this.calls.set(event.call, { decided: event });
+        this.#noteDecision(event);
         break;
       case "approval_requested":
         this.#update(event.call, { approvalRequest: event, requestedAtMs: atMs });
@@ -176,6 +179,12 @@ export class RunState {
         this.terminated = event;
         break;
     }
+  }
+
+  #noteDecision(decided: Decided): void {
+    if (decided.problem?.code === "unknown_tool") this.#unknownTools.add(decided.tool);
+    if (this.calls.has(decided.call)) this.#update(decided.call, { decided });
+    else this.calls.set(decided.call, { decided, isUnknownTool: this.#unknownTools.has(decided.tool) });
   }
 
   #noteProvider({ provider = this.lastAuthor?.provider }: Partial<Author>, standing: ProviderStanding): void {

@@ -13,6 +13,7 @@ import {
 } from "@opentelemetry/api";
 import { W3CTraceContextPropagator } from "@opentelemetry/core";
 import type { RunInput } from "../gate/run-log.ts";
+import { toolNameOf } from "../journal/activity.ts";
 import type { JournalEvent, Started } from "../journal/events.ts";
 import type { CallRecord, RunState } from "../journal/run-state.ts";
 import type { TraceContext } from "../protocol/trace-context.ts";
@@ -54,8 +55,7 @@ export function followRun(
 
   function startTool(call: string): Span {
     const { decided } = recordOf(call);
-    // A name that is no tool's is a model's own text.
-    const tool = decided.problem?.code === "unknown_tool" ? "(unknown)" : decided.tool;
+    const tool = toolNameOf(recordOf(call));
     const span = start(`execute_tool ${tool}`, {
       "gen_ai.operation.name": "execute_tool",
       "gen_ai.tool.name": tool,

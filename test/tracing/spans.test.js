@@ -93,7 +93,9 @@ describeWith(BUBBLEWRAP, "with content asked for", () => {
         "policies/main.cedar": `${ASK_ABOVE_100}forbid (principal, action == Action::"tool_call::banned", resource);`,
       },
     });
-    await server.call(calling("show", "far", "banned"), { headers: { traceparent: "not a trace" } });
+    await server.call(calling("show", "far", "banned", "made_up", "made_up"), {
+      headers: { traceparent: "not a trace" },
+    });
     await server.call(refund(LOST_AMOUNT, TOKEN));
     const delivery = signedDelivery("standard", { type: "order" });
     await send(`${server.url}/hooks/events`, { ...delivery, headers: { ...delivery.headers, ...headers } });
@@ -109,6 +111,10 @@ describeWith(BUBBLEWRAP, "with content asked for", () => {
     expect(show["gen_ai.tool.call.result"]).toContain(parentOf(show));
     expect(JSON.parse(far.requests.at(-1).body).params._meta.traceparent).toBe(parentOf(mcp));
     expect(banned).toMatchObject({ "error.type": "policy_denied", status: { code: 2 } });
+    expect(receiver.named("execute_tool (unknown)").map((span) => span["error.type"])).toEqual([
+      "unknown_tool",
+      "repeated_call",
+    ]);
     expect(lost).toMatchObject({ "sekisho.effects": "unknown" });
     expect(JSON.parse(lost["gen_ai.tool.call.arguments"]).amount).toBe(LOST_AMOUNT);
     const roots = receiver.named("invoke_agent clerk");
