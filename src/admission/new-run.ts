@@ -10,7 +10,7 @@ import { defaultLabels } from "../protocol/labels.ts";
 import { blobOf } from "../store/blob.ts";
 import type { QueueLimits } from "../store/operations/queue.ts";
 import type { Description } from "../store/records.ts";
-import { describeInput } from "./summary.ts";
+import { describeInput, withThreadKey } from "./summary.ts";
 
 export interface Caller {
   /** As policies see it. */
@@ -42,7 +42,7 @@ export function threadIdOf({ storage }: Host, agent: Agent, caller: Caller, key:
 
 /** The one place where input enters, so it is redacted here, once, for the journal and the model alike. */
 export function newRun({ deployments, storage }: Host, request: RunRequest): NewRun {
-  const { agent, caller } = request;
+  const { agent, caller, description } = request;
   const { payload, headers, facts, thread, trace } = request.input;
   const { json: redact } = deployments.redactor;
   const redacted: RunInput = {
@@ -73,7 +73,7 @@ export function newRun({ deployments, storage }: Host, request: RunRequest): New
       input_bytes: Buffer.byteLength(input.body),
       retry_of: request.retryOf ?? null,
       thread: request.thread ?? null,
-      ...(request.description ?? describeInput(request.origin, redacted)),
+      ...(description ? withThreadKey(description, redacted) : describeInput(request.origin, redacted)),
     },
   };
   return { stored, agent, input: redacted };

@@ -32,11 +32,21 @@ const UNTELLING_FIELDS = new Set(["system_prompt", "action", "event", "event_typ
 
 /** What tells a run from others in a list and a search. `input` must be redacted already, since this cuts it. */
 export function describeInput(origin: Origin, input: RunInput): Description {
-  const values = [input.thread?.key ?? null, ...Object.values(input.facts ?? {})].flatMap((fact) =>
+  const values = Object.values(input.facts ?? {}).flatMap((fact) =>
     Array.isArray(fact) ? fact.slice(0, MAX_FACT_TERMS) : [fact],
   );
   const terms = new Set(values.flatMap(scalarText).slice(0, MAX_FACT_TERMS).map(factTermOf));
-  return { summary: summarize(origin, input), fact_terms: [...terms].join(" ") || null };
+  return withThreadKey(
+    { summary: summarize(origin, input), fact_terms: [...terms].join(" ") || null },
+    input,
+  );
+}
+
+/** Makes a run searchable by its thread's key, which the job that read a large input may not have known. */
+export function withThreadKey({ summary, fact_terms }: Description, { thread }: RunInput): Description {
+  if (!thread) return { summary, fact_terms };
+  const terms = new Set([factTermOf(thread.key), ...(fact_terms?.split(" ") ?? [])]);
+  return { summary, fact_terms: [...terms].join(" ") };
 }
 
 /** The summary of a stored input of any size. */

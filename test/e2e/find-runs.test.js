@@ -19,7 +19,7 @@ beforeAll(async () => {
     [join("policies", "more.cedar")]: NO_777,
     ...httpTool("notify", locked.url, { to: "integer" }),
   };
-  ({ server, project } = await openShop({ files }));
+  ({ server, project } = await openShop({ files, settings: { http: { max_body_bytes: 100_000 } } }));
   const notify = { prompt: JSON.stringify({ calls: [{ name: "notify", input: { to: 1 } }] }) };
   const bodies = { paid: refund(5), denied: refund(777), lost: refund(LOST_AMOUNT), locked: notify };
   for (const [name, body] of Object.entries(bodies)) keys[name] = (await server.call(body)).key;
@@ -71,6 +71,26 @@ test("a reconciled run is found under its new state, and the command shows tools
   await until(async () => (await found("outcome=in_doubt&state=reconciled")).length === 1);
   const { stdout } = await sekisho(["invocation", "list", "--outcome", "approved", "--project", project.dir]);
   expect(stdout).toContain("refund approved and succeeded");
+});
+
+test("a run is found by its thread's key, however large its input", async () => {
+  for (const [name, text] of Object.entries({ small: "x", large: "x".repeat(70_000) })) {
+    const { key, body } = await server.call(
+      { ...refund(5), text },
+      { headers: { "thread-key": "Ticket-88" } },
+    );
+    expect(body.status).toBe("completed");
+    keys[name] = key;
+  }
+  expect(await found("q=ticket-88")).toEqual(["large", "small"]);
+});
+
+test("a tool name that a model made up is not listed, even where it repeats the call", async () => {
+  const madeUp = { name: "ada_lovelace", input: {} };
+  const { key, body } = await server.call({ prompt: JSON.stringify({ calls: [madeUp, madeUp] }) });
+  expect(body.tool_runs[1].output_preview).toContain("repeated_call");
+  const [listed] = (await server.api(`/api/v1/invocations?q=${key}`)).body;
+  expect(listed.tools.map(({ tool }) => tool)).toEqual(["(unknown)", "(unknown)"]);
 });
 
 test("a summary is one line, and goes with its facts when the run is erased", async () => {
