@@ -16,7 +16,7 @@ export async function auditOf(
   return referenceTo(await keepCopy(path, journal, false), run_id, path, publicKey);
 }
 
-/** The same for a run that this process has just ended, and that so has no copy yet. */
+/** As `auditOf`, for a run that this process has just ended. It has no copy yet. */
 export async function auditOfEnded(
   { storage, smallJobs }: Machinery,
   { agent_id, run_id }: Started,

@@ -161,6 +161,7 @@ export class StoredLog implements RunLog {
   async commitIf(premise: Premise, intent: Intent, count: Count | undefined): Promise<boolean> {
     if (this.#unawaited) await this.#unawaited;
     if (this.#fault) throw this.#fault;
+    // If the store finds the premise outdated, all of this is put back, as though no intent had been recorded.
     const [events, attached, mayHaveActed] = [this.#events, this.#attached, this.mayHaveActed];
     const call = this.state.calls.get(intent.call) as CallRecord;
     const before = { intent: call.intent, outcome: call.outcome, firstIntentAtMs: call.firstIntentAtMs };

@@ -46,7 +46,7 @@ export function holding({ log, control, signals, clock }: Waiter): Waits {
   }
   return {
     forTurn: async () => control.signal.throwIfAborted(),
-    // Its caller feels every wait, and the run would not resume from that line anyway.
+    // A waiting call never resumes, so its caller need not wait while a tool's outcome is stored.
     forModelCall: () => log.commitUnawaited(),
     forSignal: (_cause, look) => control.offTheClock(() => poll(look)),
     throughOutage: retrying(control),
