@@ -14,15 +14,7 @@ import { callerSystemPrompt } from "../run/user-message.ts";
 import { StoreError } from "../store/store.ts";
 import { type ExaminedBody, examineBody, fingerprintOf } from "./large-body.ts";
 import { type Caller, newRun, QUEUE_FULL, queueLimitsOf, type RunRequest, threadIdOf } from "./new-run.ts";
-import {
-  copyDiffers,
-  NO_SUCH_RUN,
-  problem,
-  type Reply,
-  type RunReply,
-  replyToSpentKey,
-  replyWithResult,
-} from "./reply.ts";
+import { NO_SUCH_RUN, problem, type Reply, type RunReply, replyToSettled, replyToSpentKey } from "./reply.ts";
 import { checkInputSchema } from "./validate-input.ts";
 
 export interface DirectCall {
@@ -67,7 +59,7 @@ export async function runCall(host: Host, call: DirectCall, control: RunControl)
 async function replyTo(host: Host, request: RunRequest, outcome: RunOutcome): Promise<Reply> {
   switch (outcome.kind) {
     case "settled":
-      return outcome.audit ? replyWithResult(outcome.result, outcome.audit, false) : copyDiffers(request.key);
+      return replyToSettled(outcome, false);
     case "store_failed":
       return problem(storeUnavailable(outcome.effects));
     case "stopped":

@@ -12,7 +12,7 @@ import type { McpAdmission, McpArrival } from "../store/operations/mcp-calls.ts"
 import { logSystemPrompt, refusalToRun, storeFailed, UNCONFIRMED } from "./calls.ts";
 import { type Held, HeldCalls } from "./held-calls.ts";
 import { type Caller, newRun, QUEUE_FULL, queueLimitsOf, threadIdOf } from "./new-run.ts";
-import { copyDiffers, problem, type RunReply, replyToSpentKey, replyWithResult } from "./reply.ts";
+import { problem, type RunReply, replyToSettled, replyToSpentKey } from "./reply.ts";
 import { SentEndings } from "./sent-endings.ts";
 import { checkInputSchema, validateInput } from "./validate-input.ts";
 
@@ -91,9 +91,7 @@ export class McpCalls {
       let reply = isNew ? undefined : await read();
       if (!reply || isInProgress(reply)) {
         const outcome = await held.ended;
-        if (!outcome) reply = await read();
-        else
-          reply = outcome.audit ? replyWithResult(outcome.result, outcome.audit, !isNew) : copyDiffers(key);
+        reply = outcome ? replyToSettled(outcome, !isNew) : await read();
       }
       if (arrival.readsAs) await this.#trackRead(reply, admission, arrival.readsAs, signal?.aborted === true);
       return this.#answer(reply, admission, arrival);

@@ -2,6 +2,7 @@ import type { Started } from "../journal/events.ts";
 import { examineReceipt, examineRun } from "../journal/evidence.ts";
 import type { RunResult } from "../journal/result.ts";
 import { auditOf } from "../lifecycle/audit.ts";
+import type { SettledOutcome } from "../lifecycle/runner.ts";
 import type { Storage } from "../lifecycle/storage.ts";
 import type { Effects } from "../problems/problem.ts";
 import type { Failure, RunMembers } from "../problems/render.ts";
@@ -98,7 +99,12 @@ function replyWithoutResult(
   });
 }
 
-export function replyWithResult(result: RunResult, audit: AuditReference, replayed: boolean): RunReply {
+/** The reply for a run that this process has just settled. */
+export function replyToSettled({ result, audit }: SettledOutcome, replayed: boolean): RunReply {
+  return audit ? replyWithResult(result, audit, replayed) : copyDiffers(result.invocation_id);
+}
+
+function replyWithResult(result: RunResult, audit: AuditReference, replayed: boolean): RunReply {
   if (result.status === "completed")
     return { kind: "completed", body: Object.assign({}, result, { audit, replayed }) };
   const { status: code, detail, effects, invocation_id, tool_runs } = result;
@@ -108,7 +114,7 @@ export function replyWithResult(result: RunResult, audit: AuditReference, replay
   return problem({ code, detail, effects, cause, toolProblem, members: { ...members, reason, replayed } });
 }
 
-export function copyDiffers(invocation_id: string): RunReply {
+function copyDiffers(invocation_id: string): RunReply {
   const detail = "The journal's copy on disk differs from the stored journal. It was left as it is.";
   return problem({ code: "audit_mismatch", detail, members: { invocation_id } });
 }

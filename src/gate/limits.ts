@@ -18,3 +18,8 @@ export function lowestOf(rules: readonly Rules[], limit: (agent: Agent) => numbe
 export function limitOf(rules: readonly Rules[], name: Limit): number {
   return lowestOf(rules, ({ settings }) => settings[name]);
 }
+
+/** For what belongs to the agent and not to one run. Where a deploy has removed the agent, it gives the run's own. */
+export function todaysSettings(rules: readonly Rules[], frozen: Agent): AgentSettings {
+  return (rules.at(-1)?.agent ?? frozen).settings;
+}

@@ -95,3 +95,8 @@ export function withEffects(problem: ToolProblem, effects: Exclude<Effects, "non
   const { retry_after_seconds: _, ...kept } = problem;
   return { ...kept, ...toolProblem(problem.code, problem.detail, { effects }) };
 }
+
+/** Policy or a person did not allow the call. */
+export function isDenial({ code }: CompactProblem): boolean {
+  return code === "policy_denied" || code === "approval_denied" || code === "approval_expired";
+}

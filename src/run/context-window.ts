@@ -1,4 +1,4 @@
-import { limitOf } from "../gate/limits.ts";
+import { limitOf, todaysSettings } from "../gate/limits.ts";
 import type { ModelLimits } from "../providers/provider.ts";
 import type { Run } from "./context.ts";
 import { failRun, type Interruption } from "./ending.ts";
@@ -35,7 +35,7 @@ export class ContextWindow {
   get #tokens(): number {
     const { agent, rules } = this.#run;
     // The window belongs to today's model server, and not to the run.
-    const { context_tokens = Number.POSITIVE_INFINITY } = (rules().at(-1)?.agent ?? agent).settings;
+    const { context_tokens = Number.POSITIVE_INFINITY } = todaysSettings(rules(), agent);
     return Math.min(context_tokens, this.#statedTokens);
   }
 

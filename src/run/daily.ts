@@ -1,3 +1,4 @@
+import { todaysSettings } from "../gate/limits.ts";
 import type { DailyGrant } from "../gate/run-log.ts";
 import { toNanoUsd } from "../protocol/money.ts";
 import type { Pricer } from "../providers/provider.ts";
@@ -19,7 +20,7 @@ export async function reserveForToday(
   pricer: Pricer | undefined,
 ): Promise<DailyGrant | undefined> {
   // The allowance is the agent's and not the run's, so today's settings hold.
-  const { settings } = rules().at(-1)?.agent ?? agent;
+  const settings = todaysSettings(rules(), agent);
   const { daily_tokens, daily_usd } = settings;
   if (daily_tokens === undefined && daily_usd === undefined) return undefined;
   const request: DailyRequest = { least: size.least, wanted: size.wanted, limit: daily_tokens };

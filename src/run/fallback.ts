@@ -1,3 +1,4 @@
+import { todaysSettings } from "../gate/limits.ts";
 import { type Candidate, candidatesOf } from "../project/providers.ts";
 import type { AgentSettings } from "../project/settings.ts";
 import { canTakeOver } from "../providers/handover.ts";
@@ -78,7 +79,7 @@ export async function todaysCandidates(run: Run): Promise<[Candidate, ...Candida
 
 /** Today's list holds, so that a backup which is added during an outage serves the runs that wait. */
 function todaysListing({ agent, rules }: Run): AgentSettings | undefined {
-  const { settings } = rules().at(-1)?.agent ?? agent;
+  const settings = todaysSettings(rules(), agent);
   return (settings.providers ?? agent.settings.providers) && settings;
 }
 

@@ -4,6 +4,7 @@ import { stringifyJson } from "../protocol/json.ts";
 import type { ToolSchema } from "../providers/provider.ts";
 import { blobOf } from "../store/blob.ts";
 import type { Blob } from "../store/records.ts";
+import { onceEach } from "../system/once-each.ts";
 
 export interface Stored<Value> {
   value: Value;
@@ -33,16 +34,12 @@ export function stored<Value>(value: Value): Stored<Value> {
   return { value, blob: blobOf(value) };
 }
 
-const briefings = new WeakMap<Agent, Briefing>();
-
-export function briefingOf(agent: Agent): Briefing {
-  let briefing = briefings.get(agent);
-  if (!briefing) {
-    briefing = { system: stored(systemPromptOf(agent)), tools: stored(toolSchemasOf(agent)) };
-    briefings.set(agent, briefing);
-  }
-  return briefing;
-}
+export const briefingOf = onceEach(
+  (agent: Agent): Briefing => ({
+    system: stored(systemPromptOf(agent)),
+    tools: stored(toolSchemasOf(agent)),
+  }),
+);
 
 function systemPromptOf({ name, settings, source, hasFile, texts, outputSchema }: Agent): string {
   const role = hasFile

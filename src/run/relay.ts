@@ -1,7 +1,7 @@
 // A gateway agent's run: the one call that a client proposed, with no model.
 import { limitOf } from "../gate/limits.ts";
 import type { FailureReason } from "../problems/failure-reasons.ts";
-import type { ToolProblemCode } from "../problems/tool-problems.ts";
+import { isDenial } from "../problems/tool-problems.ts";
 import type { Json } from "../protocol/json.ts";
 import { parseStoredJson } from "../protocol/parse-json.ts";
 import { opened } from "../system/large-json.ts";
@@ -13,8 +13,6 @@ import { Interruption } from "./ending.ts";
 /** The input of a gateway agent's run. */
 export type RelayedCall = { tool: string; arguments: Json };
 
-const REFUSALS: ToolProblemCode[] = ["policy_denied", "approval_denied", "approval_expired"];
-
 /** Gives the tool's output. One that was cut, or is too large to open on the main thread, is given as text. */
 export async function relay(run: Run): Promise<Json> {
   const { tool: name, arguments: input } = opened(run.input.payload) as RelayedCall;
@@ -24,6 +22,6 @@ export async function relay(run: Run): Promise<Json> {
     return isCut || content.length > INLINE_BYTES ? content : parseStoredJson<Json>(content);
   }
   const { problem } = feedback;
-  const reason: FailureReason = REFUSALS.includes(problem.code) ? "policy_denied" : "tool_failed";
+  const reason: FailureReason = isDenial(problem) ? "policy_denied" : "tool_failed";
   throw new Interruption({ kind: "failed", reason, detail: problem.detail, problem });
 }

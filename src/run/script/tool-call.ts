@@ -1,3 +1,4 @@
+import { isDenial } from "../../problems/tool-problems.ts";
 import { type Json, type JsonObject, JsonText } from "../../protocol/json.ts";
 import { openInSteps } from "../../system/large-json.ts";
 import { fail, ScriptFault } from "./faults.ts";
@@ -9,8 +10,6 @@ export interface GivenArgument {
   name?: string;
   value: Value;
 }
-
-const REFUSALS = new Set(["policy_denied", "approval_denied", "approval_expired"]);
 
 /** Positional arguments take the names in order. */
 export function nameArguments(callee: string, names: readonly string[], given: GivenArgument[]): Fields {
@@ -52,7 +51,7 @@ async function dispatch(name: string, args: Fields, meter: Meter, host: ScriptHo
   const outcome = await host.callTool(name, json);
   if (outcome.ok) return copyOf(outcome.value, meter);
   const { problem } = outcome;
-  const fault = REFUSALS.has(problem.code)
+  const fault = isDenial(problem)
     ? new ScriptFault(`the call to ${name} was refused (${problem.code})`, "policy_denied")
     : new ScriptFault(`the call to ${name} failed (${problem.code})`, "tool_failed");
   throw Object.assign(fault, { problem });

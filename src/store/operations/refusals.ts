@@ -23,7 +23,7 @@ export interface RefusalGroup {
   records: RefusedRequest[];
 }
 
-export const isHook = (route: string): boolean => route.startsWith("hook:");
+const isHook = (route: string): boolean => route.startsWith("hook:");
 const tableOf = (route: string): keyof typeof KEPT_REFUSALS =>
   isHook(route) ? "deliveries" : "refused_requests";
 
