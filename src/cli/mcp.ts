@@ -5,6 +5,7 @@ import { unguardedAgent } from "../egress/unguarded-agent.ts";
 import { Bridge } from "../mcp/bridge.ts";
 import { MAX_THREAD_KEY_BYTES } from "../protocol/ids.ts";
 import { SetupError } from "../system/setup-error.ts";
+import { visible } from "../system/visible.ts";
 
 export async function mcp(options: { url: string; threadKey?: string }, agent?: string): Promise<number> {
   const url = endpointOf(options.url, agent);
@@ -17,7 +18,7 @@ export async function mcp(options: { url: string; threadKey?: string }, agent?: 
     headers,
     fetch: (...request) => fetchThrough(dispatcher, ...request),
     write: (line) => process.stdout.write(`${line}\n`),
-    warn: (text) => process.stderr.write(`sekisho mcp: ${text}\n`),
+    warn: (text) => process.stderr.write(`sekisho mcp: ${visible(text)}\n`),
   });
   const underWay = new Set<Promise<void>>();
   for await (const line of createInterface({ input: process.stdin, crlfDelay: Number.POSITIVE_INFINITY })) {

@@ -375,6 +375,14 @@ test("the bridge tells a batch from broken JSON", async () => {
   expect(lines.map((line) => JSON.parse(line).error.code)).toEqual([-32600, -32700]);
 });
 
+test("a server's words stay on one line of the bridge's log", async () => {
+  const error = { code: -32000, message: "No.\nsekisho mcp: \u001b[2Jforged" };
+  const { url } = await startService(() => ({ status: 403, body: { jsonrpc: "2.0", id: 7, error } }));
+  const { child } = start(["mcp", "desktop", "--url", url], { SEKISHO_TOKEN: TOKEN });
+  child.stdin.end(`${JSON.stringify(callOf("refund"))}\n`);
+  expect(await text(child.stderr)).toContain("HTTP 403: No.\\u000asekisho mcp: \\u001b[2Jforged\n");
+});
+
 test("the bridge passes on a refusal, with its problem", async () => {
   const refused = connect(server.url, { bridged: true, token: "wrong", revision: REVISIONS[1] });
   await expect(refused).rejects.toMatchObject({ data: { code: "unauthorized" } });
