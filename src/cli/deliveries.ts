@@ -1,5 +1,6 @@
 import { deliveryOf } from "../admin/views.ts";
 import { type CommonOptions, printJson, printTable } from "./output.ts";
+import { readPages } from "./pages.ts";
 import { withStorage } from "./with-storage.ts";
 
 interface ListOptions extends CommonOptions {
@@ -9,17 +10,11 @@ interface ListOptions extends CommonOptions {
   limit: number;
 }
 
-const PAGE_SIZE = 200;
-
 export async function list(options: ListOptions): Promise<number> {
   const { status, route, search, limit } = options;
-  const found = await withStorage(options.project, async ({ store }) => {
-    const query = { status, route, q: search?.trim(), limit: PAGE_SIZE };
-    const rows = await store.listDeliveries(query);
-    for (let page = rows; page.length === PAGE_SIZE && rows.length <= limit; rows.push(...page))
-      page = await store.listDeliveries({ ...query, cursor: rows.at(-1)?.id });
-    return rows;
-  });
+  const found = await withStorage(options.project, ({ store }) =>
+    readPages((page) => store.listDeliveries({ status, route, q: search?.trim(), ...page }), limit),
+  );
   const deliveries = found.slice(0, limit).map(deliveryOf);
   if (options.json) printJson(deliveries);
   else if (deliveries.length === 0) console.log("No delivery matches.");

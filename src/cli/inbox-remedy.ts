@@ -4,10 +4,9 @@ import type { Store } from "../store/store.ts";
 import { SetupError } from "../system/setup-error.ts";
 import { operatorName, uuidArgument } from "./arguments.ts";
 import { type CommonOptions, printJson, printTable } from "./output.ts";
+import { readPages } from "./pages.ts";
 import { withRuntime } from "./with-runtime.ts";
 import { withStorage } from "./with-storage.ts";
-
-const PAGE_SIZE = 200;
 
 interface RemedyOptions extends CommonOptions {
   id?: string[];
@@ -38,14 +37,8 @@ async function selectedKeys(store: Store, { id, all, agent, reason }: RemedyOpti
     throw new SetupError(
       "Give either --id, once for each run, or --all, which --agent and --reason can narrow.",
     );
-  const keys: string[] = [];
-  let cursor: number | undefined;
-  do {
-    const page = await store.listInboxRuns({ list: "failed", agent, reason, cursor, limit: PAGE_SIZE });
-    keys.push(...page.map(({ key }) => key));
-    cursor = page[PAGE_SIZE - 1]?.id;
-  } while (cursor !== undefined);
-  return keys;
+  const runs = await readPages((page) => store.listInboxRuns({ list: "failed", agent, reason, ...page }));
+  return runs.map(({ key }) => key);
 }
 
 function report(outcomes: RemedyOutcome[], { json }: RemedyOptions): number {

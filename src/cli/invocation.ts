@@ -6,14 +6,12 @@ import { summaryOf } from "../admin/views.ts";
 import type { ToolUse } from "../protocol/activity.ts";
 import { requestIdIn } from "../protocol/ids.ts";
 import type { RunFilters } from "../store/operations/search.ts";
-import type { InvocationRow } from "../store/records.ts";
 import { visible } from "../system/visible.ts";
 import { fileArgument, jsonArgument, uuidArgument } from "./arguments.ts";
 import { asLocalUser } from "./as-local-user.ts";
 import { type CommonOptions, printJson, printTable, unwrap } from "./output.ts";
+import { readPages } from "./pages.ts";
 import { withStorage } from "./with-storage.ts";
-
-const PAGE_SIZE = 200;
 
 interface ListOptions extends CommonOptions, RunFilters {
   search?: string;
@@ -23,20 +21,15 @@ interface ListOptions extends CommonOptions, RunFilters {
 export async function list(options: ListOptions): Promise<number> {
   const { project, json, search, limit, ...given } = options;
   const filters = { ...given, q: search?.trim() };
-  const rows: InvocationRow[] = [];
-  await withStorage(project, async ({ store }) => {
+  const rows = await withStorage(project, async ({ store }) => {
     // With no server running, nothing else would notice a run whose process is gone. A full disk must not stop a list.
     await store.reap().catch(() => {});
     unwrap(await prepareSearch(store, filters, Number.POSITIVE_INFINITY));
-    for (let more = true; more && rows.length <= limit; ) {
-      const page = { limit: PAGE_SIZE, cursor: rows.at(-1)?.id };
-      const found = await store.listRuns({ ...filters, ...page });
-      rows.push(...found);
-      more = found.length === PAGE_SIZE;
-    }
+    const found = await readPages((page) => store.listRuns({ ...filters, ...page }), limit);
     const requestId = requestIdIn(search ?? "");
     const fate = requestId ? await explainRequest(store, requestId) : undefined;
     if (fate && fate.outcome !== "started") console.error(visible(fate.detail));
+    return found;
   });
   const runs = rows.slice(0, limit).map(summaryOf);
   if (json) printJson(runs);

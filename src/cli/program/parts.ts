@@ -24,7 +24,7 @@ export const runKey = (): Option =>
 
 export function publicKeys(): Option {
   return new Option("--public-key <hex>", "a trusted key; repeat it where the key was rotated").argParser(
-    (key: string, keys: string[] | undefined) => [...(keys ?? []), key],
+    gather,
   );
 }
 

@@ -1,17 +1,14 @@
-import { type Command, Option } from "commander";
-import { json, runs } from "./parts.ts";
+import type { Command } from "commander";
+import { gather, json, runs } from "./parts.ts";
 
-export const only = (what: string): Option =>
-  new Option(`--only <${what}>`, "import only this; repeat it for more").argParser(
-    (id: string, ids: string[] | undefined) => [...(ids ?? []), id],
-  );
+const ONLY = "import only this; repeat it for more";
 
 export function declareImport(tools: Command): void {
   const group = tools.command("import").description("write manifests from a description of the tools");
   group
     .command("openapi <file>")
     .description("one for each operation of a Swagger 2.0 or OpenAPI 3 file, in JSON or YAML")
-    .addOption(only("operation-id"))
+    .option("--only <operation-id>", ONLY, gather)
     .option("--base-url <url>", "where requests go (default: the description's server)")
     .option("--secret <name>", "a secret or credential to send as a bearer token or API key")
     .addOption(json())
@@ -19,7 +16,7 @@ export function declareImport(tools: Command): void {
   group
     .command("mcp <server>")
     .description("one for each tool that a server of mcp-config.toml lists")
-    .addOption(only("tool"))
+    .option("--only <tool>", ONLY, gather)
     .addOption(json())
     .action(runs(async () => (await import("../import-mcp.ts")).mcp));
 }

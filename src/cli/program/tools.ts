@@ -1,8 +1,6 @@
 import type { Command } from "commander";
-import { json, runs } from "./parts.ts";
+import { gather, json, runs } from "./parts.ts";
 import { declareImport } from "./tools-import.ts";
-
-const collect = (pair: string, pairs: string[] = []): string[] => [...pairs, pair];
 
 export function declareTools(program: Command): void {
   const tools = program
@@ -23,9 +21,9 @@ export function declareTools(program: Command): void {
     .command("test <name>")
     .description("validate arguments and show what would run; nothing does")
     .option("--input <json>", "the arguments, as one JSON object (default: none)")
-    .option("--arg <name=value>", "one argument; repeat it for more", collect)
+    .option("--arg <name=value>", "one argument; repeat it for more", gather)
     .option("--agent <name>", "fill in the arguments that this agent has bound")
-    .option("--fact <name=value>", "a fact that a bound argument needs; repeat it for more", collect)
+    .option("--fact <name=value>", "a fact that a bound argument needs; repeat it for more", gather)
     .addOption(json())
     .action(runs(async () => (await import("../tools.ts")).test));
   declareImport(tools);
