@@ -72,7 +72,10 @@ function hasEnded({ state }: InvocationRow): boolean {
   return isSettled(state) && state !== "unresolved";
 }
 
-/** The files of every pruned run go too. That is how another node follows, when the store no longer has the fact. */
+/**
+ * It also removes the files of runs that were pruned before. So the same command cleans another node's folder, though
+ * the store no longer has the fact that chose the runs.
+ */
 async function remove(storage: Storage, runs: InvocationRow[], dryRun: boolean): Promise<Removal> {
   const { store, stateDir } = storage;
   const doomed = new Set(runs.map(({ run_id }) => run_id));

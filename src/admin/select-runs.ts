@@ -1,5 +1,5 @@
-import { NO_SUCH_RUN } from "../admission/reply.ts";
 // Which runs an erasure is about.
+import { NO_SUCH_RUN } from "../admission/reply.ts";
 import type { RunInput } from "../gate/run-log.ts";
 import type { Storage } from "../lifecycle/storage.ts";
 import type { Attempt } from "../problems/render.ts";

@@ -4,7 +4,7 @@ import type { Period } from "../protocol/periods.ts";
 import { type CommonOptions, printJson, printTable } from "./output.ts";
 import { withStorage } from "./with-storage.ts";
 
-const listed = (counts: Record<string, number>): string =>
+const mostFirst = (counts: Record<string, number>): string =>
   Object.entries(counts)
     .sort(([, left], [, right]) => right - left)
     .map(([name, count]) => `${count} ${name}`)
@@ -32,7 +32,7 @@ export async function charts(options: CommonOptions & { period: Period; agent?: 
     ]),
   );
   const { reasons, tool_calls, approvals, refusals } = value.total;
-  console.log(`\nFailures: ${listed(reasons)}\nTool calls: ${listed(tool_calls)}`);
-  console.log(`Approvals: ${listed(approvals)}\nRefused requests, for any agent: ${listed(refusals)}`);
+  console.log(`\nFailures: ${mostFirst(reasons)}\nTool calls: ${mostFirst(tool_calls)}`);
+  console.log(`Approvals: ${mostFirst(approvals)}\nRefused requests, for any agent: ${mostFirst(refusals)}`);
   return 0;
 }

@@ -1,4 +1,5 @@
 // Sums up one tool or topic over every stage of a route.
+import { TOPIC_PREFIX } from "../gate/prepare.ts";
 import type { Agent } from "../project/agent.ts";
 import { bindingsOf } from "../project/bindings.ts";
 import type { ApprovalNeed, ArgumentExposure, CallExposure } from "../protocol/exposure.ts";
@@ -8,8 +9,8 @@ import { type Assumption, covers, type Way, type Ways } from "./ways.ts";
 
 export type StagedProspect = Prospect & { labels: string[] };
 
-export function nameOf(subject: Subject): string {
-  return subject.kind === "tool" ? subject.name : `topic://${subject.topic}`;
+function nameOf(subject: Subject): string {
+  return subject.kind === "tool" ? subject.name : TOPIC_PREFIX + subject.topic;
 }
 
 export function exposureOfCall(agent: Agent, subject: Subject, stages: StagedProspect[]): CallExposure {

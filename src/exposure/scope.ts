@@ -1,4 +1,5 @@
 // What policies will be shown of a call, with an `Unknown` wherever that depends on the call itself.
+import { TOPIC_PREFIX } from "../gate/prepare.ts";
 import { invocationOf } from "../policy/cedar/request.ts";
 import { contextShape, type RecordShape, recordOf } from "../policy/cedar/shape.ts";
 import type { Agent } from "../project/agent.ts";
@@ -27,7 +28,7 @@ export function scopeOf(agent: Agent, entrance: Entrance, subject: Subject, appr
     subject.kind === "publish"
       ? {
           arguments: {
-            topic: `topic://${subject.topic}`,
+            topic: TOPIC_PREFIX + subject.topic,
             message: new Unknown("message", { arguments: ["message"] }),
           },
         }

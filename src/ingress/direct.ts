@@ -169,7 +169,7 @@ export class DirectRoutes {
   }
 }
 
-/** Only a job that reads a body before its key is claimed is ended like this. */
+/** For a body that the pool gave up on, which happens only before its key is claimed. It throws any other error. */
 function tooLarge(error: unknown): Failure {
   return { code: "payload_too_large", detail: `The body ${ifTooCostly(error).message}. Send fewer values.` };
 }

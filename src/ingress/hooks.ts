@@ -120,7 +120,7 @@ export class HookRoutes {
     return { ok: false, failure: { code: "payload_too_large", detail } };
   }
 
-  /** Stores a delivery that has been verified. */
+  /** Stores a delivery that has been verified. The simulation, which has no sockets, starts here. */
   async accept(
     { agent, settings }: MountedHook,
     route: string,

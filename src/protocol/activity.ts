@@ -59,13 +59,13 @@ const IMPLIED: Partial<Record<ToolOutcome, RunOutcome[]>> = {
 };
 
 /** An approved call goes through the gate again, where a newer policy or a spent limit may still stop it. */
-const LET_DOWN: ToolOutcome[] = ["failed", "credential_refused", "denied_by_policy", "refused"];
+const FAILED_OR_REFUSED: ToolOutcome[] = ["failed", "credential_refused", "denied_by_policy", "refused"];
 
 /** What these calls give their run. */
 export function outcomesOfUse({ outcome, approved, effects }: ToolUse): RunOutcome[] {
   const outcomes = [...(IMPLIED[outcome] ?? [])];
   if (approved) outcomes.push("approved");
-  if (approved && LET_DOWN.includes(outcome)) outcomes.push("approved_then_failed");
+  if (approved && FAILED_OR_REFUSED.includes(outcome)) outcomes.push("approved_then_failed");
   if (effects !== "none") outcomes.push("has_effects");
   return outcomes;
 }

@@ -8,7 +8,7 @@ export const APPROVAL_TEXT = {
   always: "always asks a person",
 };
 
-/** Closes every meeting, on every route. */
+/** With this policy, no route is exposed. */
 export const GUARD_RULE = `forbid (principal, action, resource)
 when { resource has outbound && resource.outbound && context.labels.containsAll(["untrusted", "private"]) }
 unless { context.has_human_approval };`;

@@ -39,6 +39,7 @@ const callSchema = z.object({
 });
 export type CallExposure = z.infer<typeof callSchema>;
 
+/** A meeting is where untrusted input, private data and an outbound call come together with nobody asked. */
 const meetingSchema = z.object({
   untrusted: names.describe("Where untrusted input comes from: tools, or the route's caller."),
   private: names.describe("Where private data comes from."),

@@ -19,7 +19,7 @@ export const alertSchema = z.object({
 });
 export type Alert = z.infer<typeof alertSchema>;
 
-export const MAX_RUNS_AT_ONCE = 100;
+const MAX_RUNS_AT_ONCE = 100;
 
 /** The body of POST /api/v1/inbox/retry and /dismiss. */
 export const selectionSchema = z.strictObject({

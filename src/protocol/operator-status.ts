@@ -32,7 +32,6 @@ const paused = pauseSchema.nullable().describe("Who paused the agent and when. N
 export const pauseStateSchema = z.object({ agent: z.string(), paused });
 export type PauseState = z.infer<typeof pauseStateSchema>;
 
-/** GET /api/v1/agents gives all of these, by name. */
 const credentialSchema = z.object({
   name: z.string(),
   type: z.enum(["oauth2", "github_app"]),
@@ -40,6 +39,7 @@ const credentialSchema = z.object({
 });
 export type CredentialSummary = z.infer<typeof credentialSchema>;
 
+/** GET /api/v1/agents gives all of these, by name. */
 export const agentSchema = z.object({
   id: z.uuid(),
   name: z.string(),
