@@ -17,6 +17,11 @@ export function confirmingCallOf(id: string): string {
   return `${id}.confirm`;
 }
 
+/** The id of the call whose effect the read `id` looks for. Undefined for any other call. */
+export function callConfirmedBy(id: string): string | undefined {
+  return /^(.+)\.confirm$/.exec(id)?.[1];
+}
+
 /** Decides what one run may do, and records each decision. Nothing else makes an `AuthorizedCall`. */
 export class Gate {
   readonly #circumstances: Circumstances;

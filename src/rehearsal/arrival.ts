@@ -24,7 +24,7 @@ export interface TurnedAway {
   detail: string;
 }
 
-/** Every sender's scheme takes a secret of this form. It signs only what is verified in the same breath. */
+/** Every sender's scheme takes a secret of this form. What it signs is verified at once, and never sent. */
 const THROWAWAY_SECRET = SECRET_PREFIX + Buffer.alloc(32).toString("base64");
 
 export function arrivalOf(layout: Layout, test: Test, nowMs: number): Arrival | TurnedAway {

@@ -1,4 +1,5 @@
 // A rehearsal beside its original.
+import { callConfirmedBy } from "../gate/gate.ts";
 import { PUBLISH } from "../gate/prepare.ts";
 import type { Decided } from "../journal/events.ts";
 import type { RunResult } from "../journal/result.ts";
@@ -44,9 +45,9 @@ export interface Comparison {
 }
 
 export function compare(past: PastRun, { log, ending, answerers }: Rerun): Comparison {
-  // The look for a lost write is no difference, where the original's answer has made it needless.
+  // The original may have looked for a lost write. A rehearsal is given that write's answer, and need not look.
   const unmatched = new Set(
-    [...past.state.calls.values()].filter(({ decided }) => !decided.call.endsWith(".confirm")),
+    [...past.state.calls.values()].filter(({ decided }) => !callConfirmedBy(decided.call)),
   );
   const rehearsedCalls = Array.from(log.state.calls, ([id, record]): ComparedCall => {
     const twin = twinOf(past, log, id);

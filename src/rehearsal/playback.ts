@@ -1,6 +1,6 @@
 // A test's steps, standing in for the model, the tools and the approvers.
 import { judgeApprover } from "../admin/approve-policy.ts";
-import type { AuthorizedCall } from "../gate/gate.ts";
+import { type AuthorizedCall, callConfirmedBy } from "../gate/gate.ts";
 import type { Verdict } from "../gate/run-log.ts";
 import type { Decided } from "../journal/events.ts";
 import type { CallRecord } from "../journal/run-state.ts";
@@ -70,7 +70,7 @@ export class Playback {
           first: firstDecisions.get(id) as Decided,
           record,
           isProposed:
-            !id.endsWith(".confirm") &&
+            !callConfirmedBy(id) &&
             (state.started?.mode === "gateway" || state.replies.has(Number.parseInt(id, 10))),
         })),
       )
@@ -182,7 +182,8 @@ export class Playback {
       );
     this.#used.add(placed);
     const key =
-      log.state.calls.get(log.callUnderWay.replace(/\.confirm$/, ""))?.intent?.idempotency_key ?? "";
+      log.state.calls.get(callConfirmedBy(log.callUnderWay) ?? log.callUnderWay)?.intent?.idempotency_key ??
+      "";
     const keyed = (stub: Json | undefined): Json | undefined =>
       stub && parseStoredJson<Json>(stringifyJson(stub).replaceAll(KEY_PLACEHOLDER, key));
     return stubbedOutcome(

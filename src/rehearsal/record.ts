@@ -1,5 +1,5 @@
 // A past run, written as a test.
-
+import { callConfirmedBy } from "../gate/gate.ts";
 import { PUBLISH } from "../gate/prepare.ts";
 import { READ_CUT_RESULT } from "../gate/reading.ts";
 import type { Decided } from "../journal/events.ts";
@@ -85,8 +85,8 @@ function stepsOf(layout: Layout, run: PastRun, form: Form): Partial<Step>[] {
 }
 
 function proposalOf({ started, state, input }: PastRun, decided: Decided): Partial<Step> {
-  const [turn, position, confirms] = decided.call.split(".");
-  if (confirms) return {};
+  if (callConfirmedBy(decided.call)) return {};
+  const [turn, position] = decided.call.split(".");
   const reply = state.replies.get(Number(turn));
   const block = reply && callsOf(reply)[Number(position)];
   const relayed = started.mode === "gateway" ? memberOf(input.payload as Json, "arguments") : undefined;
@@ -135,8 +135,8 @@ function stubOf({ state, outputs }: PastRun, record: CallRecord, form: Form): Pa
       result: said && textOrValue(said),
     };
   }
-  const write =
-    intent.call.endsWith(".confirm") && state.calls.get(intent.call.replace(".confirm", ""))?.intent;
+  const confirmed = callConfirmedBy(intent.call);
+  const write = confirmed && state.calls.get(confirmed)?.intent;
   const text = stringifyJson(outputs.get(intent.call));
   const output = parseStoredJson<Json>(
     write ? text.replaceAll(write.idempotency_key, KEY_PLACEHOLDER) : text,
