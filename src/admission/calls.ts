@@ -1,7 +1,7 @@
 import type { RunInput } from "../gate/run-log.ts";
 import type { Host } from "../lifecycle/host.ts";
 import { PATIENCE_MS, patiently } from "../lifecycle/patience.ts";
-import type { NewRun, RunOutcome } from "../lifecycle/runner.ts";
+import type { ExecutionEnd, NewRun } from "../lifecycle/runner.ts";
 import { reapAndReadRun } from "../lifecycle/storage.ts";
 import type { Effects } from "../problems/problem.ts";
 import type { Failure } from "../problems/render.ts";
@@ -56,7 +56,7 @@ export async function runCall(host: Host, call: DirectCall, control: RunControl)
   }
 }
 
-async function replyTo(host: Host, request: RunRequest, outcome: RunOutcome): Promise<Reply> {
+async function replyTo(host: Host, request: RunRequest, outcome: ExecutionEnd): Promise<Reply> {
   switch (outcome.kind) {
     case "settled":
       return replyToSettled(outcome, false);

@@ -30,7 +30,7 @@ import { emptyJournal, recoverAgent, recoverJournal, UnknownKeyError } from "./r
 import { followRules } from "./rules.ts";
 import type { Signals } from "./signals.ts";
 import { type StoredJournal, StoredLog } from "./stored-log.ts";
-import { openSession, openThread } from "./thread.ts";
+import { doubtsOfSession, openThread } from "./thread.ts";
 import { awaitTurn, concurrencyOf } from "./turn.ts";
 import { holding, parking } from "./waits.ts";
 
@@ -51,8 +51,8 @@ type Setup = RunSetup & { log: StoredLog };
 /** Without an `audit`, the journal's copy on disk differs. */
 export type SettledOutcome = { kind: "settled"; result: RunResult; audit: AuditReference | undefined };
 
-/** How a run's stretch in this process ended. */
-export type RunOutcome =
+/** How an execution of a run, in this process, ended. */
+export type ExecutionEnd =
   | SettledOutcome
   | { kind: "store_failed"; effects: Effects }
   | { kind: "suspended" | "stopped" | ClaimRefusal };
@@ -79,7 +79,7 @@ export class Runner {
   }
 
   /** A waiting call. Its key is spent only once it has a slot or a place in its thread, and its caller is still there. */
-  async runNew(run: NewRun, control: RunControl): Promise<RunOutcome> {
+  async runNew(run: NewRun, control: RunControl): Promise<ExecutionEnd> {
     const owner = await this.#machinery.lease.currentOwner();
     if (control.signal.aborted) return { kind: "stopped" };
     const execution = { key: run.stored.invocation.key, owner, detached: false, control };
@@ -104,7 +104,7 @@ export class Runner {
     }
   }
 
-  async #live(source: Source, execution: Execution, seat: Seat): Promise<RunOutcome> {
+  async #live(source: Source, execution: Execution, seat: Seat): Promise<ExecutionEnd> {
     let log: StoredLog | undefined;
     try {
       const journal = "stored" in source ? emptyJournal() : await this.#recover(source);
@@ -162,7 +162,7 @@ export class Runner {
       rules: followRules(agent, log, deployments, isResuming),
       waits: (detached ? parking : holding)({ agent, log, control, signals, clock }),
       thread: started.thread === undefined ? undefined : openThread(storage, log, started.thread),
-      session: started.session === undefined ? undefined : openSession(storage, log, started.session),
+      session: started.session === undefined ? undefined : doubtsOfSession(storage, log, started.session),
       log,
       control,
       clock,
@@ -230,14 +230,14 @@ export class Runner {
     return { kind: "failed", reason: "internal", detail };
   }
 
-  async #suspend(log: StoredLog, { cause, delayMs }: Ending & { kind: "suspended" }): Promise<RunOutcome> {
+  async #suspend(log: StoredLog, { cause, delayMs }: Ending & { kind: "suspended" }): Promise<ExecutionEnd> {
     log.record({ type: "suspended", cause });
     await log.commit({ state: cause === "approval" || cause === "pause" ? "parked" : "queued", delayMs });
     return { kind: "suspended" };
   }
 
   /** The result, the last line and the message that tells of them are stored together. */
-  async #settle({ log, rules, clock }: Setup, ending: FinalEnding): Promise<RunOutcome> {
+  async #settle({ log, rules, clock }: Setup, ending: FinalEnding): Promise<ExecutionEnd> {
     const { state, started } = log;
     const result = resultOf(ending, state, limitOf(rules(), "max_total_tokens"), clock.now());
     const blob = blobOf(result);
@@ -260,7 +260,7 @@ export class Runner {
   }
 
   /** Nothing more can be stored. The lease hands the run on, and a waiting call's caller must be told. */
-  #interrupted(error: unknown, source: Source, log: StoredLog | undefined): RunOutcome {
+  #interrupted(error: unknown, source: Source, log: StoredLog | undefined): ExecutionEnd {
     if (!("stored" in source)) throw error;
     if (error instanceof LeaseLostError) return { kind: "lease_lost" };
     if (!(error instanceof StoreError)) throw error;

@@ -45,7 +45,7 @@ export function openThread(storage: Storage, log: StoredLog, thread: string): Th
   };
 }
 
-export function openSession(storage: Storage, log: StoredLog, session: string): Doubts {
+export function doubtsOfSession(storage: Storage, log: StoredLog, session: string): Doubts {
   const readUnresolved = (): Promise<StoredRun[]> => storage.store.readUnresolvedIn(session, "session");
   return { doubtAbout: async (tool) => keyInDoubt(storage, await log.patiently(readUnresolved), tool) };
 }
