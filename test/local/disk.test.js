@@ -59,7 +59,8 @@ describeWith(BUBBLEWRAP, "a disk that fails", () => {
       body: { status: "unavailable", effects: "none", retryable: true },
     });
     expect((await server.call(undefined, { key: earlier.key })).body.replayed).toBe(true);
-    expect(model.requests).toHaveLength(2);
+    // The third was asked while the payment's outcome was being stored, and its answer was never given.
+    expect(model.requests).toHaveLength(3);
 
     rmSync(filler);
     expect((await server.call(undefined, { key: refused.key })).body).toMatchObject({
