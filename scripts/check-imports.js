@@ -74,6 +74,18 @@ for (const [folder, faultOf] of [
   }
 }
 
+// Every server has the store's thread, and a library costs its memory again in each thread that loads it.
+const inStoreThread = new Set([join("src", "store", "sqlite", "worker.ts")]);
+for (const file of inStoreThread) {
+  for (const [, target] of readFileSync(file, "utf8").matchAll(/^import (?!type )[^;]*"([^"]+)";/gm)) {
+    if (target.startsWith(".")) inStoreThread.add(join(dirname(file), target));
+    else if (!target.startsWith("node:")) {
+      console.error(`${file}: ${target}: the store's thread would load this library`);
+      process.exitCode = 1;
+    }
+  }
+}
+
 // A pool's thread finds a function by a name such as "run/user-message#writeMessage".
 for (const name of readdirSync("src", { recursive: true }).filter((each) => each.endsWith(".ts"))) {
   const source = readFileSync(join("src", name), "utf8");

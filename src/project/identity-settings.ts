@@ -1,7 +1,7 @@
 // The settings that name who may call and who may operate.
 import { z } from "zod";
 import { isSentInClear } from "../egress/addresses.ts";
-import { labelsSchema } from "../protocol/labels.ts";
+import { labelsSchema } from "../protocol/labels-schema.ts";
 import { httpUrlSchema } from "../senders/setting-parts.ts";
 
 const WINDOW_SECONDS: Record<string, number> = { second: 1, minute: 60, hour: 3600, day: 86_400 };

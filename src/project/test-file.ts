@@ -3,7 +3,7 @@ import { z } from "zod";
 import { EFFECTS } from "../problems/problem.ts";
 import { TOOL_PROBLEMS, type ToolProblemCode } from "../problems/tool-problems.ts";
 import { isJsonObject, type Json } from "../protocol/json.ts";
-import { labelsSchema } from "../protocol/labels.ts";
+import { labelsSchema } from "../protocol/labels-schema.ts";
 import { parseJson } from "../protocol/parse-json.ts";
 import { jsonFromToml } from "../system/toml-json.ts";
 

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { HOOK_LABELS, labelsSchema } from "../protocol/labels.ts";
+import { HOOK_LABELS } from "../protocol/labels.ts";
+import { labelsSchema } from "../protocol/labels-schema.ts";
 import { durationSchema } from "./duration.ts";
 import {
   eventTestSchema,

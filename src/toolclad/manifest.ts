@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { labelsSchema } from "../protocol/labels.ts";
+import { labelsSchema } from "../protocol/labels-schema.ts";
 import { headerName } from "../system/header-name.ts";
 import { STYLES } from "./styles.ts";
 

@@ -1,5 +1,6 @@
 // Whether a call through MCP is a new one or an earlier one sent again, and which session it belongs to.
-import { readReceipt } from "../../journal/receipt.ts";
+import { memberOf } from "../../protocol/json.ts";
+import { parseJson } from "../../protocol/parse-json.ts";
 import type { InvocationRow } from "../records.ts";
 import { all, first, inChunks, type Operation, placeholders, run } from "../sql.ts";
 import { enqueueWithin, lockRoute, type QueuedRun, type QueueLimits } from "./queue.ts";
@@ -128,10 +129,14 @@ function isGivenAgain(
   { effects, resolution, ended_ms_ago, sent_ms_ago }: Candidate,
   repeatMs: number,
 ): boolean {
-  const didNothing =
-    resolution === null ? effects === "none" : readReceipt(resolution)?.outcome === "no_effects";
+  const didNothing = resolution === null ? effects === "none" : findsNoEffects(resolution);
   if (didNothing) return false;
   return sent_ms_ago === null ? (ended_ms_ago as number) < UNSENT_MS : sent_ms_ago < repeatMs;
+}
+
+function findsNoEffects(resolution: string): boolean {
+  const receipt = parseJson(resolution);
+  return receipt.ok && memberOf(receipt.value, "outcome") === "no_effects";
 }
 
 /** Notes that these runs' endings have been sent to a client. The first time stands. */
