@@ -2,6 +2,7 @@ import { brotliCompressSync, deflateSync, gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import { ToolError } from "../../src/protocol/tool-error.ts";
 import { sha256 } from "../../src/system/hash.ts";
+import { BUBBLEWRAP, describeWith } from "../support/programs.js";
 import { load } from "../toolclad/support.js";
 import { SECRET, serve, setUp, summary } from "./support.js";
 
@@ -123,8 +124,10 @@ describe("a body's text", () => {
     const body = Buffer.from('{"effects":"applied","name":"J\xf6rg"}', "latin1");
     expect((await answered(typed("application/json", body, 429), "", "POST")).kind).toBe("in_doubt");
   });
+});
 
-  test("of a program is described where it is binary", async () => {
+describeWith(BUBBLEWRAP, "a program's output", () => {
+  test("is described where it is binary", async () => {
     const { output } = await setUp().run(`[command]\nexec = ["printf", '\\211PNG\\000']`, {});
     expect(output.results.not_text).toMatchObject({ media_type: "application/octet-stream", bytes: 5 });
   });
