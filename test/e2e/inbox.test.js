@@ -46,7 +46,7 @@ test("every approval can be reached and found, and a waiting call's comes first"
       server.call(refund(70_000 + at, `Jörg ${at}%`), { detached: true }),
     ),
   );
-  const step = { calls: [{ name: "refund", input: { amount: 500, note: "hooked" } }] };
+  const step = { calls: [{ name: "refund", input: { amount: 500, note: "注文の返金" } }] };
   const hooked = (await deliver(server, { type: "Charge.Disputed", step })).body.invocation_id;
   await until(async () => (await get("inbox")).counts.approvals === 53);
   const key = randomUUID();
@@ -65,7 +65,7 @@ test("every approval can be reached and found, and a waiting call's comes first"
   for (const q of [`"${last.id}",`, last.invocation_id.slice(0, 8), last.run.request_id])
     expect(await found(q)).toEqual([last.invocation_id]);
   expect(await found("JÖRG 70051 refund")).toEqual([parked[51].key]);
-  expect(await found("charge.disputed")).toEqual([hooked]);
+  for (const q of ["charge.disputed", "返金 注文"]) expect(await found(q)).toEqual([hooked]);
   expect(await found(last.fingerprint.slice(20, 30))).toEqual([]);
   expect(await everyPage("inbox/approvals?limit=20&q=%25")).toHaveLength(52);
   expect(await get("inbox/approvals?agent=other")).toEqual([]);

@@ -75,7 +75,10 @@ const sifting = (pieces: number): string =>
   `id, expires_at, (SELECT ${SEARCHED_TEXT} FROM invocations WHERE key = approvals.key AND (fact_terms LIKE ?
      OR ${Array(pieces).fill(`lower(approvals.id || ${SEARCHED_TEXT}) LIKE ?`).join(" AND ")})) AS text`;
 
-/** The two databases agree on letter case only for ASCII. So they sift by that part, and the rest is compared here. */
+/**
+ * The two databases agree on letter case only for ASCII, and for scripts that have none. So they sift by that part,
+ * and the rest is compared here.
+ */
 function* search(
   text: string,
   agent: string | undefined,
@@ -83,7 +86,7 @@ function* search(
   limit: number,
 ): Operation<string[]> {
   const matches = matcher(text);
-  const pieces: string[] = (keyOfRequestId(text) ?? text).match(/[a-z0-9-]+/g) ?? [""];
+  const pieces: string[] = (keyOfRequestId(text) ?? text).match(/[a-z0-9\p{Lo}-]+/gu) ?? [""];
   // People add words to narrow a search, so the last is the likeliest to be rare.
   const sifted = pieces.slice(-SIFTED_PIECES).reverse();
   const sieve = [sifting(sifted.length), ...[factTermOf(text), ...sifted].map((piece) => `%${piece}%`)];
