@@ -20,7 +20,7 @@ const RUNS_AT_ONCE = 2048;
 /** Signing all would take minutes. The parked runs and this many of the newest have journals; the rest show a fault. */
 const SIGNED_RUNS = 1000;
 const REPLACED_TABLES =
-  "invocations lines payloads approvals deliveries run_tags chart_steps daily_costs".split(" ");
+  "invocations lines payloads approvals deliveries run_tags run_times chart_steps daily_costs".split(" ");
 
 /**
  * Makes a project with `runs` varied runs over 30 days, of which `approvals` are parked, by copying real runs of each

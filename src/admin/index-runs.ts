@@ -6,7 +6,7 @@ import { RunState } from "../journal/run-state.ts";
 import type { Host } from "../lifecycle/host.ts";
 import { openContent } from "../lifecycle/thread.ts";
 import { parseStoredJson } from "../protocol/parse-json.ts";
-import type { DescribedRun } from "../store/operations/tags.ts";
+import type { DescribedRun } from "../store/operations/indexing.ts";
 import type { Store } from "../store/store.ts";
 import { heavyJob, ifTooCostly, TooCostly } from "../system/pool/heavy-job.ts";
 import { Pump } from "../system/pump.ts";

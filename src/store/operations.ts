@@ -13,6 +13,7 @@ import {
 import { readCharts } from "./operations/charts.ts";
 import { listCosts } from "./operations/costs.ts";
 import { acceptDelivery, recordDelivery } from "./operations/deliveries.ts";
+import { describeRuns, hasUntaggedRuns, readUndescribedRuns, tagRuns } from "./operations/indexing.ts";
 import {
   listApprovals,
   listDeliveries,
@@ -62,7 +63,6 @@ import {
   resumeAgent,
   wasReloadAskedWithin,
 } from "./operations/signals.ts";
-import { describeRuns, hasUntaggedRuns, readUndescribedRuns, tagRuns } from "./operations/tags.ts";
 import { listThread, readExchanges, readUnresolvedIn } from "./operations/threads.ts";
 import { takeTurn } from "./operations/turns.ts";
 import type { StateChange } from "./records.ts";

@@ -70,6 +70,8 @@ export interface InvocationRow extends NewInvocation {
   activity: string | null;
   /** Whether it is in `run_tags` yet. */
   tagged: 0 | 1;
+  /** Whether it belongs in the inbox's list of that name. Set when it is tagged. */
+  approved_then_failed: 0 | 1;
   retried_as: string | null;
   reason: string | null;
   /** Null where the run has not settled, or lost its owner; the journal then tells. */

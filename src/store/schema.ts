@@ -1,14 +1,15 @@
 import { SetupError } from "../system/setup-error.ts";
+import { UNDESCRIBED, UNTAGGED } from "./operations/indexing.ts";
 import { readMeta, setMeta } from "./operations/meta.ts";
 import { BEING_CANCELLED } from "./operations/signals.ts";
-import { UNDESCRIBED, UNTAGGED } from "./operations/tags.ts";
 import { type Operation, run } from "./sql.ts";
 
 export type Dialect = "sqlite" | "postgres";
 
-/** The failed runs of the inbox. A query must spell this exactly to use their index. */
-export const UNHANDLED_FAILURE =
-  "state = 'failed' AND detached = 1 AND retried_as IS NULL AND dismissed_at IS NULL AND pruned_at IS NULL";
+const UNHANDLED = "retried_as IS NULL AND dismissed_at IS NULL AND pruned_at IS NULL";
+/** Lists of the inbox. A query must spell these exactly to use their indexes. */
+export const UNHANDLED_FAILURE = `state = 'failed' AND detached = 1 AND ${UNHANDLED}`;
+export const UNHANDLED_APPROVED_THEN_FAILED = `approved_then_failed = 1 AND ${UNHANDLED}`;
 
 /** Forward migrations; the schema's version is how many have run. A released one never changes. */
 function migrations(dialect: Dialect): string[] {
@@ -171,12 +172,14 @@ function migrations(dialect: Dialect): string[] {
     ALTER TABLE invocations ADD COLUMN tagged INTEGER NOT NULL DEFAULT 0;
     CREATE INDEX invocations_untagged ON invocations ((id + 0)) WHERE ${UNTAGGED};
     CREATE INDEX invocations_undescribed ON invocations ((id + 0)) WHERE ${UNDESCRIBED};
-    CREATE TABLE run_tags (
-      kind TEXT NOT NULL, name TEXT NOT NULL, invocation BIGINT NOT NULL,
-      state TEXT NOT NULL, agent TEXT NOT NULL, route TEXT NOT NULL, created_at BIGINT NOT NULL,
-      PRIMARY KEY (kind, name, invocation)
-    ) ${dialect === "sqlite" ? "WITHOUT ROWID" : ""};
-    CREATE INDEX run_tags_by_run ON run_tags ((invocation + 0))`,
+    ALTER TABLE invocations ADD COLUMN approved_then_failed INTEGER NOT NULL DEFAULT 0;
+    CREATE INDEX invocations_approved_then_failed ON invocations ((id + 0)) WHERE ${UNHANDLED_APPROVED_THEN_FAILED};
+    CREATE TABLE run_times (block BIGINT PRIMARY KEY, earliest BIGINT NOT NULL, latest BIGINT NOT NULL)`,
+
+    // Both keep every column in the key's index, so that a tag is read without visiting a table.
+    `CREATE TABLE run_tags (
+      kind TEXT NOT NULL, name TEXT NOT NULL, block BIGINT NOT NULL, bits INTEGER NOT NULL,
+      PRIMARY KEY (kind, name, block) ${dialect === "sqlite" ? ") WITHOUT ROWID" : "INCLUDE (bits))"}`,
 
     "CREATE INDEX approvals_by_expiry ON approvals (state, expires_at, id)",
 
@@ -213,14 +216,6 @@ function migrations(dialect: Dialect): string[] {
       period TEXT NOT NULL, step BIGINT NOT NULL, agent TEXT NOT NULL, sums TEXT NOT NULL,
       PRIMARY KEY (period, step, agent)
     )`,
-
-    // With every column in its key's index, PostgreSQL walks a tag as SQLite does, without visiting the table.
-    `CREATE INDEX run_tags_by_time ON run_tags (kind, created_at, invocation) WHERE kind = 'run'${
-      dialect === "postgres"
-        ? `; ALTER TABLE run_tags DROP CONSTRAINT run_tags_pkey,
-             ADD PRIMARY KEY (kind, name, invocation) INCLUDE (state, agent, route, created_at)`
-        : ""
-    }`,
   ];
 }
 

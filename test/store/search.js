@@ -1,8 +1,8 @@
 // What every store must do for a search.
 import { expect, test } from "vitest";
+import { factTermOf } from "../../src/store/operations/tags.ts";
 import { lastStep, newOwner, newRun, step } from "./samples.js";
 
-/** Enough that a common tag fills several of the stretches in which the index is read. */
 const RUNS = 1300;
 const UNTAGGED = 20;
 
@@ -55,5 +55,34 @@ export function searchContract(storesOf) {
         expect(ids(found), JSON.stringify({ ...filter, ...time })).toEqual(ids(expected));
       }
     }
+  });
+
+  const settle = async (store, fields, state) => {
+    const { invocation } = newRun(fields);
+    const hold = await store.claim(invocation, await newOwner(store), step(0));
+    await store.append(hold, lastStep(1, state));
+    return { ...hold, resolution: null };
+  };
+  const keysOf = async (store, query) => (await store.listRuns({ ...query, limit: 9 })).map(({ key }) => key);
+
+  test("an erased run is no longer found by a fact, and another with that fact still is", async () => {
+    const [store] = storesOf();
+    const fields = { fact_terms: `${factTermOf("o-1")} ${factTermOf("c-1")}` };
+    const [erased, kept] = [await settle(store, fields), await settle(store, fields)];
+    await store.tagRuns(2);
+    expect(await keysOf(store, { q: "c-1" })).toEqual([kept.key, erased.key]);
+
+    await store.eraseRuns([erased]);
+    for (const q of ["o-1", "c-1"]) expect(await keysOf(store, { q })).toEqual([kept.key]);
+  });
+
+  test("a run that is reconciled after it was tagged is found by its new state alone", async () => {
+    const [store] = storesOf();
+    const [reviewed, left] = [await settle(store, {}, "unresolved"), await settle(store, {}, "unresolved")];
+    await store.tagRuns(2);
+
+    await store.reconcile(reviewed.key, "{}");
+    expect(await keysOf(store, { caller: "token", state: "reconciled" })).toEqual([reviewed.key]);
+    expect(await keysOf(store, { caller: "token", state: "unresolved" })).toEqual([left.key]);
   });
 }

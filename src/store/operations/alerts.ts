@@ -2,11 +2,13 @@
 // is the same on every node, and ends once its cause does.
 import type { Alert } from "../../protocol/inbox.ts";
 import type { DeliveryRow } from "../records.ts";
-import { all, first, type Operation } from "../sql.ts";
+import { all, first, type Operation, padded, placeholders } from "../sql.ts";
 import { readMeta, setMeta } from "./meta.ts";
 import { readOutbox } from "./outbox.ts";
 import { splitBy } from "./paging.ts";
 import { clock } from "./retention.ts";
+import { taggedIds } from "./tagged-runs.ts";
+import type { Tag } from "./tags.ts";
 
 const MINUTE_MS = 60_000;
 const REMEMBERED_MS = 7 * 24 * 60 * MINUTE_MS;
@@ -51,7 +53,7 @@ function* countedAfter(kind: Alert["kind"], subject: string, nowMs: number): Ope
 const CREDENTIAL_TAGS = {
   tool_credential: { refused: "credential_refused", accepted: "succeeded" },
   provider_credential: { refused: "provider_credential_refused", accepted: "provider_answered" },
-};
+} as const;
 
 /** The tools or providers that refused a run, where no run that ended later got through. */
 function* refusedCredentials(kind: keyof typeof CREDENTIAL_TAGS, nowMs: number): Operation<AlertRow[]> {
@@ -72,15 +74,15 @@ function* refusedCredentials(kind: keyof typeof CREDENTIAL_TAGS, nowMs: number):
 
 /** Tags are in the order that runs began, and one that waited for approval may end long after those that follow it. */
 function* latestTagged(
-  kind: string,
+  kind: Tag[0],
   name: string,
   afterMs: number,
 ): Operation<{ key: string; settled_at: number }[]> {
+  const ids = padded(yield* taggedIds([[kind, name]], { limit: COMPARED }));
+  if (ids.length === 0) return [];
   const rows = yield* all<{ key: string; settled_at: number }>(
-    `SELECT key, settled_at FROM invocations WHERE id IN (
-       SELECT invocation FROM run_tags WHERE kind = ? AND name = ? ORDER BY invocation DESC LIMIT ${COMPARED})`,
-    kind,
-    name,
+    `SELECT key, settled_at FROM invocations WHERE id IN (${placeholders(ids)})`,
+    ...ids,
   );
   return rows
     .filter(({ settled_at }) => settled_at > afterMs)

@@ -2,7 +2,7 @@
 import { readActivity } from "../../journal/activity.ts";
 import type { InboxList } from "../../protocol/inbox.ts";
 import type { InvocationRow } from "../records.ts";
-import { UNHANDLED_FAILURE } from "../schema.ts";
+import { UNHANDLED_APPROVED_THEN_FAILED, UNHANDLED_FAILURE } from "../schema.ts";
 import { all, first, type Operation, run } from "../sql.ts";
 import { type AlertRow, readAlerts } from "./alerts.ts";
 import type { PageRequest } from "./paging.ts";
@@ -16,13 +16,7 @@ export interface InboxRows extends Record<InboxList, InvocationRow[]> {
   approvals: PendingApproval[];
 }
 
-const UNHANDLED = "retried_as IS NULL AND dismissed_at IS NULL AND pruned_at IS NULL";
 const ASKED = "agent || '' = coalesce(?, agent) AND coalesce(reason, '') = coalesce(?, reason, '')";
-
-/** An unresolved run is left to its review. With a join, PostgreSQL may read every run. */
-const approvedThenFailed = (condition = "TRUE"): string =>
-  `FROM run_tags WHERE kind = 'approved_then_failed' AND name = '' AND state IN ('completed', 'failed')
-     AND (SELECT count(*) FROM invocations WHERE id = invocation AND ${UNHANDLED} AND ${condition}) = 1`;
 
 const oldest = (condition: string): string =>
   `SELECT * FROM invocations WHERE ${condition} AND ${ASKED} AND id + 0 > ? ORDER BY id + 0 LIMIT ?`;
@@ -31,8 +25,7 @@ const oldest = (condition: string): string =>
 const LISTS: Record<InboxList, string> = {
   unresolved: oldest("state = 'unresolved'"),
   failed: oldest(UNHANDLED_FAILURE),
-  approved_then_failed: `SELECT * FROM invocations WHERE id IN (
-    SELECT invocation ${approvedThenFailed(ASKED)} AND invocation > ? ORDER BY invocation LIMIT ?) ORDER BY id + 0`,
+  approved_then_failed: oldest(UNHANDLED_APPROVED_THEN_FAILED),
 };
 
 export function* countInbox(): Operation<InboxRows["counts"]> {
@@ -43,7 +36,7 @@ function* countWith(alerts: AlertRow[]): Operation<InboxRows["counts"]> {
   const counts = yield* first<InboxRows["counts"]>(
     `SELECT (SELECT count(*) FROM approvals WHERE state = 'pending' AND expires_at > ?) AS approvals,
        (SELECT count(*) FROM invocations WHERE state = 'unresolved') AS unresolved,
-       (SELECT count(*) ${approvedThenFailed()}) AS approved_then_failed,
+       (SELECT count(*) FROM invocations WHERE ${UNHANDLED_APPROVED_THEN_FAILED}) AS approved_then_failed,
        (SELECT count(*) FROM invocations WHERE ${UNHANDLED_FAILURE}) AS failed`,
     yield* clock(),
   );
@@ -54,7 +47,7 @@ export function* readInbox(limit: number): Operation<InboxRows> {
   const alerts = yield* readAlerts();
   const counts = yield* countWith(alerts);
   const inBoth = yield* first<{ runs: number }>(
-    `SELECT count(*) AS runs ${approvedThenFailed("detached = 1")} AND state = 'failed'`,
+    `SELECT count(*) AS runs FROM invocations WHERE ${UNHANDLED_APPROVED_THEN_FAILED} AND ${UNHANDLED_FAILURE}`,
   );
   return {
     counts,

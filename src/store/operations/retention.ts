@@ -1,5 +1,6 @@
 import type { InvocationRow } from "../records.ts";
 import { all, first, type Operation, placeholders, run } from "../sql.ts";
+import { untagFacts } from "./tags.ts";
 
 /** One batch of a pass over a table. A batch is short, so that running work never waits long for the store. */
 export interface Sweep<Cursor> {
@@ -56,13 +57,12 @@ function* removeContent(runs: Pick<InvocationRow, "id" | "key">[]): Operation<vo
   const ids = runs.map(({ id }) => id);
   const keys = runs.map(({ key }) => key);
   const listed = placeholders(ids);
+  yield* untagFacts(ids);
   yield* run(
     `UPDATE invocations SET pruned_at = coalesce(pruned_at, now_ms()), result_hash = NULL, summary = NULL,
        fact_terms = NULL WHERE id IN (${listed})`,
     ...ids,
   );
-  // The expression keeps a planner from reading every fact's tag to find these runs.
-  yield* run(`DELETE FROM run_tags WHERE invocation + 0 IN (${listed}) AND kind || '' = 'fact'`, ...ids);
   yield* run(`DELETE FROM lines WHERE invocation IN (${listed})`, ...ids);
   yield* run(`DELETE FROM payloads WHERE invocation IN (${listed})`, ...ids);
   yield* run(`DELETE FROM approvals WHERE key IN (${listed})`, ...keys);

@@ -5,10 +5,11 @@ import { keyRangeOf, withoutWrapping } from "../../protocol/ids.ts";
 import { type InvocationState, isSettled } from "../../protocol/states.ts";
 import type { InvocationRow } from "../records.ts";
 import { all, allOf, type Condition, type Operation, padded, placeholders } from "../sql.ts";
+import { UNTAGGED } from "./indexing.ts";
 import { keysDeliveredAs, keysNamed } from "./listings.ts";
 import { newestRows, type PageRequest } from "./paging.ts";
 import { taggedIds } from "./tagged-runs.ts";
-import { activityTagsOf, factTermOf, type Tag, UNTAGGED } from "./tags.ts";
+import { activityTagsOf, columnTagsOf, factTermOf, type Tag } from "./tags.ts";
 
 /** A run must pass all that are given. */
 export interface RunFilters {
@@ -46,16 +47,13 @@ export function* listRuns(query: RunQuery): Operation<InvocationRow[]> {
 }
 
 export function needsIndex(filters: RunFilters): boolean {
-  return tagsWanted(filters).length > 0 || filters.since !== undefined || filters.until !== undefined;
+  const { caller, thread, since, until } = filters;
+  return tagsWanted(filters).length > 0 || (caller ?? thread ?? since ?? until) !== undefined;
 }
 
-function tagsWanted({ outcome, tool, policy, caller, thread }: RunFilters): Tag[] {
-  const asked = [
-    ["thread", thread],
-    outcome ? [outcome, tool ?? ""] : ["tool", tool],
-    ["policy", policy],
-    ["caller", caller],
-  ];
+/** Those of a run's activity. */
+function tagsWanted({ outcome, tool, policy }: RunFilters): Tag[] {
+  const asked = [outcome ? [outcome, tool ?? ""] : ["tool", tool], ["policy", policy]];
   return asked.filter((tag): tag is Tag => tag[1] !== undefined);
 }
 
@@ -74,22 +72,21 @@ function* idsWith(tags: Tag[], query: RunQuery): Operation<number[]> {
   return [
     ...open,
     ...(yield* idsAmong([UNTAGGED], tags, query)),
-    ...(yield* taggedIds(tags, columnConditions(query), query)),
+    ...(yield* taggedIds([...tags, ...columnTagsOf(query)], query)),
   ];
 }
 
 /** Reads the rows that `among` picks, which must be few. No other condition here can draw a planner to its index. */
 function* idsAmong(among: Condition, tags: Tag[], query: RunQuery): Operation<number[]> {
-  const { caller, thread, cursor = Number.MAX_SAFE_INTEGER, limit } = query;
+  const { since = 0, until = Number.MAX_SAFE_INTEGER, cursor = Number.MAX_SAFE_INTEGER, limit } = query;
   const term = tags.find(([kind]) => kind === "fact")?.[1];
   const [sql, ...values] = allOf([
     among,
-    ...columnConditions(query, UNINDEXED),
-    ...equalities({ caller, thread }, UNINDEXED),
+    ...columnTagsOf(query).map(([column, value]): Condition => [`${column}${UNINDEXED} = ?`, value]),
     ...(term ? [["fact_terms LIKE ?", `%${term}%`] as Condition] : []),
-    ["id + 0 < ?", cursor],
+    ["id + 0 < ? AND created_at >= ? AND created_at < ?", cursor, since, until],
   ]);
-  const ofActivity = tags.filter(([kind]) => !["caller", "thread", "fact"].includes(kind));
+  const ofActivity = tags.filter(([kind]) => kind !== "fact");
   if (ofActivity.length === 0) {
     const newest = `SELECT id FROM invocations WHERE ${sql} ORDER BY id + 0 DESC LIMIT ?`;
     return (yield* all<{ id: number }>(newest, ...values, limit)).map(({ id }) => id);
@@ -104,18 +101,4 @@ function* idsAmong(among: Condition, tags: Tag[], query: RunQuery): Operation<nu
     const own = activityTagsOf(group).map((tag) => tag.join(" "));
     return ofActivity.every((tag) => own.includes(tag.join(" "))) ? group.ids.split(" ").map(Number) : [];
   });
-}
-
-/** On the columns that a run and its tags both have. */
-function columnConditions({ state, agent, route, since, until }: RunFilters, suffix = ""): Condition[] {
-  const conditions = equalities({ state, agent, route }, suffix);
-  if (since !== undefined) conditions.push(["created_at >= ?", since]);
-  if (until !== undefined) conditions.push(["created_at < ?", until]);
-  return conditions;
-}
-
-function equalities(wanted: Record<string, string | undefined>, suffix: string): Condition[] {
-  return Object.entries(wanted).flatMap(([column, value]) =>
-    value === undefined ? [] : [[`${column}${suffix} = ?`, value] as Condition],
-  );
 }

@@ -1,16 +1,11 @@
 // Walks the index of settled runs. No statement here has a join: PostgreSQL cannot tell a common tag from a rare one
 // in a prepared statement, and may then choose a plan that takes seconds.
-import { allOf, type Condition, first, type Operation } from "../sql.ts";
+import { all, type Condition, first, type Operation, padded, placeholders } from "../sql.ts";
+import { ALL_RUNS, type Block, blockOf, idsIn } from "./tag-index.ts";
 import type { Tag } from "./tags.ts";
 
-/** How many of a tag's newest runs are read to judge how rare it is. */
-const SAMPLED = 500;
-/** A tag is common where more than one run in so many has it. */
-const COMMON_ONE_IN = 12;
-/** A span of time with this many runs is wide, and where it starts and ends is not worth reading. */
-const WIDE = 25_000;
-
-type Span = [oldestId: number, newestId: number];
+const BLOCKS_AT_ONCE = 500;
+const CHECKED_AT_ONCE = 64;
 
 interface Walk {
   since?: number;
@@ -19,86 +14,75 @@ interface Walk {
   limit: number;
 }
 
-/** The newest runs that have all of `tags`. It follows the rarest, so a rare or absent value costs nothing. */
-export function* taggedIds(tags: Tag[], conditions: Condition[], walk: Walk): Operation<number[]> {
-  const span = yield* spanOf(walk);
-  if (!span) return [];
-  if (tags.length < 2) return yield* newestWith(tags[0] ?? ["run", ""], span, conditions, walk.limit);
-  const { ranked, areAllCommon } = yield* rarestFirst(tags, span);
-  if (areAllCommon) return yield* sharedBy(ranked, span, conditions, walk.limit);
-  const [rarest, ...others] = ranked;
-  const lookUps = others.map(
-    (tag): Condition => [
-      "(SELECT 1 FROM run_tags WHERE kind = ? AND name = ? AND invocation = walked.invocation) = 1",
-      ...tag,
-    ],
+/** The newest runs that have all of `tags`, of which there may be none only where a time is given. */
+export function* taggedIds(tags: Tag[], walk: Walk): Operation<number[]> {
+  const { since = 0, until = Number.MAX_SAFE_INTEGER, cursor = Number.MAX_SAFE_INTEGER, limit } = walk;
+  const isTimed = walk.since !== undefined || walk.until !== undefined;
+  const sources = tags.map(
+    (tag): Condition => ["block, bits FROM run_tags WHERE kind = ? AND name = ?", ...tag],
   );
-  return yield* newestWith(rarest as Tag, span, [...conditions, ...lookUps], walk.limit);
-}
-
-/** Compares ever longer stretches of common tags, since reading on costs a fraction of looking each run up. */
-function* sharedBy(
-  [rarest, ...others]: Tag[],
-  span: Span,
-  conditions: Condition[],
-  limit: number,
-): Operation<number[]> {
+  if (isTimed)
+    sources.push([
+      `block, ${ALL_RUNS} AS bits FROM run_times WHERE latest >= ? AND earliest < ?`,
+      since,
+      until,
+    ]);
   const found: number[] = [];
-  for (let [size, newest] = [SAMPLED, span[1]]; found.length < limit; size *= 4) {
-    const stretch = yield* newestWith(rarest as Tag, [span[0], newest], conditions, size);
-    let ids = stretch;
-    for (const tag of others) {
-      if (ids.length === 0) break;
-      const covered: Span = [ids.at(-1) as number, ids[0] as number];
-      const tagged = new Set(yield* newestWith(tag, covered, conditions, covered[1] - covered[0] + 1));
-      ids = ids.filter((id) => tagged.has(id));
+  for (let newest = blockOf(cursor); newest >= 0 && found.length < limit; ) {
+    const { shared, next } = yield* sharedStretch(sources, newest);
+    const ids = shared.flatMap(idsIn).filter((id) => id < cursor);
+    for (let from = 0; from < ids.length && found.length < limit; from += CHECKED_AT_ONCE) {
+      const some = ids.slice(from, from + CHECKED_AT_ONCE);
+      found.push(...(isTimed ? yield* createdBetween(some, since, until) : some));
     }
-    found.push(...ids.slice(0, limit - found.length));
-    if (stretch.length < size) break;
-    newest = (stretch.at(-1) as number) - 1;
+    newest = next;
   }
-  return found;
+  return found.slice(0, limit);
 }
 
-/** Newest first. The ids travel as one text, which is much cheaper than a row for each. */
-function* newestWith(tag: Tag, span: Span, conditions: Condition[], limit: number): Operation<number[]> {
-  const [sql, ...values] = allOf([
-    ["kind = ? AND name = ? AND invocation BETWEEN ? AND ?", ...tag, ...span],
-    ...conditions,
-  ]);
-  const row = yield* first<{ ids: string | null }>(
-    `SELECT string_agg(CAST(invocation AS TEXT), ',') AS ids FROM (
-       SELECT invocation FROM run_tags AS walked WHERE ${sql} ORDER BY invocation DESC LIMIT ?) AS newest`,
+/**
+ * Reads each source from block `newest` down, and compares them as far as all are known. `next` is the newest block
+ * below that which all could still share, so a rare tag lets the walk skip ahead, and an absent one ends it.
+ */
+function* sharedStretch(sources: Condition[], newest: number): Operation<{ shared: Block[]; next: number }> {
+  const stretches: Block[][] = [];
+  for (const source of sources) {
+    const blocks = yield* newestBlocks(source, stretches.at(-1)?.[0]?.[0] ?? newest);
+    if (blocks.length === 0) return { shared: [], next: -1 };
+    stretches.push(blocks);
+  }
+  const knownDownTo = (blocks: Block[]): number => blocks[BLOCKS_AT_ONCE - 1]?.[0] ?? 0;
+  const oldest = Math.max(...stretches.map(knownDownTo));
+  const nextOf = (blocks: Block[]): number =>
+    blocks.find(([block]) => block < oldest)?.[0] ?? knownDownTo(blocks) - 1;
+  return { shared: stretches.reduce(inBoth), next: Math.min(...stretches.map(nextOf)) };
+}
+
+function inBoth(blocks: Block[], others: Block[]): Block[] {
+  const othersBits = new Map(others);
+  return blocks
+    .map(([block, bits]): Block => [block, bits & (othersBits.get(block) ?? 0)])
+    .filter(([, bits]) => bits);
+}
+
+/** They travel as one text, which is much cheaper than a row for each. */
+function* newestBlocks([source, ...values]: Condition, newest: number): Operation<Block[]> {
+  const row = yield* first<{ blocks: string | null }>(
+    `SELECT string_agg('[' || block || ',' || bits || ']', ',') AS blocks FROM (
+       SELECT ${source} AND block <= ? ORDER BY block DESC LIMIT ${BLOCKS_AT_ONCE}) AS newest`,
     ...values,
-    limit,
+    newest,
   );
-  return (JSON.parse(`[${row?.ids ?? ""}]`) as number[]).sort((left, right) => right - left);
+  return (JSON.parse(`[${row?.blocks ?? ""}]`) as Block[]).sort(([left], [right]) => right - left);
 }
 
-/** The ids between which the page's runs must lie, or nothing where its time has no runs. */
-function* spanOf({ since, until, cursor = Number.MAX_SAFE_INTEGER }: Walk): Operation<Span | undefined> {
-  if (since === undefined && until === undefined) return [0, cursor - 1];
-  const found = yield* first<{ runs: number; oldest: number; newest: number }>(
-    `SELECT count(*) AS runs, min(invocation) AS oldest, max(invocation) AS newest FROM (
-       SELECT invocation FROM run_tags WHERE kind = 'run' AND created_at >= ? AND created_at < ?
-       ORDER BY created_at LIMIT ${WIDE}) AS timely`,
-    since ?? 0,
-    until ?? Number.MAX_SAFE_INTEGER,
+function* createdBetween(ids: number[], since: number, until: number): Operation<number[]> {
+  const rows = yield* all<{ id: number }>(
+    `SELECT id FROM invocations WHERE id IN (${placeholders(padded(ids))}) AND created_at >= ? AND created_at < ?
+     ORDER BY id + 0 DESC`,
+    ...padded(ids),
+    since,
+    until,
   );
-  if (!found?.runs) return undefined;
-  return found.runs === WIDE ? [0, cursor - 1] : [found.oldest, Math.min(found.newest, cursor - 1)];
-}
-
-function* rarestFirst(tags: Tag[], span: Span): Operation<{ ranked: Tag[]; areAllCommon: boolean }> {
-  const shares: { tag: Tag; share: number }[] = [];
-  for (const tag of tags) {
-    const ids = yield* newestWith(tag, span, [], SAMPLED);
-    const reach = (ids[0] ?? 0) - (ids.at(-1) ?? 0) + 1;
-    // One that does not fill the sample is rarer than any that does.
-    shares.push({ tag, share: ids.length < SAMPLED ? ids.length - SAMPLED : SAMPLED / reach });
-  }
-  return {
-    ranked: shares.sort((one, other) => one.share - other.share).map(({ tag }) => tag),
-    areAllCommon: shares.every(({ share }) => share > 1 / COMMON_ONE_IN),
-  };
+  return rows.map(({ id }) => id);
 }

@@ -1,18 +1,18 @@
-// The index by which settled runs are found. A tag is a kind and a name, such as `tool` and `refund`. Runs are
-// tagged in batches after they settle, so no request waits for it. Until then a search reads their own rows.
+// What settled runs are found by. A tag is a kind and a name, such as `tool` and `refund`.
 import { type ActivityColumns, readActivity } from "../../journal/activity.ts";
 import { outcomesOfUse, type RunOutcome } from "../../protocol/activity.ts";
 import { withoutWrapping } from "../../protocol/ids.ts";
 import { sha256 } from "../../system/hash.ts";
-import type { Description, InvocationRow } from "../records.ts";
-import { all, first, type Operation, padded, placeholders, run } from "../sql.ts";
-import { addToCharts } from "./charts.ts";
-import { readBlob, readJournal } from "./runs.ts";
+import type { InvocationRow } from "../records.ts";
+import { all, type Operation, placeholders } from "../sql.ts";
+import { addTags, removeTags } from "./tag-index.ts";
 
 /** An outcome, or `succeeded`, is named by the tool that had it. With no name, it is that of the run as a whole. */
 type TagKind =
   | RunOutcome
-  | "run"
+  | "state"
+  | "agent"
+  | "route"
   | "caller"
   | "thread"
   | "fact"
@@ -23,13 +23,11 @@ type TagKind =
   | "provider_credential_refused";
 export type Tag = [kind: TagKind, name: string];
 
-/** A query must spell these exactly to use their indexes. */
-export const UNTAGGED =
-  "tagged = 0 AND settled_at IS NOT NULL AND (summary IS NOT NULL OR pruned_at IS NOT NULL)";
-export const UNDESCRIBED = "summary IS NULL AND pruned_at IS NULL";
+/** The columns whose value is a tag, with the column's name as its kind. */
+const TAGGED_COLUMNS = ["thread", "caller", "route", "agent", "state"] as const;
 
-export type Taggable = ActivityColumns & Pick<InvocationRow, "id" | "caller" | "thread" | "fact_terms">;
-export const TAGGABLE_COLUMNS = "id, caller, thread, fact_terms, activity, settled_at, reason, effects";
+export type Taggable = ActivityColumns & Pick<InvocationRow, "fact_terms" | (typeof TAGGED_COLUMNS)[number]>;
+export const TAGGABLE_COLUMNS = `${TAGGED_COLUMNS.join(", ")}, fact_terms, activity, settled_at, reason, effects`;
 
 /** A fact's value as it is searched for: of one length however long it is, and in any letter case. */
 export function factTermOf(value: string): string {
@@ -37,14 +35,18 @@ export function factTermOf(value: string): string {
 }
 
 /** Some may come twice. */
-function tagsOf(row: Taggable): Tag[] {
-  const tags: Tag[] = [
-    ["run", ""],
-    ["caller", row.caller],
-  ];
-  if (row.thread) tags.push(["thread", row.thread]);
-  for (const term of row.fact_terms?.split(" ") ?? []) tags.push(["fact", term]);
-  return [...tags, ...activityTagsOf(row)];
+export function tagsOf(row: Taggable): Tag[] {
+  return [...columnTagsOf(row), ...factTagsOf(row), ...activityTagsOf(row)];
+}
+
+export function columnTagsOf(values: { [Column in (typeof TAGGED_COLUMNS)[number]]?: string | null }): Tag[] {
+  return TAGGED_COLUMNS.map((column) => [column, values[column]]).filter(
+    (tag): tag is Tag => typeof tag[1] === "string",
+  );
+}
+
+function factTagsOf({ fact_terms }: Pick<InvocationRow, "fact_terms">): Tag[] {
+  return fact_terms?.split(" ").map((term) => ["fact", term]) ?? [];
 }
 
 export function activityTagsOf(row: ActivityColumns): Tag[] {
@@ -60,81 +62,17 @@ export function activityTagsOf(row: ActivityColumns): Tag[] {
   return tags;
 }
 
-export function* hasUntaggedRuns(): Operation<boolean> {
-  return (yield* first(`SELECT id FROM invocations WHERE ${UNTAGGED} ORDER BY id + 0 LIMIT 1`)) !== undefined;
+/** For a tagged run that has gone from one of the states `from` to `to`. */
+export function* retagState(id: number, from: readonly string[], to: string): Operation<void> {
+  yield* removeTags([{ id, tags: from.map((state) => ["state", state]) }]);
+  yield* addTags([{ id, tags: [["state", to]] }]);
 }
 
-/**
- * Tags up to `limit` settled runs, adds them to the charts, and gives how many.
- * Each run comes through here exactly once, on any node.
- */
-export function* tagRuns(limit: number): Operation<number> {
-  const rows = yield* all<Taggable>(
-    `SELECT ${TAGGABLE_COLUMNS} FROM invocations WHERE ${UNTAGGED}
-     ORDER BY id + 0 LIMIT ? FOR UPDATE SKIP LOCKED`,
-    limit,
+/** To be called while the runs still have their `fact_terms`, which tell where their tags are. */
+export function* untagFacts(ids: number[]): Operation<void> {
+  const rows = yield* all<Pick<InvocationRow, "id" | "fact_terms">>(
+    `SELECT id, fact_terms FROM invocations WHERE id IN (${placeholders(ids)}) ORDER BY id FOR UPDATE`,
+    ...ids,
   );
-  if (rows.length === 0) return 0;
-  const runsByTag = new Map<string, { tag: Tag; ids: number[] }>();
-  for (const row of rows) {
-    for (const tag of tagsOf(row)) {
-      const entry = runsByTag.get(tag.join(" ")) ?? { tag, ids: [] };
-      if (entry.ids.at(-1) !== row.id) entry.ids.push(row.id);
-      runsByTag.set(tag.join(" "), entry);
-    }
-  }
-  for (const { tag, ids } of runsByTag.values()) {
-    const listed = padded(ids);
-    yield* run(
-      `INSERT INTO run_tags
-       SELECT ?, ?, id, state, agent, route, created_at FROM invocations WHERE id IN (${placeholders(listed)})`,
-      ...tag,
-      ...listed,
-    );
-  }
-  const ids = padded(rows.map(({ id }) => id));
-  yield* run(`UPDATE invocations SET tagged = 1 WHERE id IN (${placeholders(ids)})`, ...ids);
-  yield* addToCharts(rows.map(({ id }) => id));
-  return rows.length;
-}
-
-export interface UndescribedRun extends Pick<InvocationRow, "id" | "origin" | "input_hash" | "line_count"> {
-  input: string | null;
-  journal: string;
-}
-
-/** The newest runs that an earlier release stored: `limit` of them, or fewer once they hold `maxLength` of text. */
-export function* readUndescribedRuns(limit: number, maxLength: number): Operation<UndescribedRun[]> {
-  const rows = yield* all<InvocationRow>(
-    `SELECT id, origin, input_hash, line_count FROM invocations WHERE ${UNDESCRIBED} ORDER BY id + 0 DESC LIMIT ?`,
-    limit,
-  );
-  const runs: UndescribedRun[] = [];
-  let length = 0;
-  for (const { id, origin, input_hash, line_count } of rows) {
-    const [input, journal] = [yield* readBlob(id, input_hash), yield* readJournal(id)];
-    runs.push({ id, origin, input_hash, line_count, input, journal });
-    length += journal.length + (input?.length ?? 0);
-    if (length > maxLength) break;
-  }
-  return runs;
-}
-
-export type DescribedRun = Description & Pick<InvocationRow, "id" | "input_hash" | "line_count" | "activity">;
-
-/** Leaves alone a run that has changed, or was erased, since it was read. */
-export function* describeRuns(runs: DescribedRun[]): Operation<void> {
-  // Oldest first, as pruning locks them.
-  for (const { id, input_hash, line_count, summary, fact_terms, activity } of runs.toReversed()) {
-    yield* run(
-      `UPDATE invocations SET summary = ?, fact_terms = ?, activity = ?
-       WHERE id = ? AND input_hash = ? AND line_count = ? AND ${UNDESCRIBED}`,
-      summary,
-      fact_terms,
-      activity,
-      id,
-      input_hash,
-      line_count,
-    );
-  }
+  yield* removeTags(rows.map((row) => ({ id: row.id, tags: factTagsOf(row) })));
 }

@@ -3,6 +3,7 @@ import { type InvocationState, isSettled, TRANSITIONS, type Transition } from ".
 import type { InvocationRow, NewInvocation } from "../records.ts";
 import { changing, type Operation, placeholders, run, wakeNodes } from "../sql.ts";
 import { refreshMessages } from "./outbox.ts";
+import { retagState } from "./tags.ts";
 import { passTurn } from "./turns.ts";
 
 type Columns = Partial<
@@ -56,7 +57,7 @@ export function* transition(
   );
   if (row && isWaiting(to) && !delayMs) yield* wakeNodes();
   if (row && isSettled(to) && name !== "reconcile") yield* release(row);
-  if (row?.tagged) yield* run("UPDATE run_tags SET state = ? WHERE invocation + 0 = ?", to, id);
+  if (row?.tagged) yield* retagState(id, from, to);
   return row;
 }
 
