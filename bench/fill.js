@@ -8,7 +8,7 @@ import { openStore } from "../dist/store/open.js";
 import { query, startPostgresServer } from "../test/support/postgres-server.js";
 import { copyRun, readSample } from "./busy/copy-run.js";
 import { addCosts, addRefusals } from "./busy/month.js";
-import { runSamples, startShopServices, writeShop } from "./busy/shop.js";
+import { runSamples, runSession, startShopServices, writeShop } from "./busy/shop.js";
 import { openTables } from "./busy/tables.js";
 import { endAll, onEnd } from "./processes.js";
 import { API_TOKEN } from "./project.js";
@@ -103,7 +103,9 @@ if (process.argv[1] === fileURLToPath(import.meta.url)) {
       approvals: Number(approvals),
       isPostgres: postgres,
     });
-    console.log(`${filled.dir} is served at ${(await filled.start()).apiUrl}, with the token ${API_TOKEN}`);
+    const server = await filled.start();
+    await runSession(server);
+    console.log(`${filled.dir} is served at ${server.apiUrl}, with the token ${API_TOKEN}`);
   } catch (error) {
     await endAll();
     throw error;

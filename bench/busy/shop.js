@@ -6,6 +6,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import { mcpCall } from "../mcp-call.js";
 import { onEnd, scratchFolder } from "../processes.js";
 import { API_TOKEN, HOOK_SECRET, TOKEN } from "../project.js";
 
@@ -101,7 +102,9 @@ token = "billing-${TOKEN}"
 agents = ["clerk"]
 [callers.portal]
 token = "portal-${TOKEN}"
-agents = ["clerk", "support"]
+agents = ["clerk", "support", "desk"]
+[agents.desk]
+mode = "gateway"
 [[http.routing_rules]]
 header_equals = ["X-Agent", "support"]
 agent = "support"
@@ -187,4 +190,16 @@ export async function runSamples(server) {
     }
   }
   return samples;
+}
+
+/** Makes a session of the gateway agent that is longer than a page, with calls that succeed, fail and are denied. */
+export async function runSession(server) {
+  const session = { agent: "desk", token: `portal-${TOKEN}`, thread: "ticket-4711" };
+  const reads = Array.from({ length: 50 }, (_, at) => ["lookup", at]);
+  for (const [tool, amount] of [...reads, ["refund", 40], ["refund", 22], ["refund", 5000], ["notify", 1]]) {
+    const { path, ...request } = mcpCall(session, tool, { amount });
+    const reply = await fetch(`${server.url}${path}`, request);
+    const said = await reply.text();
+    if (!reply.ok) throw new Error(`A call of the session was refused: ${said}`);
+  }
 }

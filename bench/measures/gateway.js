@@ -1,34 +1,16 @@
 import { randomUUID } from "node:crypto";
 import { driveRuns, interleave } from "../load.js";
+import { mcpCall } from "../mcp-call.js";
 import { TOKEN, writeProject } from "../project.js";
 import { atLeast, plain } from "../report.js";
 import { startMcpProxy, startSekisho } from "../systems.js";
 
-const REVISION = "2026-07-28";
 const WARM_UP_ROUNDS = 5;
 
 /** A write that no earlier call equals. Each has its own session, so that none reaches the policies' totals. */
 function next() {
   const order = randomUUID();
-  const _meta = {
-    "io.modelcontextprotocol/protocolVersion": REVISION,
-    "io.modelcontextprotocol/clientCapabilities": {},
-  };
-  const params = { name: "refund", arguments: { order, amount: 40 }, _meta };
-  return {
-    path: "/mcp/clerk",
-    method: "POST",
-    headers: {
-      authorization: `Bearer ${TOKEN}`,
-      "content-type": "application/json",
-      accept: "application/json, text/event-stream",
-      "mcp-protocol-version": REVISION,
-      "mcp-method": "tools/call",
-      "mcp-name": "refund",
-      "thread-key": order,
-    },
-    body: JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params }),
-  };
+  return mcpCall({ agent: "clerk", token: TOKEN, thread: order }, "refund", { order, amount: 40 });
 }
 
 export async function gateway(services, { rounds, seconds }) {

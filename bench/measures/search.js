@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { PERIOD_NAMES } from "../../dist/protocol/periods.js";
+import { runSession } from "../busy/shop.js";
 import { fillStore } from "../fill.js";
 import { drive } from "../load.js";
 import { endAll } from "../processes.js";
@@ -92,11 +93,12 @@ const FILTERS_WITH_NONE = [
 ];
 
 /** Each path with a text that its answer must hold. */
-export async function pathsToMeasure(apiUrl) {
+async function pathsToMeasure(apiUrl) {
   const read = async (path) => (await fetch(`${apiUrl}/api/v1/${path}`, { headers })).json();
   const [old] = await read("invocations?route=hook:github&outcome=approved&until=15d&limit=1");
   const [parked] = await read("invocations?route=hook:github&state=parked&limit=1");
   const [threaded] = await read("invocations?agent=support&until=15d&limit=1");
+  const [{ session }] = await read("invocations?agent=desk&limit=1");
   const [refused] = await read("deliveries?status=refused&limit=1");
   const { approvals, deliveries } = await read(`invocations/${old.invocation_id}`);
   const orderOf = ({ summary }) => /o-\d+/.exec(summary)[0];
@@ -119,6 +121,7 @@ export async function pathsToMeasure(apiUrl) {
     [`deliveries?q=${deliveries[0].delivery_id}`, old.invocation_id],
     [`deliveries?q=${refused.delivery_id}`, refused.request_id],
     [`requests/${refused.request_id}`, '"outcome":"refused"'],
+    [`sessions/${session}`, "lookup"],
     [`threads/${threaded.thread}`, threaded.invocation_id],
     [`invocations/${parked.invocation_id}`, '"verified":true'],
   ];
@@ -150,6 +153,7 @@ async function slowestOn(store) {
   const { apiUrl } = server;
   await untilIdle(server);
   await checkCharts(apiUrl);
+  await runSession(server);
   const times = [];
   for (const [path, expected] of await pathsToMeasure(apiUrl)) {
     const next = () => ({ method: "GET", path: `/api/v1/${path}`, headers });
