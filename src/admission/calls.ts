@@ -93,7 +93,9 @@ export async function submitCall(host: Host, call: DirectCall): Promise<Reply> {
     const enqueue = (): Promise<string> => host.storage.store.enqueue(stored, queueLimitsOf(host));
     const outcome = await patiently(host.clock, PATIENCE_MS.waiting, enqueue);
     if (outcome === "spent") return (await answerWithoutRunning(host, request)) ?? UNCONFIRMED;
-    return outcome === "full" ? problem(QUEUE_FULL) : { kind: "accepted" };
+    if (outcome === "full") return problem(QUEUE_FULL);
+    host.storage.storedSources.add(stored.sources);
+    return { kind: "accepted" };
   } catch (error) {
     return storeFailed(host, error, call.requestId, "unknown");
   }

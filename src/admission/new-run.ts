@@ -57,7 +57,7 @@ export function newRun({ deployments, storage }: Host, request: RunRequest): New
   const input = blobOf(redacted);
   const stored = {
     input,
-    sources: agent.blobs.filter(({ hash }) => !storage.storedSources.has(hash)),
+    sources: agent.blobs.filter((blob) => !storage.storedSources.has(blob)),
     invocation: {
       key: request.key,
       run_id: newOrderedId(),

@@ -168,8 +168,7 @@ export class HookRoutes {
     this.#intakes.set(route, intake);
     if (this.#beingStored++ > 0) runner.executions.precedence.deliveriesOverlapped();
     const admission = await intake(arrival).finally(() => this.#beingStored--);
-    if (admission !== "full" && admission.status !== "duplicate")
-      for (const { hash } of run.sources) storage.storedSources.add(hash);
+    if (admission !== "full" && admission.status !== "duplicate") storage.storedSources.add(run.sources);
     return admission;
   }
 }

@@ -7,6 +7,7 @@ import { parseStoredJson } from "../protocol/parse-json.ts";
 import { checkedBody, DamagedBlobError } from "../store/blob.ts";
 import { openStore } from "../store/open.ts";
 import type { StoredRun } from "../store/operations/runs.ts";
+import type { Blob } from "../store/records.ts";
 import { type Connect, createStore, type Store } from "../store/store.ts";
 import { SetupError } from "../system/setup-error.ts";
 
@@ -18,12 +19,24 @@ export interface Storage {
   stateDir: string;
   /** The keys that must be kept out of logs and prompts. */
   secrets: string[];
-  /** The hashes of the shared sources that the store is known to have. */
-  storedSources: Set<string>;
+  storedSources: StoredSources;
   /** Takes runs from the processes whose leases have run out. */
   reap(): Promise<void>;
   /** A hex digest under the store's secret, which no caller can predict or reverse. */
   digest(...parts: string[]): string;
+}
+
+/** The shared sources that the store is known to have, so that no run need bring them again. */
+class StoredSources {
+  readonly #hashes = new Set<string>();
+
+  add(sources: readonly Blob[]): void {
+    for (const { hash } of sources) this.#hashes.add(hash);
+  }
+
+  has({ hash }: Blob): boolean {
+    return this.#hashes.has(hash);
+  }
 }
 
 /** `connect` stands in for the database that the settings name. */
@@ -47,7 +60,7 @@ export async function openStorage(site: Site, connect?: Connect): Promise<Storag
       keyring,
       stateDir: site.stateDir,
       secrets: [signingKey, joining.secret],
-      storedSources: new Set(),
+      storedSources: new StoredSources(),
       reap: () => store.reap(),
       digest,
     };

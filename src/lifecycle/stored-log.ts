@@ -82,7 +82,7 @@ export class StoredLog implements RunLog {
 
   keep(blob: Blob, scope: "shared" | "own"): void {
     if (scope === "own") this.#attached.payloads.push(blob);
-    else if (!this.#machinery.storage.storedSources.has(blob.hash)) this.#attached.sources.push(blob);
+    else if (!this.#machinery.storage.storedSources.has(blob)) this.#attached.sources.push(blob);
   }
 
   async read<Value>(hash: string): Promise<Value> {
@@ -263,7 +263,7 @@ export class StoredLog implements RunLog {
       this.#fault = error as Error;
       throw error;
     }
-    for (const { hash } of attached.sources) storage.storedSources.add(hash);
+    storage.storedSources.add(attached.sources);
     for (const label of labelling?.labels ?? []) this.#sharedLabels.add(label);
     lines.emit("stored", this.started, events, this.state);
     return true;
