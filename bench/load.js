@@ -2,6 +2,8 @@ import { randomUUID } from "node:crypto";
 import { Pool } from "undici";
 import { TOKEN } from "./project.js";
 
+const WARM_UP_SECONDS = 20;
+
 export const USUAL_BODY = JSON.stringify({
   prompt: "Refund order o-17.",
   customer: "c-204",
@@ -57,6 +59,14 @@ export async function driveRuns(services, system, { body, ...shape }) {
   if (toolCalls !== result.completed)
     throw new Error(`${result.completed} runs made ${toolCalls} tool calls.`);
   return result;
+}
+
+/**
+ * Warms each system a second at a time, in turn. One that stood idle while all the others were warmed
+ * would be cold again, and measure about a tenth slower.
+ */
+export async function warmUp(systems, loadFor) {
+  for (let done = 0; done < WARM_UP_SECONDS; done++) for (const system of systems) await loadFor(system, 1);
 }
 
 /** Takes each measurement in turn, `rounds` times and starting one later each time, and gives their medians. */

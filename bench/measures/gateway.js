@@ -1,11 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { driveRuns, interleave } from "../load.js";
+import { driveRuns, interleave, warmUp } from "../load.js";
 import { mcpCall } from "../mcp-call.js";
 import { TOKEN, writeProject } from "../project.js";
 import { atLeast, plain } from "../report.js";
 import { startMcpProxy, startSekisho } from "../systems.js";
-
-const WARM_UP_ROUNDS = 5;
 
 /** A write that no earlier call equals. Each has its own session, so that none reaches the policies' totals. */
 function next() {
@@ -20,7 +18,7 @@ export async function gateway(services, { rounds, seconds }) {
   };
   const rateOf = (system, duration) => async () =>
     (await driveRuns(services, system, { connections: 64, seconds: duration, next, expected: "re_1" })).rate;
-  for (const system of Object.values(systems)) await rateOf(system, seconds * WARM_UP_ROUNDS)();
+  await warmUp(Object.values(systems), (system, duration) => rateOf(system, duration)());
   const { gated, bare } = await interleave(rounds, {
     gated: rateOf(systems.gated, seconds),
     bare: rateOf(systems.bare, seconds),

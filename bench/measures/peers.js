@@ -1,13 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { createDatabase, startPostgresServer } from "../../test/support/postgres-server.js";
-import { directCall, drive, driveRuns, interleave } from "../load.js";
+import { directCall, drive, driveRuns, interleave, warmUp } from "../load.js";
 import { onEnd } from "../processes.js";
 import { writeProject } from "../project.js";
 import { atLeast, atMost, plain } from "../report.js";
 import { startDbos, startEssentials, startFloor, startRestate, startSekisho } from "../systems.js";
 
 // V8 is still compiling the request path for about this long, in every system that runs on Node.
-const WARM_UP_SECONDS = 20;
 const [OURS, OURS_PG, RESTATE, DBOS, ESSENTIALS, FLOOR] = [
   "Sekisho on SQLite",
   "Sekisho on PostgreSQL",
@@ -38,8 +37,9 @@ export async function peers(services, { rounds, seconds }) {
         async () => (await driveRuns(services, system, shape))[member],
       ]),
     );
-  for (const warmUp of Object.values(each({ connections: 64, seconds: WARM_UP_SECONDS }, "rate")))
-    await warmUp();
+  await warmUp(Object.values(systems), (system, duration) =>
+    driveRuns(services, system, { connections: 64, seconds: duration }),
+  );
 
   const rate = await interleave(rounds, {
     ...each({ connections: 64, seconds }, "rate"),
