@@ -11,6 +11,4 @@ export function tuneEngineForServing(): void {
   setFlagsFromString("--wasm-tiering-budget=1800000");
   // On a host with much memory, V8 lets the heap grow to four times what is live.
   setFlagsFromString("--heap-growing-percent=120");
-  // Collecting on several threads costs more CPU in all, which a busy server does not have to spare.
-  setFlagsFromString("--no-parallel-scavenge");
 }
