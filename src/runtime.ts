@@ -8,7 +8,7 @@ import { Lease } from "./lifecycle/lease.ts";
 import { logRuns } from "./lifecycle/log-runs.ts";
 import type { Machinery } from "./lifecycle/machinery.ts";
 import { openOutlets } from "./lifecycle/outlets.ts";
-import { createRunQueue, endCancelledRuns } from "./lifecycle/queue.ts";
+import { endCancelledRuns, RunQueue } from "./lifecycle/queue.ts";
 import { Refusals } from "./lifecycle/refusals.ts";
 import { Runner } from "./lifecycle/runner.ts";
 import { Signals } from "./lifecycle/signals.ts";
@@ -31,7 +31,7 @@ import type { ToolCallback } from "./tools/call.ts";
 export interface Runtime {
   host: Host;
   /** Once started, these take runs from the queue. */
-  intake: Pump[];
+  intake: Pick<Pump, "start" | "stop">[];
   endCancelledRuns(): Promise<void>;
   close(): Promise<void>;
 }
@@ -51,6 +51,7 @@ export async function openRuntime(project: Project, options: RuntimeOptions): Pr
   const machinery = await assemble(project, options);
   const { storage, deployments, lease, signals, smallJobs, clock, logger } = machinery;
   const runner = new Runner(machinery);
+  const queue = new RunQueue(machinery, runner);
   const endCancelled = (): Promise<void> => endCancelledRuns(machinery, runner);
   const cancels = new Pump("ending of cancelled runs", machinery, endCancelled, "when nudged");
   signals.on("cancelledInQueue", cancels.nudge);
@@ -65,11 +66,12 @@ export async function openRuntime(project: Project, options: RuntimeOptions): Pr
       deployments,
       storage,
       runner,
+      queue,
       clock,
       refusals,
       logger,
     },
-    intake: [createRunQueue(machinery, runner), cancels],
+    intake: [queue, cancels],
     endCancelledRuns: endCancelled,
     async close(): Promise<void> {
       await signals.pump.stop();

@@ -89,7 +89,7 @@ export class SimulatedStore {
     timeline.note(`run ${key} ${transition}`);
     if (!this.histories.has(key)) this.histories.set(key, newHistory(timeline.now));
     const history = this.histories.get(key);
-    if (transition === "take") history.takes++;
+    if (transition === "take" || transition === "start") history.takes++;
     const state = product.TRANSITIONS[transition].to;
     if (!product.isSettled(state) || history.ending) return;
     const lines = this.select(

@@ -73,10 +73,12 @@ export class McpCalls {
     // Held before it is stored, since the run may end before the store's answer is read.
     let held = hold(call.key);
     try {
-      const admit = (): Promise<McpAdmission> => host.storage.store.admitMcpCall(arrival, limits);
+      const admit = (): Promise<McpAdmission> =>
+        host.queue.arrive(arrival, (owner) => host.storage.store.admitMcpCall(arrival, limits, owner));
       const admission = await patiently(host.clock, PATIENCE_MS.waiting, admit);
       if (admission === "full") return refused(problem(refusal ?? QUEUE_FULL));
       const { key, isNew } = admission;
+      if (isNew) host.storage.storedSources.add(arrival.sources);
       const read = async (): Promise<RunReply> => {
         const run = await host.storage.store.readRun(key);
         const asker = { callerId: call.caller.id, fingerprint: arrival.invocation.fingerprint };

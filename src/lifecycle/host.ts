@@ -2,6 +2,7 @@ import type { Project } from "../project/project.ts";
 import type { Clock } from "../system/clock.ts";
 import type { Logger } from "../system/logger.ts";
 import type { Deployments } from "./deployments.ts";
+import type { RunQueue } from "./queue.ts";
 import type { Refusals } from "./refusals.ts";
 import type { Runner } from "./runner.ts";
 import type { Storage } from "./storage.ts";
@@ -13,6 +14,7 @@ export interface Host {
   deployments: Deployments;
   storage: Storage;
   runner: Runner;
+  queue: RunQueue;
   clock: Clock;
   refusals: Refusals;
   logger: Logger;

@@ -1,7 +1,8 @@
 import { routeCountOf } from "../project/load-routing.ts";
 import { perProject } from "../project/per-project.ts";
-import { isHeavyBatch, type TakenRun } from "../store/operations/queue.ts";
+import { isHeavyBatch, type QueuedRun, type StartedRun, type TakenRun } from "../store/operations/queue.ts";
 import { Pump } from "../system/pump.ts";
+import type { Owner } from "./lease.ts";
 import type { Machinery } from "./machinery.ts";
 import type { Runner } from "./runner.ts";
 
@@ -16,42 +17,119 @@ const concurrencyLimitsOf = perProject(({ agents }) => {
 
 const hasSeveralRoutes = perProject((project) => routeCountOf(project) > 1);
 
+/** It has `started` where the run was stored as the given owner's. */
+type Stored = { started?: StartedRun } | "full";
+
 /** Takes detached runs from the store as slots come free. Nothing waits in memory. */
-export function createRunQueue(
-  { storage, deployments, lease, executions, logger, clock }: Machinery,
-  runner: Runner,
-): Pump {
-  const { slots, precedence } = executions;
-  let lastRoute = "";
-  let mayHaveMore = false;
-  const underWay = new Set<TakenRun>();
-  const pump = new Pump("queue", { logger, clock }, async () => {
-    const wanted = Math.min(MAX_BATCH, precedence.roomForQueue(slots, underWay.size));
-    mayHaveMore = true;
+export class RunQueue {
+  readonly #machinery: Machinery;
+  readonly #runner: Runner;
+  readonly #pump: Pump;
+  readonly #underWay = new Set<TakenRun>();
+  /** The runs that are on their way to the store, each with a slot in view. */
+  readonly #arriving = new Set<Promise<unknown>>();
+  #lastRoute = "";
+  #isOpen = false;
+  /** The store has been asked for runs and has yet to answer, so a slot that comes free now was not counted. */
+  #isTaking = false;
+  /** Runs may be waiting in the store for a slot. */
+  #isBehind = true;
+
+  constructor(machinery: Machinery, runner: Runner) {
+    this.#machinery = machinery;
+    this.#runner = runner;
+    this.#pump = new Pump("queue", machinery, () => this.#take());
+    machinery.storage.store.events.on("wake", this.#pump.nudge);
+    machinery.executions.slots.onFree(() => this.#lookAgain());
+  }
+
+  start(): void {
+    this.#isOpen = true;
+    this.#pump.start();
+  }
+
+  async stop(): Promise<void> {
+    this.#isOpen = false;
+    await Promise.allSettled([this.#pump.stop(), ...this.#arriving]);
+  }
+
+  /**
+   * Has `store` queue a new run. Where this process would take it next anyway, `store` is given an owner, so that one
+   * commit can do both.
+   */
+  arrive<Result extends Stored>(run: QueuedRun, store: (owner?: string) => Promise<Result>): Promise<Result> {
+    const { project } = this.#machinery.deployments;
+    const keptSlots = hasSeveralRoutes(project) ? 1 : 0;
+    const isNext = this.#isOpen && !this.#isBehind && this.#room() > keptSlots;
+    if (!isNext || concurrencyLimitsOf(project).has(run.invocation.agent)) return store();
+    const arrival = this.#startOnArrival(run, store).finally(() => {
+      this.#arriving.delete(arrival);
+      this.#lookAgain();
+    });
+    this.#arriving.add(arrival);
+    return arrival;
+  }
+
+  async #startOnArrival<Result extends Stored>(
+    { invocation, input }: QueuedRun,
+    store: (owner: string) => Promise<Result>,
+  ): Promise<Result> {
+    const owner = await this.#machinery.lease.currentOwner();
+    const stored = await store(owner.id);
+    const started = stored !== "full" && stored.started;
+    if (started)
+      this.#execute({ invocation: { ...invocation, ...started }, journal: "", input: input.body }, owner);
+    return stored;
+  }
+
+  async #take(): Promise<void> {
+    const { storage, deployments, lease, executions } = this.#machinery;
+    const { capacity, used } = executions.slots;
+    const wanted = Math.min(MAX_BATCH, this.#room());
+    this.#isBehind ||= wanted === 0;
     if (wanted === 0) return;
     // One route's backlog must not shut out the others, so the last free slot is for a route that has none.
-    const includesLastSlot = wanted === slots.capacity - slots.used && hasSeveralRoutes(deployments.project);
-    const busyRoutes = includesLastSlot ? [...underWay].map(({ invocation }) => invocation.route) : undefined;
+    const includesLastSlot =
+      wanted === capacity - used - this.#arriving.size && hasSeveralRoutes(deployments.project);
+    const busyRoutes = includesLastSlot
+      ? [...this.#underWay].map(({ invocation }) => invocation.route)
+      : undefined;
+    this.#isTaking = true;
     // Holding slots while asking the store would turn callers away for nothing, so a run may still wait for one.
     const owner = await lease.currentOwner();
     const limits = concurrencyLimitsOf(deployments.project);
-    const runs = await storage.store.takeRuns(owner.id, wanted, lastRoute, limits, busyRoutes);
-    lastRoute = runs.at(-1)?.invocation.route ?? lastRoute;
-    for (const taken of runs) {
-      underWay.add(taken);
-      void runner.runTaken(taken, owner).then(() => {
-        underWay.delete(taken);
-        if (mayHaveMore || limits.has(taken.invocation.agent)) pump.nudge();
-      });
-    }
-    const mayHaveKeptSlot = includesLastSlot && underWay.size > 0 && runs.length === wanted - 1;
+    const runs = await storage.store.takeRuns(owner.id, wanted, this.#lastRoute, limits, busyRoutes);
+    this.#lastRoute = runs.at(-1)?.invocation.route ?? this.#lastRoute;
+    for (const taken of runs) this.#execute(taken, owner);
+    const mayHaveKeptSlot = includesLastSlot && this.#underWay.size > 0 && runs.length === wanted - 1;
     const isFullBatch = runs.length === wanted || isHeavyBatch(runs);
-    mayHaveMore = isFullBatch || mayHaveKeptSlot;
-    if (isFullBatch) pump.nudge();
-  });
-  storage.store.events.on("wake", pump.nudge);
-  slots.onFree(() => mayHaveMore && pump.nudge());
-  return pump;
+    this.#isTaking = false;
+    this.#isBehind = isFullBatch || mayHaveKeptSlot;
+    if (isFullBatch) this.#pump.nudge();
+  }
+
+  #execute(taken: TakenRun, owner: Owner): void {
+    const { agent } = taken.invocation;
+    this.#underWay.add(taken);
+    void this.#runner.runTaken(taken, owner).then(() => {
+      this.#underWay.delete(taken);
+      if (concurrencyLimitsOf(this.#machinery.deployments.project).has(agent)) this.#pump.nudge();
+      this.#lookAgain();
+    });
+  }
+
+  #room(): number {
+    const { slots, precedence } = this.#machinery.executions;
+    const { size } = this.#arriving;
+    return precedence.roomForQueue(
+      { capacity: slots.capacity, used: slots.used + size },
+      this.#underWay.size + size,
+    );
+  }
+
+  #lookAgain(): void {
+    if (this.#isBehind || this.#isTaking) this.#pump.nudge();
+  }
 }
 
 /** Ends the cancelled runs that are queued or parked, however full the slots are, and in a pause too. */

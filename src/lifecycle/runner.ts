@@ -19,7 +19,7 @@ import { openInput } from "../run/stored-input.ts";
 import { blobOf, DamagedBlobError } from "../store/blob.ts";
 import type { QueuedRun, TakenRun } from "../store/operations/queue.ts";
 import type { ClaimRefusal, Room } from "../store/operations/runs.ts";
-import type { InvocationRow, NewInvocation } from "../store/records.ts";
+import type { NewInvocation } from "../store/records.ts";
 import { StoreError } from "../store/store.ts";
 import { auditOfEnded } from "./audit.ts";
 import type { Execution, Executions, Seat } from "./executions.ts";
@@ -270,7 +270,7 @@ export class Runner {
   }
 
   /** A run that does not verify must neither execute nor hold up the runs behind it. */
-  async #setAside(invocation: InvocationRow, error: unknown): Promise<void> {
+  async #setAside(invocation: TakenRun["invocation"], error: unknown): Promise<void> {
     if (!(error instanceof DamagedBlobError)) throw error;
     const { storage, logger } = this.#machinery;
     const { id, epoch, key, run_id, request_id, agent, route, losses } = invocation;

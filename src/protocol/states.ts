@@ -19,6 +19,7 @@ const UNSETTLED = ["queued", "running", "parked"] as const;
 export const TRANSITIONS = {
   claim: { from: [], to: "running", when: "a waiting call spends its key" },
   enqueue: { from: [], to: "queued", when: "a detached run is accepted" },
+  start: { from: [], to: "running", when: "an MCP call is accepted and taken at once" },
   take: { from: ["queued", "parked"], to: "running", when: "a process takes it" },
   park: { from: ["running"], to: "parked", when: "it needs an approval, or is paused" },
   wake: { from: ["parked"], to: "queued", when: "its approval is decided" },

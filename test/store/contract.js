@@ -4,6 +4,7 @@ import { blobOf } from "../../src/store/blob.ts";
 import { StoreError } from "../../src/store/store.ts";
 import { until } from "../support/until.js";
 import { chartsContract } from "./charts.js";
+import { mcpStartContract } from "./mcp-start.js";
 import { refusalsContract } from "./refusals.js";
 import {
   arrival,
@@ -50,6 +51,7 @@ export function storeContract(openStores) {
   describe("refusals", () => refusalsContract(() => stores));
   describe("shared totals and labels", () => totalsContract(() => stores));
   describe("search", () => searchContract(() => stores));
+  describe("an MCP call that is offered an owner", () => mcpStartContract(() => stores));
   describe("approvals and messages", approvalsAndMessages);
   describe("allowances and settings", allowancesAndSettings);
 }

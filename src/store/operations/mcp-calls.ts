@@ -3,7 +3,14 @@ import { memberOf } from "../../protocol/json.ts";
 import { parseJson } from "../../protocol/parse-json.ts";
 import type { InvocationRow } from "../records.ts";
 import { all, first, inChunks, type Operation, placeholders, run } from "../sql.ts";
-import { enqueueWithin, lockRoute, type QueuedRun, type QueueLimits } from "./queue.ts";
+import {
+  enqueueWithin,
+  lockRoute,
+  type QueuedRun,
+  type QueueLimits,
+  type StartedRun,
+  startWithin,
+} from "./queue.ts";
 import { lockThread } from "./turns.ts";
 
 /** How long an ending is kept for a client that has never been sent it. */
@@ -19,22 +26,28 @@ export interface McpArrival extends QueuedRun {
 }
 
 /** `key` is that of the run that answers the call. */
-export type McpAdmission = { key: string; isNew: boolean } | "full";
+export type McpAdmission = { key: string; isNew: boolean; started?: StartedRun } | "full";
 
 /**
- * Queues the call's run, unless an earlier run answers it. Equal calls have one route, so its lock lets only one
- * of them find nothing. Safe to repeat when its answer was lost.
+ * Queues the call's run, unless an earlier run answers it. With an `owner`, it gives the run to that one at once where
+ * it can. Equal calls have one route, so its lock lets only one of them find nothing. Safe to repeat when its answer
+ * was lost.
  */
-export function* admitMcpCall(arrival: McpArrival, limits: QueueLimits): Operation<McpAdmission> {
+export function* admitMcpCall(
+  arrival: McpArrival,
+  limits: QueueLimits,
+  owner?: string,
+): Operation<McpAdmission> {
   const { invocation } = arrival;
   const { key, route, thread } = invocation;
   yield* lockThread(thread);
   const room = yield* lockRoute(route, limits);
   const session = arrival.session && (yield* enterSession(arrival.session));
   const earlier = yield* findEarlier(arrival);
-  const outcome = earlier
-    ? undefined
-    : yield* enqueueWithin({ ...arrival, invocation: { ...invocation, session } }, room);
+  const queued = { ...arrival, invocation: { ...invocation, session } };
+  const started = !earlier && owner && (yield* startWithin(queued, room, owner));
+  if (started) return { key, isNew: true, started };
+  const outcome = earlier ? undefined : yield* enqueueWithin(queued, room);
   if (outcome === "full") return outcome;
   const admission = earlier ? { key: earlier, isNew: earlier === key } : { key, isNew: outcome === "queued" };
   if (session && !admission.isNew) yield* inheritLabels(session, admission.key, invocation.caller_id);

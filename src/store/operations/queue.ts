@@ -38,23 +38,51 @@ export function* enqueue(queued: QueuedRun, limits: QueueLimits): Operation<Enqu
 
 /** `room` comes from `lockRoute`, which follows `lockThread`. */
 export function* enqueueWithin(
-  { invocation, input, sources }: QueuedRun,
+  queued: QueuedRun,
   room: QueueLimits,
   coalesce?: { key: string; windowMs: number },
 ): Operation<Enqueued> {
+  const { invocation } = queued;
   // Read first: an insert would wait for this key's run to settle, while that waits for the route.
   const found = yield* first<InvocationRow>("SELECT run_id FROM invocations WHERE key = ?", invocation.key);
   // It finds its own run where the answer to an earlier attempt was lost.
   if (found) return found.run_id === invocation.run_id ? "queued" : "spent";
-  if (room.runs < 1 || room.bytes < invocation.input_bytes) return "full";
-  const start = { delayMs: coalesce?.windowMs ?? 0, coalesceKey: coalesce?.key ?? null };
-  const id = yield* insertRun(invocation, start, (yield* isThreadBusy(invocation.thread)) ? "turn" : null);
-  if (id === undefined) return "spent";
+  if (!fits(invocation, room)) return "full";
+  const inserted = yield* insertRun(
+    invocation,
+    { by: "enqueue", delayMs: coalesce?.windowMs ?? 0, coalesceKey: coalesce?.key ?? null },
+    (yield* isThreadBusy(invocation.thread)) ? "turn" : null,
+  );
+  if (!inserted) return "spent";
+  yield* storeInput(inserted.id, queued);
+  yield* wakeNodes();
+  return "queued";
+}
+
+/** As `enqueueWithin` and `takeRuns` together. Where the run could not be both queued and taken, it stores nothing. */
+export function* startWithin(
+  queued: QueuedRun,
+  room: QueueLimits,
+  owner: string,
+): Operation<StartedRun | undefined> {
+  const { invocation } = queued;
+  if (!fits(invocation, room) || (yield* isThreadBusy(invocation.thread))) return undefined;
+  const inserted = yield* insertRun(invocation, { by: "start", owner }, null);
+  if (!inserted) return undefined;
+  const { id, created_at } = inserted;
+  yield* storeInput(id, queued);
+  const { session = null } = invocation;
+  return { id, created_at, session, epoch: 0, line_count: 0, losses: 0, lost_ms: 0, cancellation: null };
+}
+
+function fits({ input_bytes }: NewInvocation, room: QueueLimits): boolean {
+  return room.runs >= 1 && room.bytes >= input_bytes;
+}
+
+function* storeInput(id: number, { invocation, input, sources }: QueuedRun): Operation<void> {
   yield* storeSources(sources);
   yield* storePayloads(id, [input]);
   yield* addToBacklog(invocation.route, 1, invocation.input_bytes);
-  yield* wakeNodes();
-  return "queued";
 }
 
 /** Queues a linked run, once: the key of the run that stands as the retry, which may be an earlier one. */
@@ -70,8 +98,14 @@ export function* enqueueRetry(retry: QueuedRun, limits: QueueLimits): Operation<
   return { key };
 }
 
+/** What the store adds to a `NewInvocation`, as far as executing it takes. */
+export type StartedRun = Pick<
+  InvocationRow,
+  "id" | "created_at" | "session" | "epoch" | "line_count" | "losses" | "lost_ms" | "cancellation"
+>;
+
 export interface TakenRun {
-  invocation: InvocationRow;
+  invocation: NewInvocation & StartedRun;
   journal: string;
   input: string | null;
 }

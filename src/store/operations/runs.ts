@@ -74,9 +74,9 @@ export function* claim(
   const isBehind = yield* isThreadBusy(thread);
   const crowding = isBehind ? undefined : yield* crowdingOf(agent, room);
   const awaits = isBehind ? "turn" : thread ? "slot" : null;
-  const id = crowding ? undefined : yield* insertRun(invocation, { owner }, awaits);
-  if (id !== undefined) {
-    const hold = { id, key, epoch: 0 };
+  const inserted = crowding ? undefined : yield* insertRun(invocation, { by: "claim", owner }, awaits);
+  if (inserted) {
+    const hold = { id: inserted.id, key, epoch: 0 };
     yield* storeStep(hold, step);
     return hold;
   }

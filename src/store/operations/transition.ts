@@ -13,6 +13,8 @@ type Columns = Partial<
 /** `delayMs` is how long a queued or parked run waits. Without one, it has its first place in its queue. */
 type Changes = Columns & { delayMs?: number };
 
+type FirstTransition = "claim" | "enqueue" | "start";
+
 /** With an epoch, the run must not have changed hands since. */
 type Target = { id: number; epoch?: number };
 
@@ -36,7 +38,7 @@ type Changed = Pick<InvocationRow, (typeof RETURNED)[number]>;
 
 /** Undefined, with nothing changed, where the run is not in a state that the transition starts from. `take` gives the whole row. */
 export function* transition(
-  name: Exclude<Transition, "claim" | "enqueue">,
+  name: Exclude<Transition, FirstTransition>,
   { id, epoch }: Target,
   { delayMs, ...columns }: Changes = {},
 ): Operation<Changed | undefined> {
@@ -117,35 +119,39 @@ export const CLAIM_COLUMNS = [
   "fact_terms",
 ] as const satisfies (keyof NewInvocation)[];
 
-const insertWith = (name: "claim" | "enqueue", columns: string, values: string, condition: string): string =>
+const insertWith = (name: FirstTransition, columns: string, values: string, condition: string): string =>
   `INSERT INTO invocations (${CLAIM_COLUMNS.join(", ")}, thread, session, joins_as, awaits, created_at, state, ${columns})
    SELECT ${placeholders(CLAIM_COLUMNS)}, ?, ?, ?, ?, now_ms(), '${TRANSITIONS[name].to}', ${values} WHERE ${condition}
-   ON CONFLICT (key) DO NOTHING RETURNING id, key, request_id, agent, route, reason, effects`;
-const CLAIM = insertWith(
-  "claim",
-  "detached, line_count, owner",
-  "0, 1, ?",
-  "EXISTS (SELECT 1 FROM owners WHERE id = ?) AND NOT EXISTS (SELECT 1 FROM pauses WHERE agent = ?)",
-);
+   ON CONFLICT (key) DO NOTHING RETURNING id, created_at, key, request_id, agent, route, reason, effects`;
+const MAY_EXECUTE =
+  "EXISTS (SELECT 1 FROM owners WHERE id = ?) AND NOT EXISTS (SELECT 1 FROM pauses WHERE agent = ?)";
 // A conflict waits for whoever is writing that run, who may in turn be waiting for the route that the caller
 // has locked. Looking first does not wait.
-const ENQUEUE = insertWith(
-  "enqueue",
-  "detached, not_before, coalesce_key",
-  "1, now_ms() + ?, ?",
-  "NOT EXISTS (SELECT 1 FROM invocations WHERE key = ?)",
-);
+const IS_UNSPENT = "NOT EXISTS (SELECT 1 FROM invocations WHERE key = ?)";
+const INSERTS = {
+  claim: insertWith("claim", "detached, line_count, owner", "0, 1, ?", MAY_EXECUTE),
+  enqueue: insertWith("enqueue", "detached, not_before, coalesce_key", "1, now_ms() + ?, ?", IS_UNSPENT),
+  start: insertWith(
+    "start",
+    "detached, stepped_at, owner",
+    "1, now_ms(), ?",
+    `${MAY_EXECUTE} AND ${IS_UNSPENT}`,
+  ),
+};
 
-/** A run's first transition, which gives its id. The unique key decides every race, and the loser gets none. */
+type Beginning =
+  { by: "claim" | "start"; owner: string } | { by: "enqueue"; delayMs: number; coalesceKey: string | null };
+
+/** A run's first transition. The unique key decides every race, and the loser gets nothing. */
 export function* insertRun(
   invocation: NewInvocation,
-  start: { owner: string } | { delayMs: number; coalesceKey: string | null },
+  beginning: Beginning,
   awaits: InvocationRow["awaits"],
-): Operation<number | undefined> {
+): Operation<Pick<InvocationRow, "id" | "created_at"> | undefined> {
   const { key, agent, thread = null, session = null, joins_as = null } = invocation;
   const values = [...CLAIM_COLUMNS.map((column) => invocation[column]), thread, session, joins_as, awaits];
-  const row = yield* "owner" in start
-    ? changing<{ id: number }>("claim", CLAIM, ...values, start.owner, start.owner, agent)
-    : changing<{ id: number }>("enqueue", ENQUEUE, ...values, start.delayMs, start.coalesceKey, key);
-  return row?.id;
+  if (beginning.by === "enqueue") values.push(beginning.delayMs, beginning.coalesceKey);
+  else values.push(beginning.owner, beginning.owner, agent);
+  if (beginning.by !== "claim") values.push(key);
+  return yield* changing(beginning.by, INSERTS[beginning.by], ...values);
 }
