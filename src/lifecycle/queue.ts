@@ -20,18 +20,18 @@ const hasSeveralRoutes = perProject((project) => routeCountOf(project) > 1);
 /** It has `started` where the run was stored as the given owner's. */
 type Stored = { started?: StartedRun } | "full";
 
-/** Takes detached runs from the store as slots come free. Nothing waits in memory. */
+/** Takes detached runs from the store as slots come free. The backlog stays in the store. */
 export class RunQueue {
   readonly #machinery: Machinery;
   readonly #runner: Runner;
   readonly #pump: Pump;
   readonly #underWay = new Set<TakenRun>();
-  /** The runs that are on their way to the store, each with a slot in view. */
-  readonly #arriving = new Set<Promise<unknown>>();
+  /** The routes of the runs that are on their way to the store, each with a slot in view. */
+  readonly #arriving = new Map<Promise<unknown>, string>();
+  /** How many runs the store has been asked for, while it has yet to answer. */
+  #asked = 0;
   #lastRoute = "";
   #isOpen = false;
-  /** The store has been asked for runs and has yet to answer, so a slot that comes free now was not counted. */
-  #isTaking = false;
   /** Runs may be waiting in the store for a slot. */
   #isBehind = true;
 
@@ -50,32 +50,32 @@ export class RunQueue {
 
   async stop(): Promise<void> {
     this.#isOpen = false;
-    await Promise.allSettled([this.#pump.stop(), ...this.#arriving]);
+    await Promise.allSettled([this.#pump.stop(), ...this.#arriving.keys()]);
   }
 
   /**
-   * Has `store` queue a new run. Where this process would take it next anyway, `store` is given an owner, so that one
-   * commit can do both.
+   * Has `admit` queue a new run. Where this process would take it next anyway, `admit` is given an owner, so that one
+   * commit can do both. If that answer is lost, the lease puts the run back in the queue, as it does after `takeRuns`.
    */
-  arrive<Result extends Stored>(run: QueuedRun, store: (owner?: string) => Promise<Result>): Promise<Result> {
+  arrive<Result extends Stored>(run: QueuedRun, admit: (owner?: string) => Promise<Result>): Promise<Result> {
     const { project } = this.#machinery.deployments;
     const keptSlots = hasSeveralRoutes(project) ? 1 : 0;
     const isNext = this.#isOpen && !this.#isBehind && this.#room() > keptSlots;
-    if (!isNext || concurrencyLimitsOf(project).has(run.invocation.agent)) return store();
-    const arrival = this.#startOnArrival(run, store).finally(() => {
+    if (!isNext || concurrencyLimitsOf(project).has(run.invocation.agent)) return admit();
+    const arrival = this.#startOnArrival(run, admit).finally(() => {
       this.#arriving.delete(arrival);
       this.#lookAgain();
     });
-    this.#arriving.add(arrival);
+    this.#arriving.set(arrival, run.invocation.route);
     return arrival;
   }
 
   async #startOnArrival<Result extends Stored>(
     { invocation, input }: QueuedRun,
-    store: (owner: string) => Promise<Result>,
+    admit: (owner: string) => Promise<Result>,
   ): Promise<Result> {
     const owner = await this.#machinery.lease.currentOwner();
-    const stored = await store(owner.id);
+    const stored = await admit(owner.id);
     const started = stored !== "full" && stored.started;
     if (started)
       this.#execute({ invocation: { ...invocation, ...started }, journal: "", input: input.body }, owner);
@@ -84,28 +84,28 @@ export class RunQueue {
 
   async #take(): Promise<void> {
     const { storage, deployments, lease, executions } = this.#machinery;
-    const { capacity, used } = executions.slots;
     const wanted = Math.min(MAX_BATCH, this.#room());
     this.#isBehind ||= wanted === 0;
     if (wanted === 0) return;
     // One route's backlog must not shut out the others, so the last free slot is for a route that has none.
-    const includesLastSlot =
-      wanted === capacity - used - this.#arriving.size && hasSeveralRoutes(deployments.project);
-    const busyRoutes = includesLastSlot
-      ? [...this.#underWay].map(({ invocation }) => invocation.route)
-      : undefined;
-    this.#isTaking = true;
-    // Holding slots while asking the store would turn callers away for nothing, so a run may still wait for one.
-    const owner = await lease.currentOwner();
+    const free = executions.slots.capacity - executions.slots.used - this.#arriving.size;
+    const includesLastSlot = wanted === free && hasSeveralRoutes(deployments.project);
+    const busyRoutes = includesLastSlot ? this.#busyRoutes() : undefined;
     const limits = concurrencyLimitsOf(deployments.project);
-    const runs = await storage.store.takeRuns(owner.id, wanted, this.#lastRoute, limits, busyRoutes);
-    this.#lastRoute = runs.at(-1)?.invocation.route ?? this.#lastRoute;
-    for (const taken of runs) this.#execute(taken, owner);
-    const mayHaveKeptSlot = includesLastSlot && this.#underWay.size > 0 && runs.length === wanted - 1;
-    const isFullBatch = runs.length === wanted || isHeavyBatch(runs);
-    this.#isTaking = false;
-    this.#isBehind = isFullBatch || mayHaveKeptSlot;
-    if (isFullBatch) this.#pump.nudge();
+    this.#asked = wanted;
+    try {
+      // Holding slots while asking the store would turn callers away for nothing, so a run may still wait for one.
+      const owner = await lease.currentOwner();
+      const runs = await storage.store.takeRuns(owner.id, wanted, this.#lastRoute, limits, busyRoutes);
+      this.#lastRoute = runs.at(-1)?.invocation.route ?? this.#lastRoute;
+      for (const taken of runs) this.#execute(taken, owner);
+      const mayHaveKeptSlot = includesLastSlot && this.#busyRoutes().length > 0 && runs.length === wanted - 1;
+      const isFullBatch = runs.length === wanted || isHeavyBatch(runs);
+      this.#isBehind = isFullBatch || mayHaveKeptSlot;
+      if (isFullBatch) this.#pump.nudge();
+    } finally {
+      this.#asked = 0;
+    }
   }
 
   #execute(taken: TakenRun, owner: Owner): void {
@@ -118,17 +118,21 @@ export class RunQueue {
     });
   }
 
-  #room(): number {
-    const { slots, precedence } = this.#machinery.executions;
-    const { size } = this.#arriving;
-    return precedence.roomForQueue(
-      { capacity: slots.capacity, used: slots.used + size },
-      this.#underWay.size + size,
-    );
+  #busyRoutes(): string[] {
+    return [...Array.from(this.#underWay, ({ invocation }) => invocation.route), ...this.#arriving.values()];
   }
 
+  /** How many more runs may start, beside those that the store may be about to give this process. */
+  #room(): number {
+    const { slots, precedence } = this.#machinery.executions;
+    const expected = this.#arriving.size + this.#asked;
+    const used = slots.used + expected;
+    return precedence.roomForQueue({ capacity: slots.capacity, used }, this.#underWay.size + expected);
+  }
+
+  /** A slot that comes free while the store is being asked was not counted in the asking. */
   #lookAgain(): void {
-    if (this.#isBehind || this.#isTaking) this.#pump.nudge();
+    if (this.#isBehind || this.#asked > 0) this.#pump.nudge();
   }
 }
 

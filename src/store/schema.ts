@@ -176,7 +176,7 @@ function migrations(dialect: Dialect): string[] {
     CREATE INDEX invocations_approved_then_failed ON invocations ((id + 0)) WHERE ${UNHANDLED_APPROVED_THEN_FAILED};
     CREATE TABLE run_times (block BIGINT PRIMARY KEY, earliest BIGINT NOT NULL, latest BIGINT NOT NULL)`,
 
-    // Both keep every column in the key's index, so that a tag is read without visiting a table.
+    // Both databases keep every column in the key's index, so that a tag is read without visiting a table.
     `CREATE TABLE run_tags (
       kind TEXT NOT NULL, name TEXT NOT NULL, block BIGINT NOT NULL, bits INTEGER NOT NULL,
       PRIMARY KEY (kind, name, block) ${dialect === "sqlite" ? ") WITHOUT ROWID" : "INCLUDE (bits))"}`,

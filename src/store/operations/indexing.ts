@@ -1,4 +1,4 @@
-// Runs are tagged in batches after they settle, so no request waits for it. Until then a search reads their own rows.
+// Runs are tagged in batches after they settle, so no run waits for it. Until then a search reads their own rows.
 import type { Description, InvocationRow } from "../records.ts";
 import { all, first, type Operation, padded, placeholders, run } from "../sql.ts";
 import { addToCharts } from "./charts.ts";

@@ -59,7 +59,7 @@ export function* enqueueWithin(
   return "queued";
 }
 
-/** As `enqueueWithin` and `takeRuns` together. Where the run could not be both queued and taken, it stores nothing. */
+/** Stores a run as `owner`'s, or nothing where it would have to wait. It is not for an agent that has a `concurrency`. */
 export function* startWithin(
   queued: QueuedRun,
   room: QueueLimits,

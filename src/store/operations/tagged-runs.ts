@@ -14,7 +14,7 @@ interface Walk {
   limit: number;
 }
 
-/** The newest runs that have all of `tags`, of which there may be none only where a time is given. */
+/** The newest runs that have all of `tags`. That list may be empty only if `since` or `until` is given. */
 export function* taggedIds(tags: Tag[], walk: Walk): Operation<number[]> {
   const { since = 0, until = Number.MAX_SAFE_INTEGER, cursor = Number.MAX_SAFE_INTEGER, limit } = walk;
   const isTimed = walk.since !== undefined || walk.until !== undefined;
