@@ -1,9 +1,9 @@
 // Sums of the runs that ended, for each agent and step of each period, so that no chart has to read runs.
-import { readActivity } from "../../journal/activity.ts";
+import { type ActivityColumns, readActivity } from "../../journal/activity.ts";
 import { firstStepOf, PERIOD_NAMES, type Period, stepOf } from "../../protocol/periods.ts";
 import { bucketOf } from "../../system/latency.ts";
 import type { InvocationRow } from "../records.ts";
-import { all, first, type Operation, padded, placeholders, run } from "../sql.ts";
+import { all, first, type Operation, run } from "../sql.ts";
 import { lockMeta } from "./meta.ts";
 import { clock } from "./retention.ts";
 
@@ -16,7 +16,10 @@ export function addSums(to: Sums, more: Sums): Sums {
   return to;
 }
 
-function sumsOf(row: InvocationRow, settledAt: number): Sums {
+export type Charted = ActivityColumns &
+  Pick<InvocationRow, "agent" | "state" | "tokens" | "nano_usd" | "created_at">;
+
+function sumsOf(row: Charted, settledAt: number): Sums {
   // A run counts as it ended, so a later review changes no chart.
   const state = row.state === "reconciled" ? "unresolved" : row.state;
   const sums: Sums = { "spent tokens": row.tokens };
@@ -37,13 +40,7 @@ function sumsOf(row: InvocationRow, settledAt: number): Sums {
 }
 
 /** Adds settled runs to the sums. The caller passes each run once, in the transaction that marks it as passed. */
-export function* addToCharts(ids: number[]): Operation<void> {
-  const listed = padded(ids);
-  const rows = yield* all<InvocationRow>(
-    `SELECT agent, state, reason, effects, activity, tokens, nano_usd, created_at, settled_at
-     FROM invocations WHERE id IN (${placeholders(listed)})`,
-    ...listed,
-  );
+export function* addToCharts(rows: Charted[]): Operation<void> {
   const nowMs = yield* clock();
   const steps = new Map<string, { place: [Period, number, string]; sums: Sums }>();
   for (const row of rows) {

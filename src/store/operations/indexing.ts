@@ -1,7 +1,7 @@
 // Runs are tagged in batches after they settle, so no run waits for it. Until then a search reads their own rows.
 import type { Description, InvocationRow } from "../records.ts";
 import { all, first, type Operation, padded, placeholders, run } from "../sql.ts";
-import { addToCharts } from "./charts.ts";
+import { addToCharts, type Charted } from "./charts.ts";
 import { readBlob, readJournal } from "./runs.ts";
 import { addTags, addTimes } from "./tag-index.ts";
 import { TAGGABLE_COLUMNS, type Taggable, tagsOf } from "./tags.ts";
@@ -20,8 +20,8 @@ export function* hasUntaggedRuns(): Operation<boolean> {
  * Each run comes through here exactly once, on any node.
  */
 export function* tagRuns(limit: number): Operation<number> {
-  const rows = yield* all<Taggable & Pick<InvocationRow, "id" | "created_at">>(
-    `SELECT id, created_at, ${TAGGABLE_COLUMNS} FROM invocations WHERE ${UNTAGGED}
+  const rows = yield* all<Taggable & Charted & Pick<InvocationRow, "id">>(
+    `SELECT id, created_at, tokens, nano_usd, ${TAGGABLE_COLUMNS} FROM invocations WHERE ${UNTAGGED}
      ORDER BY id + 0 LIMIT ? FOR UPDATE SKIP LOCKED`,
     limit,
   );
@@ -39,7 +39,7 @@ export function* tagRuns(limit: number): Operation<number> {
     )
       yield* run("UPDATE invocations SET approved_then_failed = 1 WHERE id = ?", id);
   }
-  yield* addToCharts(rows.map(({ id }) => id));
+  yield* addToCharts(rows);
   return rows.length;
 }
 
