@@ -6,7 +6,6 @@ import { writeProject } from "../project.js";
 import { atLeast, atMost, plain } from "../report.js";
 import { startDbos, startEssentials, startFloor, startRestate, startSekisho } from "../systems.js";
 
-// V8 is still compiling the request path for about this long, in every system that runs on Node.
 const [OURS, OURS_PG, RESTATE, DBOS, ESSENTIALS, FLOOR] = [
   "Sekisho on SQLite",
   "Sekisho on PostgreSQL",
